@@ -1,0 +1,26 @@
+package client
+
+import "errors"
+
+// The ways in which a request ends without a response. Errors from this package wrap one of them, and add the
+// broker's address and the cause.
+var (
+	// ErrDisconnected means that the broker could not be reached, or that the connection was lost. A request that
+	// had been written may have taken effect.
+	ErrDisconnected = errors.New("no connection")
+	// ErrTimeout means that a request waited too long to be sent, or for its response.
+	ErrTimeout = errors.New("timed out")
+	// ErrLogin means that the broker refused the credentials or the mechanism. Trying again will not help.
+	ErrLogin = errors.New("login failed")
+	// ErrUnsupportedVersion means that the broker and the request have no version in common.
+	ErrUnsupportedVersion = errors.New("unsupported version")
+	// ErrQueueFull means that the broker's queue of unsent requests is at its limit.
+	ErrQueueFull = errors.New("too many unsent requests")
+	// ErrUnknownNode means that the cluster's metadata names no broker with that id.
+	ErrUnknownNode = errors.New("unknown node")
+	// ErrClosed means that Close was called.
+	ErrClosed = errors.New("client closed")
+)
+
+// ErrWakeup is returned by the [Client.Poll] that [Client.Wakeup] interrupted.
+var ErrWakeup = errors.New("woken up")
