@@ -1,0 +1,58 @@
+// Package cli holds the commands, one per file. A command writes data to its
+// standard output and all else to its standard error. It reports trouble by
+// returning an error, which Run prints as one line and turns into the exit code.
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
+)
+
+// Run runs the command that arguments name and returns the exit code.
+func Run(arguments []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(arguments)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	started := false
+	noteStart(root, &started)
+	command, err := root.ExecuteC()
+	if err == nil {
+		return exit.Success
+	}
+	if !started { // Cobra refused the command line, and its errors carry no type.
+		err = exit.Usagef("%w (see '%s --help')", err, command.CommandPath())
+	}
+	_, _ = fmt.Fprintln(stderr, "headgate:", err) // There is nowhere left to report a failure.
+	return exit.Code(err)
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "headgate",
+		Short:         "A low-latency front end that speaks the Kafka protocol",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(newVersionCommand())
+	return root
+}
+
+// noteStart makes every command set *started once its arguments were accepted.
+func noteStart(command *cobra.Command, started *bool) {
+	if run := command.RunE; run != nil {
+		command.RunE = func(command *cobra.Command, arguments []string) error {
+			*started = true
+			return run(command, arguments)
+		}
+	}
+	for _, child := range command.Commands() {
+		noteStart(child, started)
+	}
+}
