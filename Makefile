@@ -1,0 +1,43 @@
+# run, build and test need only Go. docs/contributing.md lists what the others need.
+
+LINT_VERSION := 2.12.2
+CACHE := $(or $(HEADGATE_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/headgate)
+LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+
+# The poison tag makes the reactor overwrite released buffers, so that a use after release fails a test.
+PACKAGES ?= ./...
+INTEROP_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build.*[ (]interop' .)))
+
+.PHONY: run build test test-race test-interop lint bench clean
+
+run: build
+	bin/headgate serve $(ARGS)
+
+build:
+	CGO_ENABLED=0 go build -o bin/headgate ./cmd/headgate
+
+test:
+	go test -tags poison -timeout 10m $(ARGS) $(PACKAGES)
+
+test-race:
+	go test -tags poison -race -timeout 15m $(ARGS) $(PACKAGES)
+
+# One package at a time: each starts JVMs of its own.
+test-interop:
+	go test -tags poison,interop -p 1 -count 1 -timeout 20m $(ARGS) $(INTEROP_PACKAGES)
+
+lint: $(LINT)
+	$(LINT) run $(PACKAGES)
+	GOOS=linux go vet $(PACKAGES)
+	GOOS=linux go vet -tags poison,interop $(PACKAGES)
+	GOOS=darwin go vet -tags poison,interop $(PACKAGES)
+
+bench: build
+	go build -o bin/bench/ ./bench/compare ./bench/servers/...
+	bin/bench/compare $(ARGS)
+
+clean:
+	rm -rf bin
+
+$(LINT):
+	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
