@@ -2,7 +2,7 @@
 // that it starts listens on loopback and is ended when the test ends.
 //
 // When the tests run under the race detector, so does the binary, and a race in
-// it fails the test.
+// it fails the test. The poison build tag carries over in the same way.
 package harness
 
 import (
@@ -29,9 +29,25 @@ import (
 const Patience = 60 * time.Second
 
 var (
-	plainBinary = sync.OnceValues(func() (string, error) { return build("plain") })
-	raceBinary  = sync.OnceValues(func() (string, error) { return build("race", "-race") })
+	plainBinary   = sync.OnceValues(func() (string, error) { return build(nil) })
+	checkedBinary = sync.OnceValues(func() (string, error) { return build(checkingFlags()) })
 )
+
+// checkingFlags returns the checks that the running test was built with.
+func checkingFlags() []string {
+	var flags []string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "-race" && setting.Value == "true" {
+				flags = append(flags, "-race")
+			}
+			if setting.Key == "-tags" && slices.Contains(strings.Split(setting.Value, ","), "poison") {
+				flags = append(flags, "-tags=poison")
+			}
+		}
+	}
+	return flags
+}
 
 // Binary returns the path of the headgate binary, building it on first use.
 func Binary(t testing.TB) string {
@@ -41,10 +57,9 @@ func Binary(t testing.TB) string {
 
 func binary(t testing.TB, withoutRace bool) string {
 	t.Helper()
-	built := plainBinary
-	if info, ok := debug.ReadBuildInfo(); ok && !withoutRace &&
-		slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		built = raceBinary
+	built := checkedBinary
+	if withoutRace {
+		built = plainBinary
 	}
 	path, err := built()
 	if err != nil {
@@ -54,7 +69,7 @@ func binary(t testing.TB, withoutRace bool) string {
 }
 
 // build writes to a fixed path so that all test packages share one link step.
-func build(flavour string, flags ...string) (string, error) {
+func build(flags []string) (string, error) {
 	module, err := exec.Command("go", "env", "GOMOD").Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the module: %w", err)
@@ -63,7 +78,7 @@ func build(flavour string, flags ...string) (string, error) {
 	if err := dependOnSources(root); err != nil {
 		return "", err
 	}
-	directory := filepath.Join(root, "bin", "e2e", flavour)
+	directory := filepath.Join(root, "bin", "e2e", "build"+strings.Join(flags, ""))
 	if err := os.MkdirAll(directory, 0o750); err != nil {
 		return "", err
 	}

@@ -22,7 +22,7 @@ type Options struct {
 	// Config is the text of a file for --config. Server.Reload replaces it.
 	Config      string
 	Environment []string // NAME=value
-	// WithoutRace keeps the race detector out, for tests that measure memory.
+	// WithoutRace keeps the race detector and poisoning out, for tests that measure memory.
 	WithoutRace bool
 }
 
