@@ -1,0 +1,82 @@
+package storage
+
+import (
+	"slices"
+)
+
+// checkpointIfChanged moves the recovery point to the end of the log.
+func (l *Log) checkpointIfChanged() error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	l.mu.Lock()
+	wanted := l.changed && l.failure == nil && !l.retired
+	l.mu.Unlock()
+	if !wanted {
+		return nil
+	}
+	return l.save(nil)
+}
+
+// save writes a checkpoint, after making durable all that it describes. A
+// change that must be durable before it is seen passes an amendment, and
+// applies it to the log afterwards. The caller holds l.saving throughout.
+func (l *Log) save(amend func(*checkpoint)) error {
+	c, segments, err := l.snapshot()
+	if err != nil {
+		return err
+	}
+	if amend != nil {
+		amend(c)
+	}
+	if err = l.sync(); err == nil {
+		err = l.store.fault("write the recovery point of", l.name, l.writeCheckpoint(c, segments))
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.changed, l.anchored = l.changed || err != nil, l.anchored || err == nil
+	return err
+}
+
+func (l *Log) snapshot() (*checkpoint, []*segment, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.retired || l.failure != nil {
+		return nil, nil, l.writable()
+	}
+	c := &checkpoint{
+		checkpointHeader: checkpointHeader{Start: l.start, End: l.end, Cleaned: l.cleaned.offset, Swap: noSwap},
+		marks:            slices.Clone(l.cleaned.marks),
+	}
+	for _, s := range l.segments {
+		err := s.trimRagged()
+		if err == nil {
+			err = s.flushIndexes()
+		}
+		if err != nil {
+			return nil, nil, l.store.fault("write the recovery point of", l.name, err)
+		}
+		c.segments = append(c.segments, s.saved())
+	}
+	for _, p := range l.producers {
+		c.producers = append(c.producers, *p)
+	}
+	l.changed = false
+	return c, slices.Clone(l.segments), nil
+}
+
+func (s *segment) saved() savedSegment {
+	return savedSegment{Summary: s.summary, Offsets: s.offsets.written, Times: s.times.written}
+}
+
+func (l *Log) writeCheckpoint(c *checkpoint, segments []*segment) error {
+	for _, s := range segments {
+		for _, x := range s.indexes() {
+			// If this fails, the checksum will say so and the index is rebuilt.
+			if err := l.syncFile(s, x.file, &x.unsynced); err != nil {
+				return err
+			}
+		}
+	}
+	path := l.path(checkpointName)
+	return replaceFile(l.store.files, path, path+temporarySuffix, c.encode())
+}

@@ -1,0 +1,161 @@
+package storage
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+)
+
+const (
+	// format numbers the layout of the whole directory. Raise it for any change
+	// that an older version would misread.
+	format     = 1
+	markerName = "headgate.json"
+
+	// producerIDBlock is how many ids one write of the marker reserves. A
+	// restart skips what is left of a block.
+	producerIDBlock = 1000
+)
+
+// marker says that a directory is ours.
+type marker struct {
+	Format         int    `json:"format"`
+	ClusterID      string `json:"cluster_id"`
+	NextProducerID int64  `json:"next_producer_id"` // no id from here on was ever issued
+}
+
+// claimDirectory reads the marker, or writes one if the directory is empty.
+// It changes nothing in a directory that it refuses.
+func (s *Store) claimDirectory(entries []filesystem.Entry) error {
+	contents, err := readFile(s.files, s.path(markerName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return s.formatDirectory(entries)
+	}
+	if err != nil {
+		return err
+	}
+	if s.marker, err = parseMarker(contents); err != nil {
+		return err
+	}
+	return s.checkWritable()
+}
+
+func parseMarker(contents []byte) (marker, error) {
+	// The format alone first: a newer one may give other fields other types.
+	var version struct {
+		Format int `json:"format"`
+	}
+	if json.Unmarshal(contents, &version) == nil && version.Format > format {
+		return marker{}, fmt.Errorf("it has format %d, from a newer Headgate; this one reads up to format %d", version.Format, format)
+	}
+	parsed := marker{NextProducerID: -1}
+	if err := json.Unmarshal(contents, &parsed); err != nil {
+		return marker{}, fmt.Errorf("%s is damaged: %w", markerName, err)
+	}
+	if parsed.Format < 1 || parsed.ClusterID == "" || parsed.NextProducerID < 0 {
+		return marker{}, fmt.Errorf("%s is damaged: a field is missing", markerName)
+	}
+	return parsed, nil
+}
+
+func (s *Store) formatDirectory(entries []filesystem.Entry) error {
+	// What a fresh volume, a file browser or an interrupted first start leaves.
+	harmless := []string{"lost+found", ".DS_Store", markerName + temporarySuffix}
+	for _, entry := range entries {
+		if !slices.Contains(harmless, entry.Name) {
+			return fmt.Errorf("it holds %q but no %s, so it is not Headgate's; name an empty directory", entry.Name, markerName)
+		}
+	}
+	// An earlier start may have been killed between making the directory and syncing its parent.
+	if err := ignore(s.files.SyncDirectory(filepath.Dir(s.options.Directory)), fs.ErrPermission); err != nil {
+		return err
+	}
+	return s.writeMarker(marker{Format: format, ClusterID: formatID(newID())})
+}
+
+// checkWritable fails the start rather than the first append. A full disk
+// passes, since it can still be read and have topics deleted.
+func (s *Store) checkWritable() error {
+	path := s.path(markerName + temporarySuffix)
+	probe, err := s.files.Open(path, filesystem.CreateEmpty)
+	if err != nil {
+		return ignore(ignore(err, syscall.ENOSPC), syscall.EDQUOT)
+	}
+	closeQuietly(probe)
+	return s.files.Remove(path)
+}
+
+// foldsCase reports whether names that differ only in case are the same file, as on most Macs.
+func (s *Store) foldsCase() bool {
+	_, err := readFile(s.files, s.path(strings.ToUpper(markerName)))
+	return err == nil
+}
+
+func (s *Store) writeMarker(next marker) error {
+	path := s.path(markerName)
+	if err := writeJSON(s.files, path, path+temporarySuffix, next); err != nil {
+		return err
+	}
+	s.marker = next
+	return nil
+}
+
+func writeJSON[T any](files filesystem.FileSystem, path, temporary string, value T) error {
+	contents, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return replaceFile(files, path, temporary, append(contents, '\n'))
+}
+
+// ClusterID is made when the directory is first used, and never changes.
+func (s *Store) ClusterID() string { return s.clusterID }
+
+// NewProducerID returns an id that this directory has never issued.
+func (s *Store) NewProducerID() (int64, error) {
+	s.identity.Lock()
+	defer s.identity.Unlock()
+	if s.closing.Load() {
+		return -1, ErrClosed
+	}
+	if s.nextProducerID == s.marker.NextProducerID {
+		next := s.marker
+		next.NextProducerID += producerIDBlock
+		if err := s.writeMarker(next); err != nil {
+			return -1, s.fault("reserve producer ids in", markerName, err)
+		}
+	}
+	s.nextProducerID++
+	return s.nextProducerID - 1, nil
+}
+
+// newID returns a random version 4 UUID. As in Kafka, its text never starts
+// with a dash, which a command line would take for a flag.
+func newID() (id [16]byte) {
+	for {
+		_, _ = rand.Read(id[:]) // documented never to fail
+		id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
+		if formatID(id)[0] != '-' {
+			return id
+		}
+	}
+}
+
+func formatID(id [16]byte) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+
+func parseID(text string) ([16]byte, error) {
+	id, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || len(id) != 16 {
+		return [16]byte{}, fmt.Errorf("%q is not an id", text)
+	}
+	return [16]byte(id), nil
+}

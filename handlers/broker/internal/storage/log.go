@@ -1,0 +1,266 @@
+package storage
+
+import (
+	"fmt"
+	"io/fs"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// Log is one partition.
+type Log struct {
+	store  *Store
+	name   string // of its directory: topic-partition
+	config atomic.Pointer[LogConfig]
+
+	// Each is held across slow work, of which only one may run at a time.
+	cleaning  sync.Mutex // retention and compaction; only its holder removes segments
+	saving    sync.Mutex // writing the checkpoint
+	syncing   sync.Mutex // the kernel reports a failed sync to one caller only
+	verifying sync.Mutex // checking and rebuilding indexes
+
+	mu         sync.Mutex // guards the rest, and the segments
+	segments   []*segment // by offset; none until the first append
+	start, end int64
+	recent     *recentBatches // of the last segment; nil until it is appended to
+	producers  producers
+	cleaned    cleanedState
+	watchers   map[Watcher]struct{}
+
+	gone    error // ErrUnknownTopic or ErrClosed: nothing more is served
+	failure error // nothing more is written, until a restart
+	changed bool  // since the last checkpoint
+
+	syncState
+}
+
+func newLog(store *Store, name string, config *LogConfig) *Log {
+	l := &Log{store: store, name: name}
+	l.config.Store(config)
+	return l
+}
+
+// Appended says where a batch is. For a duplicate, it describes the original.
+type Appended struct {
+	BaseOffset, NextOffset int64
+	StartOffset            int64 // of the log
+	MaxTimestamp           int64
+	Duplicate              bool
+}
+
+// Append writes one batch that the caller has validated, and makes it readable.
+// It sets the base offset and leader epoch in place, and does not keep the
+// slice. After an error nothing was appended, and the call may be repeated.
+func (l *Log) Append(bytes []byte) (Appended, error) {
+	batch, config := wire.Batch(bytes), l.config.Load()
+	if len(batch) < wire.BatchHeaderSize || batch.Size() != len(batch) || batch.Magic() != batchMagic || batch.LastOffsetDelta() < 0 {
+		return Appended{}, ErrInvalidBatch
+	}
+	if int64(len(batch)) > config.SegmentBytes {
+		return Appended{}, ErrBatchTooLarge
+	}
+	now := l.store.nowMillis()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.writable(); err != nil {
+		return Appended{}, err
+	}
+	if original, err := l.producers.check(batch, l.end == 0); err != nil {
+		return Appended{}, err
+	} else if original != nil {
+		return Appended{original.BaseOffset, original.NextOffset, l.start, original.MaxTimestamp, true}, nil
+	}
+	batch.SetBaseOffset(l.end)
+	batch.SetLeaderEpoch(0)
+	if err := l.write(batch, config, now); err != nil {
+		l.producers.expect(batch, now)
+		return Appended{}, l.store.fault("append to", l.name, err)
+	}
+	l.producers.record(batch, now)
+	l.end, l.changed = batch.NextOffset(), true
+	l.wakeWatchers()
+	return Appended{batch.BaseOffset(), l.end, l.start, batch.MaxTimestamp(), false}, nil
+}
+
+func (l *Log) writable() error {
+	if l.gone != nil {
+		return l.gone
+	}
+	return l.failure
+}
+
+func (l *Log) active() *segment { return l.segments[len(l.segments)-1] }
+
+func (l *Log) write(batch wire.Batch, config *LogConfig, now int64) error {
+	if len(l.segments) == 0 || l.active().tooFullFor(batch, config, now) {
+		if err := l.roll(); err != nil {
+			return err
+		}
+	}
+	s := l.active()
+	if err := s.trimRagged(); err != nil {
+		return err
+	}
+	if err := s.flushFullIndexes(); err != nil {
+		return err
+	}
+	if err := s.write(batch); err != nil {
+		return err
+	}
+	if l.recent == nil {
+		l.recent = new(recentBatches)
+	}
+	l.recent.add(batch.BaseOffset(), s.Size)
+	s.track(batch, config.IndexIntervalBytes)
+	s.Modified = now
+	return nil
+}
+
+// tooFullFor decides to roll as Kafka does: age is measured between the
+// records' own timestamps, and by the clock only if they have none.
+func (s *segment) tooFullFor(batch wire.Batch, config *LogConfig, now int64) bool {
+	if s.Size == 0 {
+		return false
+	}
+	age := now - s.Created
+	if s.FirstTimestamp >= 0 && batch.MaxTimestamp() >= 0 {
+		age = batch.MaxTimestamp() - s.FirstTimestamp
+	}
+	maxAge := config.SegmentMillis
+	if config.Compact {
+		maxAge = min(maxAge, config.MaxCompactionLagMillis)
+	}
+	return s.sealed || age > maxAge || s.Size+int64(len(batch)) > config.SegmentBytes || batch.LastOffset()-s.Base > math.MaxInt32
+}
+
+// roll starts a new segment at the end of the log. The old one is synced in
+// the background, so that appends do not wait for it.
+func (l *Log) roll() error {
+	prepare := l.createDirectory
+	if len(l.segments) > 0 {
+		prepare = l.sealActive
+	}
+	if err := prepare(); err != nil {
+		return err
+	}
+	next := l.newSegment(l.end, "")
+	if err := next.create(); err != nil {
+		return err
+	}
+	l.segments, l.recent = append(l.segments, next), nil
+	l.directoryUnsynced, l.changed = true, true
+	if len(l.segments) > 1 {
+		l.store.chores.checkpointSoon(l)
+	}
+	return nil
+}
+
+func (l *Log) createDirectory() error {
+	l.parentUnsynced = true
+	return ignore(l.store.files.MakeDirectory(l.path("")), fs.ErrExist)
+}
+
+func (l *Log) sealActive() error {
+	if !l.anchored {
+		// Recovery takes a gap between segments for a power cut only if it
+		// finds a checkpoint or this file. Otherwise it cannot rule out compaction.
+		if err := l.syncedFile().use(func(filesystem.File) error { return nil }); err != nil {
+			return err
+		}
+		if err := l.store.files.SyncDirectory(l.path("")); err != nil {
+			return err
+		}
+		l.anchored = true
+	}
+	if err := l.active().trimRagged(); err != nil {
+		return err
+	}
+	return l.active().seal()
+}
+
+// Offsets returns the first offset that can be read, and the next to be written.
+func (l *Log) Offsets() (start, end int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.start, l.end
+}
+
+// Size is the bytes in the log files.
+func (l *Log) Size() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return totalSize(l.segments)
+}
+
+// Watcher is told of each append, and when the log is deleted or closed. Wake
+// runs under the log's lock, so it must neither block nor call the log.
+type Watcher interface{ Wake() }
+
+// Watch adds a watcher, which must be comparable. Look at the log again
+// afterwards: an append may have come in between.
+func (l *Log) Watch(w Watcher) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.watchers == nil {
+		l.watchers = map[Watcher]struct{}{}
+	}
+	l.watchers[w] = struct{}{}
+	if l.gone != nil {
+		w.Wake()
+	}
+}
+
+// Unwatch removes a watcher. It is not woken after the call returns.
+func (l *Log) Unwatch(w Watcher) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.watchers, w)
+}
+
+func (l *Log) wakeWatchers() {
+	for w := range l.watchers {
+		w.Wake()
+	}
+}
+
+// fail makes the log read-only, because what is on the disk is no longer known.
+func (l *Log) fail(action string, cause error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.failure == nil {
+		l.failure = fmt.Errorf("%w: %s takes no writes until a restart: cannot %s: %w", ErrStorage, l.name, action, cause)
+		l.store.failures.Add(1)
+		l.store.options.Logger.Error().Str("partition", l.name).Err(cause).
+			Msg("cannot " + action + "; the partition is read-only until a restart")
+	}
+	return l.failure
+}
+
+// shut turns away new calls, and tells slow work to stop.
+func (l *Log) shut(reason error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.gone = reason
+	l.wakeWatchers()
+}
+
+// retire waits for slow work to stop, and closes the files.
+func (l *Log) retire() {
+	for _, lock := range []*sync.Mutex{&l.cleaning, &l.saving, &l.syncing, &l.verifying, &l.mu} {
+		lock.Lock()
+		defer lock.Unlock()
+	}
+	for _, s := range l.segments {
+		s.retired = true
+		s.closeFiles()
+	}
+	if l.syncedHint != nil {
+		l.syncedHint.retire()
+	}
+	l.segments, l.producers, l.retired = nil, nil, true
+}

@@ -1,0 +1,261 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+)
+
+// Region is whole batches in a log file.
+type Region struct {
+	// File is nil if Length is 0. Otherwise the caller must release it once.
+	File             *File
+	Position, Length int64
+	// StartOffset and EndOffset are the log's, at the time of the read.
+	StartOffset, EndOffset int64
+	// More says that batches follow the region, so waiting would gain nothing.
+	More bool
+}
+
+// AppendTo appends the region's bytes to dst. It does not release the file.
+func (r Region) AppendTo(dst []byte) ([]byte, error) {
+	if r.Length == 0 {
+		return dst, nil
+	}
+	grown := slices.Grow(dst, int(r.Length))[:len(dst)+int(r.Length)]
+	if n, err := r.File.ReadAt(grown[len(dst):], r.Position); int64(n) < r.Length {
+		return dst, fmt.Errorf("%w: cannot read %s: %w", ErrStorage, r.File.name(), err)
+	}
+	return grown, nil
+}
+
+// recentBatches remembers where the last few batches start, so that a
+// consumer that keeps up is served without a search or a system call.
+type recentBatches struct {
+	offsets, positions [32]int64
+	count              int
+}
+
+func (r *recentBatches) add(offset, position int64) {
+	slot := r.count % len(r.offsets)
+	r.offsets[slot], r.positions[slot] = offset, position
+	r.count++
+}
+
+// find returns the position of the batch that holds offset, or -1.
+func (r *recentBatches) find(offset int64) int64 {
+	for i := r.count - 1; i >= max(r.count-len(r.offsets), 0); i-- {
+		if slot := i % len(r.offsets); r.offsets[slot] <= offset {
+			return r.positions[slot]
+		}
+	}
+	return -1
+}
+
+// view is a segment as it was at one moment, to be read without the log's
+// lock. It holds a reference to the log file.
+type view struct {
+	summary
+	log       *Log
+	segment   *segment
+	inherited int64
+	checked   span
+}
+
+// viewOf must be called with l.mu held.
+func (l *Log) viewOf(s *segment) (view, error) {
+	return view{summary: s.summary, log: l, segment: s, inherited: s.inherited, checked: s.checked}, s.data.acquire()
+}
+
+func (v *view) release() { v.segment.data.Release() }
+
+func (v *view) scanner() *scanner { return newScanner(v.segment.data, &v.summary) }
+
+// segmentFrom returns the first segment with records at or after offset, or nil.
+func (l *Log) segmentFrom(offset int64) *segment {
+	first := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].Next > offset })
+	for _, s := range l.segments[first:] {
+		if s.Next > s.Base {
+			return s
+		}
+	}
+	return nil
+}
+
+// Read returns batches from one segment, starting with the one that holds
+// offset, or the next if compaction removed it. They fit in maxBytes, but with
+// atLeastOne the first is returned whatever its size. At the end of the log
+// the region is empty. The offsets are set even with ErrOffsetOutOfRange.
+func (l *Log) Read(offset int64, maxBytes int, atLeastOne bool) (Region, error) {
+	for rebuilt := false; ; {
+		region, err := l.read(offset, int64(maxBytes), atLeastOne)
+		switch {
+		case err == nil || errors.Is(err, ErrOffsetOutOfRange):
+			return region, err
+		case errors.Is(err, errRetired):
+		case errors.Is(err, errWrongIndex) && !rebuilt:
+			rebuilt = true
+		default:
+			return region, l.store.fault("read", l.name, err)
+		}
+	}
+}
+
+func (l *Log) read(offset, maxBytes int64, atLeastOne bool) (Region, error) {
+	l.mu.Lock()
+	region, err := Region{StartOffset: l.start, EndOffset: l.end}, l.gone
+	if err == nil && (offset < l.start || offset > l.end) {
+		err = ErrOffsetOutOfRange
+	}
+	s := l.segmentFrom(offset)
+	if err != nil || s == nil {
+		l.mu.Unlock()
+		return region, err
+	}
+	from := int64(-1)
+	if l.recent != nil && s == l.active() {
+		from = l.recent.find(offset)
+	}
+	v, err := l.viewOf(s)
+	l.mu.Unlock()
+	if err != nil {
+		return region, err
+	}
+
+	found := span{from, v.Size}
+	if from < 0 || v.Size-from > maxBytes {
+		found, err = v.locate(from, offset, maxBytes, atLeastOne)
+	}
+	region.More = found.to < v.Size || v.Next < region.EndOffset
+	if err != nil || found.from == found.to {
+		v.release()
+		return region, err
+	}
+	region.File, region.Position, region.Length = s.data, found.from, found.to-found.from
+	return region, nil
+}
+
+// locate finds the batches for a read. From is where they start, or negative if that is not known.
+func (v *view) locate(from, offset, maxBytes int64, atLeastOne bool) (span, error) {
+	s := v.scanner()
+	defer s.close()
+	if from >= 0 {
+		s.position = from
+	} else if err := v.seek(s, offset); err != nil {
+		return span{}, err
+	}
+	first, err := s.header()
+	if err != nil {
+		return span{}, err
+	}
+	found := span{s.position, s.position + min(maxBytes, v.Size-s.position)}
+	if size := int64(first.Size()); size > maxBytes {
+		if !atLeastOne {
+			return span{s.position, s.position}, nil
+		}
+		found.to = s.position + size
+	}
+	if found.from < v.inherited && (found.from < v.checked.from || min(found.to, v.inherited) > v.checked.to) {
+		return v.check(s, found)
+	}
+	if found.to == v.Size || found.to == found.from+int64(first.Size()) {
+		return found, nil
+	}
+	if err := v.jump(s, entryPosition, found.to); err != nil {
+		return span{}, err
+	}
+	for {
+		header, err := s.header()
+		if err != nil || s.position+int64(header.Size()) > found.to {
+			// The first header was sound. Damage after it is reported by the read that starts there.
+			return span{found.from, s.position}, nil
+		}
+		s.skip(header)
+	}
+}
+
+// check returns the intact batches with which wanted begins. A start does not
+// read old segments, and few clients check CRCs, so this is where damage that
+// happened while the server was down is found. It is done once per range.
+func (v *view) check(s *scanner, wanted span) (span, error) {
+	for s.position < wanted.to {
+		header, err := s.header()
+		if err == nil && s.position+int64(header.Size()) > wanted.to {
+			break
+		}
+		if err == nil {
+			header, err = s.batch()
+		}
+		if err != nil && s.position == wanted.from {
+			return span{}, err
+		}
+		if err != nil {
+			break
+		}
+		s.skip(header)
+	}
+	found := span{wanted.from, s.position}
+
+	v.log.mu.Lock()
+	defer v.log.mu.Unlock()
+	if old := &v.segment.checked; found.from <= old.to && found.to >= old.from {
+		*old = span{min(old.from, found.from), max(old.to, found.to)}
+	} else {
+		*old = found
+	}
+	return found, nil
+}
+
+// seek moves a scanner to the first batch that ends at or after offset.
+func (v *view) seek(s *scanner, offset int64) error {
+	if err := v.jump(s, entryOffset, offset-v.Base); err != nil {
+		return err
+	}
+	for {
+		header, err := s.header()
+		if err != nil || header.LastOffset() >= offset {
+			return err
+		}
+		s.skip(header)
+	}
+}
+
+// Scan visits every batch from an offset, or from the start if that is later,
+// to the end as it was at the call. CRCs are checked. The batch is borrowed.
+// An error from visit ends the scan and is returned as it is.
+func (l *Log) Scan(from int64, visit func(batch []byte) error) error {
+	_, end := l.Offsets()
+	for from < end {
+		region, err := l.Read(from, scanWindowBytes, true)
+		if errors.Is(err, ErrOffsetOutOfRange) && from < region.StartOffset {
+			from = region.StartOffset
+			continue
+		}
+		if err != nil || region.Length == 0 {
+			return err
+		}
+		if from, err = l.scanRegion(region, end, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// scanRegion releases the region, and returns the offset that follows it.
+func (l *Log) scanRegion(region Region, end int64, visit func([]byte) error) (int64, error) {
+	defer region.File.Release()
+	s := newScanner(region.File, &summary{Next: region.EndOffset, Size: region.Position + region.Length})
+	defer s.close()
+	for s.position = region.Position; s.more() && s.floor < end; {
+		batch, err := s.batch()
+		if err != nil {
+			return 0, l.store.fault("read", l.name, err)
+		}
+		s.skip(batch)
+		if err := visit(batch); err != nil {
+			return 0, err
+		}
+	}
+	return s.floor, nil
+}

@@ -1,0 +1,256 @@
+package storage
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// cutSuffix ends the name of a copy of bytes that recovery took out of the log.
+const cutSuffix = ".cut"
+
+// recoverTail reads what follows the recovery point. Where that stops making
+// sense, a power cut tore a write, or the disk is damaged:
+//
+//   - Beyond the synced offset it is a torn write, and is cut with all that follows.
+//   - Below it, with nothing intact after it, there is nothing to save but the
+//     bytes themselves. They are copied aside and cut.
+//   - Below it, with intact batches after it, cutting would lose acknowledged
+//     records. Nothing is changed, and the log is read-only.
+func (r *recovery) recoverTail(hasCheckpoint bool) error {
+	if err := r.readSynced(hasCheckpoint); err != nil {
+		return err
+	}
+	if err := r.replaySegments(); err != nil || r.failure != nil {
+		return err
+	}
+	lost := r.end < r.durable
+	if lost {
+		r.store.failures.Add(1)
+		r.logger.Error().Int64("end", r.end).Int64("synced", r.durable).Msg("records that had been synced are missing from the end of the log")
+		r.start = min(r.start, r.end)
+		if err := r.writeSyncedHint(r.end, true); err != nil {
+			_ = r.fail("recover", err)
+			return nil
+		}
+	}
+	// The cut must be durable before anything is appended after it.
+	r.synced, r.directoryUnsynced, r.changed = 0, true, true
+	err := r.sync()
+	if err == nil {
+		// Without a checkpoint, as on a full disk, the next start does this again.
+		if err = r.save(nil); !lost {
+			return nil
+		}
+	}
+	if err != nil {
+		_ = r.fail("recover", err)
+	}
+	return nil
+}
+
+func (r *recovery) readSynced(hasCheckpoint bool) error {
+	contents, err := readFile(r.store.files, r.path(syncedName))
+	if ignore(err, fs.ErrNotExist) != nil {
+		return err
+	}
+	r.durable = max(r.durable, decodeSynced(contents))
+	if !hasCheckpoint {
+		r.gapsBelow = max(r.gapsBelow, r.durable)
+		if r.unguided = err != nil; r.unguided {
+			r.gapsBelow = math.MaxInt64
+		}
+	}
+	return nil
+}
+
+func (r *recovery) replaySegments() error {
+	for r.resumed || len(r.bases) > 0 {
+		var damage error
+		if !r.resumed {
+			damage = r.openNext()
+		}
+		r.resumed = false
+		if damage == nil {
+			damage = r.replay(r.active())
+		}
+		if damage == nil {
+			continue
+		}
+		if !errors.Is(damage, ErrDamaged) {
+			return damage
+		}
+		if err := r.handleDamage(damage); err != nil || r.failure != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// follows reports whether offset may come next in the log.
+func (r *recovery) follows(offset int64) bool {
+	return offset == r.end || offset > r.end && offset <= r.gapsBelow
+}
+
+func (r *recovery) openNext() error {
+	base := r.bases[0]
+	if len(r.segments) > 0 {
+		if !r.follows(base) {
+			return fmt.Errorf("%w: %s should start at offset %d", ErrDamaged, r.path(segmentName(base, logSuffix)), r.end)
+		}
+		_ = r.store.fault("write an index of", r.name, r.active().seal()) // reads use the entries in memory
+	}
+	s := r.newSegment(base, "")
+	r.emptyIndexes(s)
+	r.segments, r.bases, r.end = append(r.segments, s), r.bases[1:], base
+	return nil
+}
+
+// replay takes in the batches of a segment's file that it does not yet know of.
+func (r *recovery) replay(s *segment) error {
+	if err := s.data.acquire(); err != nil {
+		return err
+	}
+	defer s.data.Release()
+	reader := r.scanRest(s)
+	defer reader.close()
+	now, interval, unsyncedFrom := r.store.nowMillis(), r.config.Load().IndexIntervalBytes, s.Size
+	s.unsynced = true
+	err := reader.each(func(batch wire.Batch) error {
+		if !r.follows(batch.BaseOffset()) {
+			return reader.damage("the batch's offsets are out of order")
+		}
+		s.track(batch, interval)
+		r.producers.record(batch, now)
+		if s.Modified, r.end = now, s.Next; r.end <= r.durable {
+			unsyncedFrom = s.Size
+		}
+		return nil
+	})
+	// If a sync failed before the restart, these bytes may be in the page cache
+	// and marked clean. Only writing them again gets them to the disk.
+	if err := copyRange(io.NewOffsetWriter(s.data.handle, unsyncedFrom), s.data, span{unsyncedFrom, s.Size}); err != nil {
+		_ = r.fail("recover", err)
+	}
+	return err
+}
+
+// scanRest returns a scanner for the part of a file that follows the known batches.
+func (r *recovery) scanRest(s *segment) *scanner {
+	size, _ := r.size(s.Base, logSuffix)
+	reader := newScanner(s.data, &summary{Base: r.end, Next: s.Base + min(math.MaxInt32+1, math.MaxInt64-s.Base), Size: size})
+	reader.position = s.Size
+	return reader
+}
+
+func copyRange(to io.Writer, from io.ReaderAt, part span) error {
+	if part.from == part.to {
+		return nil
+	}
+	size := part.to - part.from
+	_, err := io.CopyBuffer(to, io.NewSectionReader(from, part.from, size), make([]byte, min(size, scanWindowBytes)))
+	return err
+}
+
+func (r *recovery) handleDamage(damage error) error {
+	s := r.active()
+	followed, err := r.intactBatchFollows(s)
+	if err != nil {
+		return err
+	}
+	if followed && r.end < r.durable || r.failure != nil {
+		// Claiming the synced offsets keeps consumers and groups from going back.
+		r.end = max(r.end, r.durable)
+		s.Next = r.end
+		_ = r.fail("recover without losing synced records", damage)
+		return nil
+	}
+	size, _ := r.size(s.Base, logSuffix)
+	keepCopy := followed || r.end < r.durable
+	r.logger.Warn().Err(damage).Int64("offset", r.end).Int64("bytes", max(size-s.Size, 0)).Bool("copy_kept", keepCopy).
+		Msg("cutting a torn tail off the log")
+	if err := r.cut(s, size, keepCopy); err != nil {
+		_ = r.fail("cut a torn tail", err)
+	}
+	return nil
+}
+
+// intactBatchFollows looks for a batch anywhere after the damage.
+func (r *recovery) intactBatchFollows(s *segment) (found bool, err error) {
+	for _, base := range r.bases {
+		if size, _ := r.size(base, logSuffix); size > 0 {
+			return true, nil
+		}
+	}
+	if size, _ := r.size(s.Base, logSuffix); size <= s.Size {
+		return false, nil
+	}
+	if err := s.data.acquire(); err != nil {
+		return false, err
+	}
+	defer s.data.Release()
+	reader := r.scanRest(s)
+	defer reader.close()
+	// Each of our batches has leader epoch 0 and the magic byte at this place.
+	const signatureOffset = 12
+	signature := []byte{0, 0, 0, 0, batchMagic}
+	for reader.position++; reader.position+wire.BatchHeaderSize <= reader.limit; reader.position++ {
+		header, err := reader.peek(wire.BatchHeaderSize, scanWindowBytes)
+		if err == nil && bytes.HasPrefix(header[signatureOffset:], signature) {
+			if _, err = reader.batch(); err == nil {
+				return true, nil
+			}
+		}
+		if err != nil && !errors.Is(err, ErrDamaged) {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// cut ends the log with the last intact batch of s. When nothing is known of
+// what was synced, later segments stay in the log.
+func (r *recovery) cut(s *segment, size int64, keepCopy bool) error {
+	files := r.store.files
+	copyName := func(base, position int64) string {
+		return r.path(segmentName(base, fmt.Sprintf(".%d.%d%s", position, r.store.nowMillis(), cutSuffix)))
+	}
+	// Newest first, and before the truncation, so that an interrupted cut is seen again.
+	for !r.unguided && len(r.bases) > 0 {
+		base := r.bases[len(r.bases)-1]
+		if size, _ := r.size(base, logSuffix); size > 0 {
+			if err := files.Rename(r.path(segmentName(base, logSuffix)), copyName(base, 0)); err != nil {
+				return err
+			}
+		}
+		if err := r.removeSegmentFiles(base, ""); err != nil {
+			return err
+		}
+		r.bases = r.bases[:len(r.bases)-1]
+	}
+	if size <= s.Size {
+		if len(r.bases) > 0 && !r.follows(r.bases[0]) {
+			return errors.New("two segments hold the same offsets")
+		}
+		return nil
+	}
+	return s.data.use(func(file filesystem.File) error {
+		if keepCopy {
+			save := func(w io.Writer) error { return copyRange(w, file, span{s.Size, size}) }
+			if err := writeFile(files, copyName(s.Base, s.Size), save); err != nil {
+				return err
+			}
+			if err := files.SyncDirectory(r.path("")); err != nil {
+				return err
+			}
+		}
+		r.sizes[segmentName(s.Base, logSuffix)] = s.Size
+		return file.Truncate(s.Size)
+	})
+}

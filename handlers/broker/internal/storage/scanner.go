@@ -1,0 +1,143 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+const (
+	// headerWindowBytes is read at a time when skipping from header to header.
+	// It covers the default distance between index entries in one call.
+	headerWindowBytes = 4096 + 2*wire.BatchHeaderSize
+	// scanWindowBytes is read at a time when every byte is wanted. A larger
+	// batch is read whole.
+	scanWindowBytes = 256 << 10
+	// maxPooledBytes keeps the buffer of an unusually large batch out of the pool.
+	maxPooledBytes = 2 << 20
+
+	batchMagic = 2
+)
+
+// scanner walks the batches of a segment. It trusts nothing that it reads.
+type scanner struct {
+	file     *File // borrowed
+	position int64 // of the current batch
+	limit    int64 // where the last batch must end
+	// The current batch must hold offsets from floor to just below ceiling.
+	// This is the only check on a base offset, which the CRC does not cover.
+	floor, ceiling int64
+
+	buffer []byte
+	window span // what buffer holds
+}
+
+var scanners = sync.Pool{New: func() any { return &scanner{buffer: make([]byte, headerWindowBytes)} }}
+
+// newScanner starts at the beginning of a segment. The caller keeps a
+// reference to file, and must close the scanner.
+func newScanner(file *File, segment *summary) *scanner {
+	s, _ := scanners.Get().(*scanner)
+	*s = scanner{file: file, limit: segment.Size, floor: segment.Base, ceiling: segment.Next, buffer: s.buffer}
+	return s
+}
+
+func (s *scanner) close() {
+	if s.file = nil; len(s.buffer) <= maxPooledBytes {
+		scanners.Put(s)
+	}
+}
+
+func (s *scanner) more() bool { return s.position < s.limit }
+
+// scratch lends the buffer for other reading.
+func (s *scanner) scratch() []byte {
+	s.window = span{}
+	return s.buffer[:headerWindowBytes]
+}
+
+func (s *scanner) damage(reason string) error {
+	return fmt.Errorf("%w in %s at byte %d: %s", ErrDamaged, s.file.name(), s.position, reason)
+}
+
+// peek returns count bytes at the position, reading ahead if it has to read.
+func (s *scanner) peek(count, readAhead int64) ([]byte, error) {
+	if s.position+count > s.limit {
+		return nil, s.damage("the batch is incomplete")
+	}
+	if s.position < s.window.from || s.position+count > s.window.to {
+		size := min(max(count, readAhead), s.limit-s.position)
+		if int64(len(s.buffer)) < size {
+			s.buffer = make([]byte, size)
+		}
+		n, err := s.file.ReadAt(s.buffer[:size], s.position)
+		s.window = span{s.position, s.position + int64(n)}
+		if int64(n) < count {
+			if errors.Is(err, io.EOF) {
+				return nil, s.damage("the file ends too soon")
+			}
+			return nil, err
+		}
+	}
+	return s.buffer[s.position-s.window.from:][:count], nil
+}
+
+// header returns the header of the current batch, valid until the next read.
+func (s *scanner) header() (wire.Batch, error) { return s.readHeader(headerWindowBytes) }
+
+func (s *scanner) readHeader(readAhead int64) (wire.Batch, error) {
+	bytes, err := s.peek(wire.BatchHeaderSize, readAhead)
+	if err != nil {
+		return nil, err
+	}
+	switch header := wire.Batch(bytes); {
+	case header.Magic() != batchMagic || header.Size() < wire.BatchHeaderSize:
+		return nil, s.damage("no batch starts here")
+	case s.position+int64(header.Size()) > s.limit:
+		return nil, s.damage("the batch is incomplete")
+	case header.BaseOffset() < s.floor || header.LastOffsetDelta() < 0 || header.BaseOffset() >= s.ceiling-int64(header.LastOffsetDelta()):
+		return nil, s.damage("the batch's offsets are out of order")
+	default:
+		return header, nil
+	}
+}
+
+// batch returns the current batch with its CRC checked, valid until the next read.
+func (s *scanner) batch() (wire.Batch, error) {
+	header, err := s.readHeader(scanWindowBytes)
+	if err != nil {
+		return nil, err
+	}
+	bytes, err := s.peek(int64(header.Size()), scanWindowBytes)
+	if err != nil {
+		return nil, err
+	}
+	if wire.Batch(bytes).Verify() != nil {
+		return nil, s.damage("the batch's CRC is wrong")
+	}
+	return bytes, nil
+}
+
+// skip moves past the current batch, given its header.
+func (s *scanner) skip(header wire.Batch) {
+	s.position += int64(header.Size())
+	s.floor = header.NextOffset()
+}
+
+// each visits the remaining batches, and stops at the first error.
+func (s *scanner) each(visit func(wire.Batch) error) error {
+	for s.more() {
+		batch, err := s.batch()
+		if err != nil {
+			return err
+		}
+		if err := visit(batch); err != nil {
+			return err
+		}
+		s.skip(batch)
+	}
+	return nil
+}
