@@ -40,6 +40,9 @@ func (s *Server) WaitUntilReady() {
 // in `listener="PLAINTEXT"`. With no such series the sum is 0.
 func (s *Server) Metric(name string, labels ...string) float64 {
 	s.t.Helper()
+	if !strings.HasPrefix(name, "headgate_") {
+		s.t.Fatalf("there is no metric %s: all start with headgate_, those of Go too", name)
+	}
 	_, body := s.Get("/metrics")
 	sum := 0.0
 	for line := range strings.Lines(body) {
@@ -101,4 +104,14 @@ func (s *Server) parseKibibytes(text string) int64 {
 		s.t.Fatal(err)
 	}
 	return kibibytes << 10
+}
+
+// Goroutines returns how many goroutines the server has, those of the scrape included.
+func (s *Server) Goroutines() int {
+	s.t.Helper()
+	count := int(s.Metric("headgate_go_goroutines"))
+	if count == 0 {
+		s.t.Fatal("the server reports no goroutine count")
+	}
+	return count
 }
