@@ -1,0 +1,167 @@
+package groups
+
+import (
+	"errors"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// produce appends records to partition 0 of testTopic.
+func (f *fixture) produce(count int, sync bool) {
+	f.t.Helper()
+	var builder wire.BatchBuilder
+	for range count {
+		builder.Add(f.nowMillis(), nil, []byte("value"), wire.Headers{})
+	}
+	batch, err := builder.Finish(wire.Uncompressed)
+	f.must(err)
+	log := f.store.Topic(testTopic).Partition(0)
+	appended, err := log.Append(batch)
+	f.must(err)
+	if sync {
+		synced := newAnswer[error]()
+		log.AfterSync(appended.NextOffset, synced.set)
+		f.must(synced.get(f.t))
+	}
+}
+
+func TestCommitIsAnsweredOnlyAfterItsSyncAndHoldsUpNobody(t *testing.T) {
+	f := newFixture(t, Config{})
+	a := f.consumer("a")
+	f.form(a)
+	syncing, release := newAnswer[bool](), make(chan struct{})
+	f.disk.Intercept(func(call filesystem.Call) error {
+		if call.Operation == filesystem.SyncFile && syncing.waiting() {
+			syncing.set(true)
+			<-release
+		}
+		return nil
+	})
+	request, result := commitRequest(testTopic, 0), newAnswer[*kmsg.OffsetCommitResponse]()
+	request.MemberID, request.Generation = a.id(), a.generation
+	f.CommitOffsets(request, result.set)
+	syncing.get(t)
+	a.heartbeat(wire.None)
+	answeredEarly := !result.waiting()
+	f.disk.Intercept(nil)
+	close(release)
+	same(t, "answered before the sync", answeredEarly, false)
+	f.wantCode("commit", result.get(t).Topics[0].Partitions[0].ErrorCode, wire.None)
+}
+
+func TestBrokenDiskAcknowledgesNothingAndGroupsStillForm(t *testing.T) {
+	for _, operation := range []filesystem.Operation{filesystem.WriteFile, filesystem.SyncFile} {
+		f := newFixture(t, Config{})
+		f.commit(commitRequest(testTopic, 1), wire.None)
+		f.disk.Intercept(func(call filesystem.Call) error {
+			if call.Operation == operation {
+				return syscall.EIO
+			}
+			return nil
+		})
+		f.commit(commitRequest(testTopic, 2), wire.NotCoordinator)
+		f.deleteTestGroup(wire.NotCoordinator)
+		f.form(f.consumer("a"), f.consumer("b"))
+		f.cutPower()
+		f.wantOffset(testTopic, 1)
+	}
+}
+
+func TestCommitsResumeWhenTheDiskHasRoomAgain(t *testing.T) {
+	f := newFixture(t, Config{})
+	for offset := range int64(2) { // before and after the offsets topic exists
+		f.disk.SetFreeSpace(0)
+		f.commit(commitRequest(testTopic, 9), wire.NotCoordinator)
+		f.wantOffset(testTopic, offset-1)
+		f.disk.SetFreeSpace(-1)
+		f.commit(commitRequest(testTopic, offset), wire.None)
+	}
+	f.cutPower()
+	f.wantOffset(testTopic, 1)
+}
+
+func TestOffsetIsClampedForGoodWhenACrashTookItsRecords(t *testing.T) {
+	f := newFixture(t, Config{})
+	f.produce(4, true)
+	f.produce(6, false)
+	f.commit(commitRequest(testTopic, 10), wire.None)
+	f.cutPower()
+	f.wantOffset(testTopic, 4)
+	f.produce(20, true)
+	f.cutPower()
+	f.wantOffset(testTopic, 4)
+}
+
+func TestOffsetBeyondAnIntactLogIsKept(t *testing.T) {
+	f := newFixture(t, Config{})
+	f.produce(4, true)
+	f.commit(commitRequest(testTopic, 1000), wire.None)
+	f.cutPower()
+	f.wantOffset(testTopic, 1000)
+}
+
+func TestCompactionKeepsTheNewestState(t *testing.T) {
+	f := newFixture(t, Config{})
+	f.createTopic("dropped")
+	f.commit(commitRequest("dropped", 1), wire.None)
+	_, err := f.store.SetConfigs(OffsetsTopic, map[string]string{"cleanup.policy": "compact", "segment.bytes": "2048"})
+	f.must(err)
+	a := f.consumer("a")
+	f.form(a)
+	f.wantCode("delete", f.deleteOffsetsOf("dropped").ErrorCode, wire.None)
+	for offset := range int64(200) {
+		a.commit(testTopic, offset, wire.None)
+	}
+	before := f.journal.log.Size()
+	f.clock.advance(time.Second)
+	f.must(f.store.Maintain())
+	same(t, "the log shrank", f.journal.log.Size() < before/4, true)
+	f.cutPower()
+	f.wantOffset(testTopic, 199)
+	f.wantOffset("dropped", -1)
+	a.heartbeat(wire.None)
+}
+
+func TestUnknownRecordStopsTheStart(t *testing.T) {
+	f := newFixture(t, Config{})
+	same(t, "write", f.write(only(record{key: []byte{0, 99}, value: []byte{0}})), wire.None)
+	_, err := Open(f.store, f.settings)
+	if !errors.Is(err, errUnknownRecord) || !strings.Contains(err.Error(), "__consumer_offsets: batch at offset 0") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func FuzzReplay(fuzz *testing.F) {
+	offset := offsetRecord(testGroup, partition{testTopic, 1}, committed{offset: 5, expireMillis: 9, metadata: "m"})
+	members := groupRecord(&group{id: testGroup, protocol: "range"},
+		[]*member{{id: "a", profile: profile{protocols: []protocol{{"range", subscribe(testTopic)}}}}})
+	fuzz.Add(offset.key, offset.value)
+	fuzz.Add(members.key, members.value)
+	fuzz.Add([]byte{0}, subscribe(testTopic))
+	fuzz.Fuzz(func(t *testing.T, key, value []byte) {
+		c, saved := &Coordinator{config: DefaultConfig(), groups: make(map[string]*group)}, make(generations)
+		if topics, ok := subscribedTopics(value); ok && len(topics) > len(value) {
+			t.Fatalf("%d topics from %d bytes", len(topics), len(value))
+		}
+		if c.replay(record{key, value}, saved) != nil {
+			return
+		}
+		for id, generation := range saved {
+			c.restore(c.ensureGroup(id), generation)
+		}
+		for _, g := range c.groups {
+			for p, want := range g.offsets {
+				got, err := readOffsetValue(offsetRecord(g.id, p, want).value)
+				same(t, "error", err, nil)
+				same(t, "offset written again", got, want)
+			}
+		}
+	})
+}

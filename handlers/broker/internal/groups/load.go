@@ -1,0 +1,135 @@
+package groups
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// generations holds, while the journal is replayed, the newest record of each group.
+type generations map[string]*kmsg.GroupMetadataValue
+
+// load replays the journal, and then squares the offsets with the topics as they were recovered.
+func (c *Coordinator) load() error {
+	topic := c.store.Topic(OffsetsTopic)
+	if topic == nil {
+		return nil
+	}
+	c.journal.log = topic.Partition(0)
+	saved := make(generations)
+	err := c.journal.log.Scan(0, func(batch []byte) error {
+		for r, err := range wire.Batch(batch).Records() {
+			if err == nil {
+				err = c.replay(record{r.Key, r.Value}, saved)
+			}
+			if err != nil {
+				return fmt.Errorf("batch at offset %d: %w", wire.Batch(batch).BaseOffset(), err)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for id, value := range saved {
+		c.restore(c.ensureGroup(id), value)
+	}
+	for _, g := range c.groups {
+		c.dropOrphans(g, func(string) bool { return true })
+		if saved[g.id] == nil && len(g.offsets) == 0 {
+			c.dropGroup(g)
+		}
+	}
+	return c.clampOffsets()
+}
+
+// replay borrows the record.
+func (c *Coordinator) replay(r record, saved generations) error {
+	if len(r.key) < 2 {
+		return errUnknownRecord
+	}
+	switch binary.BigEndian.Uint16(r.key) {
+	case offsetKeyKind:
+		return c.replayOffset(r)
+	case groupKeyKind:
+		var key kmsg.GroupMetadataKey
+		err := key.ReadFrom(r.key)
+		delete(saved, key.Group)
+		if err == nil && r.value != nil {
+			saved[key.Group], err = readGroupValue(r.value)
+		}
+		return err
+	}
+	return errUnknownRecord
+}
+
+func (c *Coordinator) replayOffset(r record) error {
+	var key kmsg.OffsetCommitKey
+	if err := key.ReadFrom(r.key); err != nil {
+		return err
+	}
+	g, p := c.ensureGroup(key.Group), partition{key.Topic, key.Partition}
+	if r.value == nil {
+		c.dropOffset(g, p)
+		return nil
+	}
+	value, err := readOffsetValue(r.value)
+	if err == nil {
+		c.setOffset(g, p, value)
+	}
+	return err
+}
+
+func (c *Coordinator) restore(g *group, value *kmsg.GroupMetadataValue) {
+	g.protocolType, g.generation, g.stateMillis = value.ProtocolType, value.Generation, value.CurrentStateTimestamp
+	c.charge(g, int64(len(g.protocolType)))
+	for _, m := range value.Members {
+		g.state, g.protocol, g.leader = stable, *value.Protocol, *value.Leader
+		c.link(g, &member{
+			id: m.MemberID, instanceID: m.InstanceID, assignment: m.Assignment,
+			profile: profile{
+				client:        Client{ID: m.ClientID, Host: m.ClientHost},
+				sessionMillis: m.SessionTimeoutMillis, rebalanceMillis: m.RebalanceTimeoutMillis,
+				protocols: []protocol{{g.protocol, m.Subscription}},
+			},
+		})
+	}
+}
+
+// clampOffsets pulls back offsets whose records a crash has taken: they were read and committed before they were
+// synced. New records will reuse those offsets, and the group would skip them. Nothing gives that away once the log has
+// grown again, so the correction must be on disk before the broker serves. An offset that was committed beyond the end
+// of a log that has lost nothing stays, as in Kafka.
+func (c *Coordinator) clampOffsets() error {
+	var corrections []record
+	for _, g := range c.groups {
+		for p, value := range g.offsets {
+			_, end := c.store.Topic(p.topic).Partition(p.index).Offsets()
+			if value.reached <= end {
+				continue
+			}
+			c.config.Logger.Warn().Str("group", g.id).Str("topic", p.topic).Int32("partition", p.index).
+				Int64("committed", value.offset).Int64("end", end).Msg("moved a committed offset back to the end of the recovered log")
+			value.offset, value.reached = end, end
+			g.offsets[p] = value
+			corrections = append(corrections, offsetRecord(g.id, p, value))
+		}
+	}
+	if len(corrections) == 0 {
+		return nil
+	}
+	err := c.journal.append(c.nowMillis(), slices.Values(corrections))
+	if err == nil {
+		synced := make(chan error, 1)
+		c.journal.log.AfterSync(c.journal.end, func(err error) { synced <- err })
+		err = <-synced
+	}
+	if err != nil {
+		return fmt.Errorf("move committed offsets back to the recovered logs' ends: %w", err)
+	}
+	return nil
+}
