@@ -6,6 +6,10 @@ import (
 	"github.com/headgate-kafka/headgate/wire/internal/primitive"
 )
 
+// MaxProduceEntries limits the topics and partitions of one Produce request,
+// taken together. Six bytes name a partition, and its answer takes many more.
+const MaxProduceEntries = 1 << 16
+
 // ProduceRequest reads a Produce request in place:
 //
 //	for range request.Topics {
@@ -42,9 +46,13 @@ func ReadProduceRequest(body []byte, version int16) (ProduceRequest, error) {
 	request.TimeoutMillis = request.topics.reader.Int32()
 	request.Topics = request.topics.reader.ArrayLength()
 
-	check := request
+	check, entries := request, request.Topics
 	for range check.Topics {
-		for range check.NextTopic().Partitions {
+		partitions := check.NextTopic().Partitions
+		if entries += partitions; entries > MaxProduceEntries {
+			return ProduceRequest{}, fmt.Errorf("%v version %d: more than %d topics and partitions: %w", Produce, version, MaxProduceEntries, ErrMalformed)
+		}
+		for range partitions {
 			check.NextPartition()
 		}
 	}
