@@ -103,24 +103,27 @@ func (b Batch) walk(limit int, visit func(record Record, encoded []byte) bool) e
 // Headgate parses, and a position stays in a register where a reader would not.
 const failed = math.MaxInt
 
+// Java's consumer throws on a varint that is longer than its field allows, so a
+// batch that holds one must not get into a log.
+const shortVarint, longVarint = binary.MaxVarintLen32, binary.MaxVarintLen64
+
 // readRecord reads the first record of data, with its offset and time relative
 // to the batch, and returns its size or failed.
 func readRecord(data []byte, record *Record) int {
-	length, at := readLength(data, 0)
-	if at == failed || length < 1 || length > len(data)-at {
+	length, at := readVarint(data, 0, shortVarint)
+	if at == failed || length < 1 || length > int64(len(data)-at) {
 		return failed
 	}
-	data = data[: at+length : at+length]
-	record.Timestamp, at = readVarint(data, at+1) // after the unused attributes
-	offsetDelta, at := readLength(data, at)
-	record.Offset = int64(offsetDelta)
+	data = data[:at+int(length)]
+	record.Timestamp, at = readVarint(data, at+1, longVarint) // after the unused attributes
+	record.Offset, at = readVarint(data, at, shortVarint)
 	record.Key, at = readField(data, at)
 	record.Value, at = readField(data, at)
-	count, at := readLength(data, at)
+	count, at := readVarint(data, at, shortVarint)
 	if at == failed || count < 0 {
 		return failed
 	}
-	record.Headers = Headers{count: count, encoded: data[at:]}
+	record.Headers = Headers{count: int(count), encoded: data[at:len(data):len(data)]}
 	for range count {
 		var key []byte
 		if key, at = readField(data, at); key == nil {
@@ -134,40 +137,31 @@ func readRecord(data []byte, record *Record) int {
 	return at
 }
 
-func readVarint(data []byte, at int) (value int64, next int) {
-	if at >= len(data) {
-		return 0, failed
+// readVarint reads a varint of at most maxBytes. It has no call of its own, so
+// that it is inlined.
+func readVarint(data []byte, at int, maxBytes uint) (value int64, next int) {
+	var bits uint64
+	for shift := uint(0); shift < 7*maxBytes && uint(at) < uint(len(data)); shift += 7 {
+		current := data[at]
+		at++
+		if bits |= uint64(current&0x7f) << (shift & 63); current < 0x80 {
+			return int64(bits>>1) ^ -int64(bits&1), at
+		}
 	}
-	if first := int64(data[at]); first < 0x80 {
-		return first>>1 ^ -(first & 1), at + 1
-	}
-	value, size := binary.Varint(data[at:])
-	if size <= 0 {
-		return 0, failed
-	}
-	return value, at + size
-}
-
-// readLength reads a varint of 32 bits. Java's consumer throws on a longer one,
-// so a batch that holds one must not get into a log.
-func readLength(data []byte, at int) (length, next int) {
-	value, next := readVarint(data, at)
-	if next-at > binary.MaxVarintLen32 || value != int64(int32(value)) {
-		return 0, failed
-	}
-	return int(value), next
+	return 0, failed
 }
 
 // readField reads a key or a value, and returns nil for null.
 func readField(data []byte, at int) (field []byte, next int) {
-	length, at := readLength(data, at)
+	length, at := readVarint(data, at, shortVarint)
 	switch {
-	case at == failed || length < -1 || length > len(data)-at:
+	case at == failed || length < -1 || length > int64(len(data)-at):
 		return nil, failed
 	case length == -1:
 		return nil, at
 	}
-	return data[at : at+length : at+length], at + length
+	end := at + int(length)
+	return data[at:end:end], end
 }
 
 func appendField(dst, field []byte) []byte {
