@@ -1,0 +1,194 @@
+package reactor
+
+import (
+	"errors"
+	"time"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/socket"
+)
+
+// lingerTime is how long a closing connection discards input after its FIN. It
+// starts again while the kernel is still delivering our last bytes.
+const lingerTime = 500 * time.Millisecond
+
+// CloseWrite sends FIN after the output that is queued. Reading goes on.
+func (c *Conn) CloseWrite() {
+	if c.state != stateClosed {
+		c.out.finishing = true
+		c.wakeOutput()
+	}
+}
+
+func (c *Conn) finishOutput() {
+	if c.tls != nil && c.tls.sayGoodbye() {
+		if c.transmit(); c.Unsent() > 0 {
+			return
+		}
+	}
+	if c.state != stateClosed {
+		socket.CloseWrite(c.fd)
+		c.out.finished = true
+	}
+}
+
+// Close stops receiving, sends the output that is queued and closes. A dial is
+// completed first if there is output for it. On an accepted connection, a
+// non-nil cause is logged with the peer's address.
+func (c *Conn) Close(cause error) {
+	switch {
+	case c.state >= stateClosing:
+		return
+	case c.state < stateServing && !c.accepted() && c.out.unsent > 0:
+		c.out.finishing, c.out.closeWhenConnected, c.cause = true, true, cause
+		return
+	case c.state == stateDialling:
+		c.Abort(cause)
+		return
+	}
+	c.leaveService(cause)
+	c.state = stateClosing
+	// Nothing can be on its way on a connection that has been quiet for a while.
+	c.in.quiet = c.Unsent() == 0 && c.loop.now-c.activeAt > lingerTime
+	c.out.sentAt, c.deadline = c.loop.now, 0
+	c.CloseWrite()
+	c.listForReading()
+	c.scheduleHousekeeping()
+}
+
+// Abort closes at once and drops the unsent output. The cause is logged as by Close.
+func (c *Conn) Abort(cause error) {
+	if c.state == stateClosed {
+		return
+	}
+	if c.state != stateClosing {
+		c.leaveService(cause)
+	}
+	c.state = stateClosed
+	c.dropOutput()
+	c.out.blocked = false
+	// The rest waits for the end of the turn, so that no caller is re-entered.
+	c.loop.toReap.add(c)
+}
+
+func (c *Conn) leaveService(cause error) {
+	if cause != nil {
+		c.cause = cause
+		c.logClosing(cause)
+	}
+	c.stopAwaitingMemory()
+}
+
+func (c *Conn) logClosing(cause error) {
+	if c.accepted() && !errors.Is(cause, ErrStopped) {
+		c.loop.reactor.peerLog.Warn().Str("listener", c.peer.Listener()).Stringer("peer", c.peer.remote).Err(cause).Msg("closing a connection")
+	}
+}
+
+// drop closes an accepted connection for a reason that is counted.
+func (c *Conn) drop(counted dropCause, cause error) {
+	c.countDrop(counted)
+	c.Abort(cause)
+}
+
+func (c *Conn) countDrop(cause dropCause) {
+	if c.accepted() {
+		c.peer.listener.dropped[cause].Add(1)
+	}
+}
+
+func (c *Conn) discardInput() {
+	c.dropHeld()
+	if !c.in.atEnd {
+		if _, err := c.readSocket(c.loop.space(c.loop.config.TurnBytes)); err != nil {
+			c.in.atEnd = true
+		} else if c.readable {
+			c.listForReading()
+		}
+	}
+	if c.out.finished {
+		c.linger()
+	}
+}
+
+// linger is called once a closing connection has sent its FIN.
+func (c *Conn) linger() {
+	if c.in.atEnd || c.in.quiet && !c.readable {
+		c.Abort(nil)
+	} else if c.deadline == 0 {
+		c.deadline = c.loop.now + lingerTime
+		c.scheduleHousekeeping()
+	}
+}
+
+// endLinger keeps the socket for as long as the peer goes on taking our last bytes.
+func (c *Conn) endLinger() {
+	l := c.loop
+	undelivered := socket.Unacknowledged(c.fd)
+	if undelivered != c.out.undelivered {
+		c.out.undelivered, c.out.sentAt = undelivered, l.now
+	}
+	if undelivered == 0 || l.now-c.out.sentAt >= l.config.FrameStallTimeout {
+		c.Abort(nil)
+		return
+	}
+	c.deadline = l.now + lingerTime
+}
+
+// reap frees a closed connection.
+func (c *Conn) reap() {
+	l := c.loop
+	c.dropHeld()
+	c.in.pass = 0
+	l.timers.Cancel(&c.housekeeping)
+	c.SetTimer(0)
+	l.unregister(c)
+	c.closeSocket()
+	if c.partner != nil {
+		c.partner.wakeInput()
+		c.partner.considerMoving()
+	}
+	if c.accepted() {
+		defer l.population.Add(-1)
+		defer l.reactor.quotas.release(c)
+	}
+	defer c.contain()
+	c.protocol.Closed(c, c.cause)
+}
+
+func (c *Conn) closeSocket() {
+	if c.fd >= 0 {
+		// Closing is not enough for epoll while a child process still holds a copy of the descriptor.
+		_ = c.loop.poller.Remove(c.fd) // fails if it could not be added
+		socket.Close(c.fd)
+		c.fd = -1
+	}
+}
+
+type drainState uint8
+
+const (
+	drainNone drainState = iota
+	drainBegun
+	drainAnnounced
+)
+
+// beginDrain fixes what counts as accepted: the bytes that have arrived by now.
+func (c *Conn) beginDrain() {
+	switch {
+	case c.state != stateServing:
+		c.Close(nil)
+	case c.drain == drainNone:
+		c.drain, c.in.drainMark = drainBegun, c.in.received+int64(socket.Unread(c.fd))
+		c.listForReading()
+	}
+	if p := c.pipeline(); p != nil && c.peer.listener.closing.Load() {
+		p.interrupt(Stopping)
+	}
+}
+
+func (c *Conn) announceDrain() {
+	if c.drain == drainBegun && !c.in.unshown && (c.in.atEnd || c.in.received >= c.in.drainMark && (c.tls == nil || !c.tls.buffered)) {
+		c.drain = drainAnnounced
+		c.notify(Drain)
+	}
+}

@@ -1,0 +1,118 @@
+package reactor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"runtime"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+// Config sets up a Reactor. A zero field takes its value from DefaultConfig.
+type Config struct {
+	// Loops is the number of event loops.
+	Loops int
+	// Workers is the number of goroutines that run Session.Handle.
+	Workers int
+	// QueuedRequests is the capacity of the ring. An entry is one connection's run of frames.
+	QueuedRequests int
+	// RequestMemoryBytes limits what is held of accepted connections' input.
+	// One connection at a time may go beyond it to finish a frame.
+	RequestMemoryBytes int64
+	// ResponseMemoryBytes limits, in the same way, accepted connections' unsent output and dialled ones' input.
+	ResponseMemoryBytes int64
+	// MaxFrameBytes is the largest frame that a Session is given, without its length prefix.
+	MaxFrameBytes int
+	// MaxInFlight limits the requests of one connection that have started and whose replies are not yet sent.
+	MaxInFlight int
+	// MaxUnsentBytes is the unsent output at which an accepted connection is no longer read.
+	MaxUnsentBytes int
+	// TurnBytes limits what a loop reads from one connection before it turns to the others.
+	TurnBytes int
+	// BusyPoll is how long a loop with nothing to do keeps asking for events before it sleeps.
+	BusyPoll time.Duration
+	// FrameStallTimeout closes a connection that sends no more of a half-sent
+	// frame, or takes none of its last output. It does not run while we are not reading.
+	FrameStallTimeout time.Duration
+	// Limits are the first connection limits. See Reactor.SetLimits.
+	Limits Limits
+	// Logger is told why connections are closed, a bounded number of times a second.
+	Logger zerolog.Logger
+
+	calls socketCalls // replaced by tests that inject faults
+}
+
+// Limits bound the connections of all listeners together. Zero means no limit.
+type Limits struct {
+	// MaxConnections makes further clients wait in the listen backlog.
+	// Lowering it drains the connections that have been quiet for longest.
+	MaxConnections int
+	// MaxConnectionRate slows accepting to this many a second, after a burst of as many.
+	MaxConnectionRate int
+	// MaxConnectionsPerAddress closes further connections from an address at once. See RefuseAll.
+	MaxConnectionsPerAddress int
+	// AddressOverrides replaces MaxConnectionsPerAddress for some addresses. Here zero admits none.
+	AddressOverrides map[netip.Addr]int
+	// MaxConnectionRatePerAddress holds an address's excess connections unread for up to a second, and closes them.
+	MaxConnectionRatePerAddress int
+	// IdleTimeout closes an accepted connection that moves no bytes and is owed no reply.
+	IdleTimeout time.Duration
+}
+
+// RefuseAll, as MaxConnectionsPerAddress, admits only the addresses in AddressOverrides.
+const RefuseAll = math.MinInt32
+
+const (
+	minMemoryBytes = 1 << 20
+	maxTurnBytes   = 4 << 20
+)
+
+// DefaultConfig returns the values that stand in for zero fields.
+func DefaultConfig() Config {
+	cpus := runtime.GOMAXPROCS(0) // follows a container's CPU limit
+	return Config{
+		Loops:               cpus,
+		Workers:             max(8, 2*cpus),
+		QueuedRequests:      4096,
+		RequestMemoryBytes:  256 << 20,
+		ResponseMemoryBytes: 256 << 20,
+		MaxFrameBytes:       100 << 20,
+		MaxInFlight:         64,
+		MaxUnsentBytes:      1 << 20,
+		TurnBytes:           256 << 10,
+		FrameStallTimeout:   30 * time.Second,
+	}
+}
+
+// complete fills in defaults and checks the result.
+func (c *Config) complete() error {
+	defaults := DefaultConfig()
+	c.calls.complete()
+	return errors.Join(
+		settle("Loops", &c.Loops, defaults.Loops, 1, math.MaxInt32),
+		settle("Workers", &c.Workers, defaults.Workers, 1, math.MaxInt32),
+		settle("QueuedRequests", &c.QueuedRequests, defaults.QueuedRequests, 1, math.MaxInt32),
+		settle("RequestMemoryBytes", &c.RequestMemoryBytes, defaults.RequestMemoryBytes, minMemoryBytes, math.MaxInt64),
+		settle("ResponseMemoryBytes", &c.ResponseMemoryBytes, defaults.ResponseMemoryBytes, minMemoryBytes, math.MaxInt64),
+		settle("MaxFrameBytes", &c.MaxFrameBytes, defaults.MaxFrameBytes, 1, math.MaxInt32),
+		settle("MaxInFlight", &c.MaxInFlight, defaults.MaxInFlight, 1, math.MaxInt32),
+		settle("MaxUnsentBytes", &c.MaxUnsentBytes, defaults.MaxUnsentBytes, 1, math.MaxInt32),
+		settle("TurnBytes", &c.TurnBytes, defaults.TurnBytes, minBufferBytes, maxTurnBytes),
+		settle("BusyPoll", &c.BusyPoll, 0, 0, math.MaxInt64),
+		settle("FrameStallTimeout", &c.FrameStallTimeout, defaults.FrameStallTimeout, time.Millisecond, math.MaxInt64),
+	)
+}
+
+func settle[T int | int64 | time.Duration](name string, value *T, fallback, least, most T) error {
+	switch *value = cmp.Or(*value, fallback); {
+	case *value < least:
+		return fmt.Errorf("reactor: %s is %v, and must be at least %v", name, *value, least)
+	case *value > most:
+		return fmt.Errorf("reactor: %s is %v, and must be at most %v", name, *value, most)
+	}
+	return nil
+}

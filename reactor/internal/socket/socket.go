@@ -1,0 +1,169 @@
+// Package socket wraps the system calls on non-blocking TCP sockets. Calls on
+// the path of a request return a bare errno, zero for success, and allocate
+// nothing. The platform files provide:
+//
+//	Accept(listener) (fd, remote, errno)
+//	Receive(fd, p) (n, errno)
+//	Send(fd, pieces, more) (n, errno)  more hints that a file region follows
+//	SendFile(fd, file, offset, n) (n, errno)
+//	Warm(file, offset, n) error        brings a region into the page cache; may block
+//	Unread(fd), Unacknowledged(fd)     bytes in the kernel's two queues
+//	Pipe                               moves bytes between sockets unseen, where CanSplice
+package socket
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// MaxPieces limits the slices of one Send.
+const MaxPieces = 128
+
+// Keep-alive probes start well inside the four minutes after which some load
+// balancers silently forget a flow.
+const (
+	keepAliveIdleSeconds     = 60
+	keepAliveIntervalSeconds = 15
+	keepAliveProbes          = 4
+)
+
+// Buffers are kernel buffer sizes in bytes. Zero or less leaves the kernel to tune one.
+type Buffers struct {
+	Send, Receive int
+}
+
+func configure(fd int, buffers Buffers) error {
+	for _, option := range [...]struct{ level, name, value int }{
+		{unix.IPPROTO_TCP, unix.TCP_NODELAY, 1},
+		{unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1},
+		{unix.IPPROTO_TCP, keepAliveIdleOption, keepAliveIdleSeconds},
+		{unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, keepAliveIntervalSeconds},
+		{unix.IPPROTO_TCP, unix.TCP_KEEPCNT, keepAliveProbes},
+		{unix.SOL_SOCKET, unix.SO_SNDBUF, buffers.Send},
+		{unix.SOL_SOCKET, unix.SO_RCVBUF, buffers.Receive},
+	} {
+		if option.value <= 0 {
+			continue
+		}
+		if err := unix.SetsockoptInt(fd, option.level, option.name, option.value); err != nil {
+			return os.NewSyscallError("setsockopt", err)
+		}
+	}
+	return nil
+}
+
+// Listen binds host:port and returns the socket as a file that Go's poller
+// watches. An IP literal binds its own family only, so that an IPv4 and an IPv6
+// listener can share a port; an empty host binds both.
+func Listen(address string, backlog int, buffers Buffers) (*os.File, netip.AddrPort, error) {
+	network := "tcp"
+	if literal, err := netip.ParseAddrPort(address); err == nil {
+		if network = "tcp6"; literal.Addr().Unmap().Is4() {
+			network = "tcp4"
+		}
+	}
+	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error {
+		return control(raw, func(fd int) error { return configure(fd, buffers) })
+	}}
+	config.SetMultipathTCP(false) // it is slower, and accepted sockets would not inherit our options
+	listener, err := config.Listen(context.Background(), network, address)
+	if err != nil {
+		return nil, netip.AddrPort{}, err
+	}
+	defer func() { _ = listener.Close() }() // the file is a duplicate
+	tcp := listener.(*net.TCPListener)
+	raw, err := tcp.SyscallConn()
+	if err == nil && backlog > 0 {
+		err = control(raw, func(fd int) error { return os.NewSyscallError("listen", unix.Listen(fd, backlog)) })
+	}
+	if err != nil {
+		return nil, netip.AddrPort{}, err
+	}
+	file, err := tcp.File()
+	bound := tcp.Addr().(*net.TCPAddr).AddrPort()
+	return file, netip.AddrPortFrom(bound.Addr().Unmap(), bound.Port()), err
+}
+
+func control(raw syscall.RawConn, use func(fd int) error) (err error) {
+	controlErr := raw.Control(func(fd uintptr) { err = use(int(fd)) })
+	return errors.Join(controlErr, err)
+}
+
+// Connect starts to connect. The socket turns writable when Connected can tell the outcome.
+func Connect(to netip.AddrPort, buffers Buffers) (int, error) {
+	family, address := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Port: int(to.Port()), Addr: to.Addr().As16(), ZoneId: zoneIndex(to.Addr().Zone())})
+	if to.Addr().Is4() {
+		family, address = unix.AF_INET, &unix.SockaddrInet4{Port: int(to.Port()), Addr: to.Addr().As4()}
+	}
+	fd, err := open(family)
+	if err != nil {
+		return -1, os.NewSyscallError("socket", err)
+	}
+	if err = configure(fd, buffers); err == nil {
+		// An interrupted connect carries on by itself.
+		if err = unix.Connect(fd, address); err == nil || errors.Is(err, unix.EINPROGRESS) || errors.Is(err, unix.EINTR) {
+			return fd, nil
+		}
+	}
+	Close(fd)
+	return -1, err
+}
+
+func zoneIndex(zone string) uint32 {
+	if zone == "" {
+		return 0
+	}
+	if device, err := net.InterfaceByName(zone); err == nil {
+		return uint32(device.Index)
+	}
+	index, _ := strconv.ParseUint(zone, 10, 32)
+	return uint32(index)
+}
+
+// Connected returns the reason why Connect failed, or nil.
+func Connected(fd int) error {
+	code, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)
+	if err == nil && code != 0 {
+		return unix.Errno(code)
+	}
+	return err
+}
+
+// Local returns our end of a connection, or an invalid address.
+func Local(fd int) netip.AddrPort {
+	address, _ := unix.Getsockname(fd)
+	return addressOf(address)
+}
+
+func addressOf(address unix.Sockaddr) netip.AddrPort {
+	switch a := address.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4(a.Addr), uint16(a.Port))
+	case *unix.SockaddrInet6:
+		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr).Unmap(), uint16(a.Port))
+	}
+	return netip.AddrPort{}
+}
+
+// CloseWrite sends FIN. It fails only when the peer is gone, which the next read reports.
+func CloseWrite(fd int) { _ = unix.Shutdown(fd, unix.SHUT_WR) }
+
+// Close is never retried: the descriptor is gone even after an error.
+func Close(fd int) { _ = unix.Close(fd) }
+
+func errnoOf(err error) unix.Errno {
+	if err == nil {
+		return 0
+	}
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		return errno
+	}
+	return unix.EIO
+}

@@ -1,0 +1,188 @@
+package reactor
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/socket"
+)
+
+// ListenerConfig sets up a Listener. It needs either NewSession or NewProtocol,
+// which is called on the loop once the PROXY header and TLS handshake are done.
+type ListenerConfig struct {
+	// Name appears in logs and statistics.
+	Name string
+	// NewSession gives a connection a Session, whose requests are handled by workers.
+	NewSession func(*Peer) Session
+	// NewProtocol gives a connection a Protocol, which runs on the loop.
+	NewProtocol func(*Conn) Protocol
+
+	// TLS, if set, is demanded of every connection. To change certificates
+	// while running, use its GetCertificate or GetConfigForClient.
+	TLS *tls.Config
+	// TrustedProxies, if not empty, admits only these sources, and each
+	// connection must start with a PROXY protocol header, version 1 or 2.
+	TrustedProxies []netip.Prefix
+
+	// Backlog is that of listen(2). Zero or less means the kernel's maximum.
+	Backlog int
+	// SendBufferBytes and ReceiveBufferBytes fix the kernel's buffers. Zero or less lets it tune them.
+	SendBufferBytes, ReceiveBufferBytes int
+
+	// MaxConnections and MaxConnectionRate are as in Limits, for this listener alone.
+	MaxConnections, MaxConnectionRate int
+	// MaxConnectionAge, if positive, drains a connection after this time, give or take a tenth.
+	MaxConnectionAge time.Duration
+	// LoginTimeout, if positive, closes a connection unless Peer.LoggedIn is called in time.
+	LoginTimeout time.Duration
+
+	// Observe, if set, is called on the loop for each request of a Session, when its reply has been sent.
+	Observe func(Timing)
+}
+
+// trafficShards keeps loops from sharing a cache line when they count bytes.
+const trafficShards = 16
+
+type traffic struct {
+	received, sent atomic.Int64
+	_              cpu.CacheLinePad
+}
+
+// Listener is a set of ports that share their settings, limits and
+// statistics. Its methods are for any goroutine.
+type Listener struct {
+	reactor *Reactor
+	config  ListenerConfig
+	quota   quota // under the mutex of the reactor's quotas
+
+	closing, aborting atomic.Bool
+	acceptors         sync.WaitGroup
+
+	accepted, blocked atomic.Int64
+	dropped           [len(dropCauseNames)]atomic.Int64
+	shards            [trafficShards]traffic
+
+	mu      sync.Mutex
+	ports   []*Port
+	started bool
+}
+
+// NewListener returns a listener without ports.
+func (r *Reactor) NewListener(config ListenerConfig) (*Listener, error) {
+	if (config.NewSession == nil) == (config.NewProtocol == nil) {
+		return nil, errors.New("reactor: a listener needs either NewSession or NewProtocol")
+	}
+	config.TrustedProxies = slices.Clone(config.TrustedProxies)
+	listener := &Listener{reactor: r, config: config}
+	listener.SetLimits(config.MaxConnections, config.MaxConnectionRate)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stopped {
+		return nil, ErrStopped
+	}
+	r.listeners = append(r.listeners, listener)
+	return listener, nil
+}
+
+// Bind adds a port at host:port. Port 0 picks a free one. An IP address binds
+// its own family only, and an empty host both. Clients wait in the backlog
+// until Start. It blocks only to look up a host name.
+func (l *Listener) Bind(address string) (*Port, error) {
+	file, bound, err := socket.Listen(address, l.config.Backlog, socket.Buffers{Send: l.config.SendBufferBytes, Receive: l.config.ReceiveBufferBytes})
+	if err != nil {
+		return nil, err
+	}
+	port := &Port{listener: l, file: file, address: bound}
+	port.ctx, port.cancel = context.WithCancel(context.Background())
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closing.Load() {
+		port.cancel()
+		return nil, errors.Join(ErrStopped, file.Close())
+	}
+	if l.ports = append(l.ports, port); l.started {
+		l.acceptors.Go(port.accept)
+	}
+	return port, nil
+}
+
+// Start begins to accept on every port, present and future.
+func (l *Listener) Start() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.started && !l.closing.Load() {
+		l.started = true
+		for _, port := range l.ports {
+			l.acceptors.Go(port.accept)
+		}
+	}
+}
+
+// SetLimits changes MaxConnections and MaxConnectionRate, for new connections.
+func (l *Listener) SetLimits(maxConnections, maxRate int) {
+	l.reactor.quotas.set(&l.quota, maxConnections, maxRate)
+}
+
+// Close closes the ports and drains the connections: each is answered what it
+// had sent, and then closed. When ctx ends first, the rest are aborted and the
+// context's error is returned. It must not be called on a loop.
+func (l *Listener) Close(ctx context.Context) (err error) {
+	r := l.reactor
+	l.mu.Lock()
+	l.closing.Store(true)
+	ports := slices.Clone(l.ports)
+	l.mu.Unlock()
+	for _, port := range ports {
+		err = errors.Join(err, port.Close())
+	}
+	l.acceptors.Wait()
+
+	l.eachConn((*Conn).beginDrain)
+	if left := r.quotas.awaitEmpty(ctx, &l.quota); left > 0 {
+		err = errors.Join(err, fmt.Errorf("reactor: listener %s still had %d connections: %w", l.config.Name, left, ctx.Err()))
+		l.aborting.Store(true)
+		l.eachConn(func(c *Conn) { c.Abort(ErrStopped) })
+		r.quotas.awaitEmpty(context.WithoutCancel(ctx), &l.quota)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.listeners = slices.DeleteFunc(r.listeners, func(other *Listener) bool { return other == l })
+	return err
+}
+
+func (l *Listener) eachConn(visit func(*Conn)) {
+	l.reactor.eachConn(func(c *Conn) {
+		if c.peer.listener == l {
+			visit(c)
+		}
+	})
+}
+
+func (l *Listener) traffic(loop *Loop) *traffic { return &l.shards[loop.id%trafficShards] }
+
+func (l *Listener) stats() ListenerStats {
+	stats := ListenerStats{
+		Name:            l.config.Name,
+		Connections:     l.reactor.quotas.count(&l.quota),
+		Accepted:        l.accepted.Load(),
+		Dropped:         make(map[string]int64, len(dropCauseNames)),
+		AcceptorBlocked: time.Duration(l.blocked.Load()),
+	}
+	for cause, name := range dropCauseNames {
+		stats.Dropped[name] = l.dropped[cause].Load()
+	}
+	for i := range l.shards {
+		stats.BytesReceived += l.shards[i].received.Load()
+		stats.BytesSent += l.shards[i].sent.Load()
+	}
+	return stats
+}

@@ -1,0 +1,274 @@
+package reactor
+
+import (
+	"encoding/binary"
+	"fmt"
+	"time"
+)
+
+// pipeline is the Protocol behind a Session. It cuts frames, sends them to a
+// worker as one run, and queues the replies in order. A connection has at most
+// one run away at a time, which keeps its order, and is not read meanwhile:
+// what arrives makes the next run longer.
+type pipeline struct {
+	task    task
+	conn    *Conn
+	session Session
+
+	// The worker's while running, otherwise the loop's.
+	frames       []byte // whole, with their prefixes, and not yet handled
+	receivedAt   time.Duration
+	allowedCount int32 // requests that the run may start
+	allowedBytes int32 // reply bytes after which it stops
+	started      *Request
+	refusal      error // closes the connection after the requests before it
+
+	// The loop's own.
+	source        *buffer  // that frames lies in
+	oldest        *Request // in flight, linked by next
+	newest        *Request
+	unqueued      *Request // the first whose reply is not yet in the output
+	inFlight      int32
+	running       bool
+	ending        bool // no more frames are cut
+	gone          bool // the connection has closed
+	done          bool // the session was told
+	interruptions WakeReason
+}
+
+func newPipeline(c *Conn, session Session) *pipeline {
+	p := &pipeline{conn: c, session: session}
+	p.task.job = p
+	return p
+}
+
+// Receive starts a run with all the whole frames in data.
+func (p *pipeline) Receive(c *Conn, data []byte) int {
+	whole := 0
+	for len(data)-whole >= prefixBytes {
+		// What is wrong with a later frame can wait for its turn.
+		size, err := FrameSize(data[whole:], c.loop.config.MaxFrameBytes)
+		if err != nil || prefixBytes+size > len(data)-whole {
+			break
+		}
+		if whole += prefixBytes + size; c.drain == drainAnnounced {
+			break // this frame was half received when the drain began; the next was not accepted
+		}
+	}
+	if whole == 0 {
+		if p.refusal = p.awaitFrame(data); p.refusal != nil {
+			p.advance()
+		}
+		return 0
+	}
+	p.ending = c.drain == drainAnnounced
+	p.frames, p.source, p.receivedAt = data[:whole], c.in.source, c.loop.now
+	p.source.references++
+	p.startRun()
+	return whole
+}
+
+// awaitFrame asks for the rest of the frame that data begins, unless it is refused.
+func (p *pipeline) awaitFrame(data []byte) error {
+	if len(data) < prefixBytes {
+		return nil
+	}
+	size, err := FrameSize(data, p.conn.loop.config.MaxFrameBytes)
+	if err != nil || len(data) < prefixBytes+admitBytes {
+		return err
+	}
+	p.conn.Want(prefixBytes + size)
+	return p.session.Admit(size, data[prefixBytes:prefixBytes+admitBytes])
+}
+
+// Notify ends the pipeline when no more is to be read.
+func (p *pipeline) Notify(c *Conn, event Event) {
+	if event == EndOfInput || event == Drain && !c.in.midFrame() {
+		p.ending = true
+		p.advance()
+	}
+}
+
+// Closed leaves the pipeline to wait for the requests that have not ended.
+func (p *pipeline) Closed(c *Conn, _ error) {
+	p.gone = true
+	c.loop.holds++
+	p.interrupt(PeerClosed)
+	p.retireSent()
+}
+
+func (p *pipeline) startRun() {
+	c := p.conn
+	config := c.loop.config
+	c.Pause()
+	c.owed = true
+	p.allowedCount = int32(max(config.MaxInFlight-int(p.inFlight), 1))
+	p.allowedBytes = int32(max(min(config.MaxUnsentBytes-c.Unsent(), 16*c.outputPool().window()), 1))
+	p.running, p.task.loop = true, c.loop
+	c.loop.submit(&p.task)
+}
+
+// work handles frames until one holds back the next or an allowance is used up.
+func (p *pipeline) work() {
+	timed := p.conn.peer.listener.config.Observe != nil
+	link, replyBytes := &p.started, 0
+	for count := p.allowedCount; count > 0 && len(p.frames) > 0 && replyBytes < int(p.allowedBytes); count-- {
+		end := prefixBytes + int(binary.BigEndian.Uint32(p.frames))
+		frame := p.frames[prefixBytes:end:end]
+		if p.refusal = p.admit(frame); p.refusal != nil {
+			return
+		}
+		r := spareRequests.Get().(*Request)
+		r.task, r.pipeline, r.frame = task{job: r, loop: p.task.loop}, p, frame
+		if timed {
+			r.receivedAt, r.startedAt = p.receivedAt, clock()
+		}
+		p.frames = p.frames[end:]
+		*link, link = r, &r.next
+		ended := r.runHandler(p.session.Handle)
+		r.frame = nil
+		poison(frame)
+		if ended {
+			r.ended = true
+			if replyBytes += r.size; r.closes {
+				return
+			}
+		} else if !r.allowsNext {
+			return
+		}
+	}
+}
+
+func (p *pipeline) admit(frame []byte) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = p.task.loop.reactor.reportPanic(fmt.Sprint(value))
+		}
+	}()
+	return p.session.Admit(len(frame), frame[:min(len(frame), admitBytes)])
+}
+
+// finish takes back a run, and the requests that it started.
+func (p *pipeline) finish() {
+	p.running = false
+	if p.oldest == nil {
+		p.oldest = p.started
+	} else {
+		p.newest.next = p.started
+	}
+	if p.unqueued == nil {
+		p.unqueued = p.started
+	}
+	for r := p.started; r != nil; r = r.next {
+		p.newest = r
+		p.inFlight++
+		r.arm()
+	}
+	p.started = nil
+	p.advance()
+}
+
+// advance queues the replies whose turn it is, and decides what the connection does next.
+func (p *pipeline) advance() {
+	c := p.conn
+	if p.queueReplies(); p.running || p.done {
+		return
+	}
+	last := p.newest // only it can hold back the next, or have stopped the run by closing
+	stopped := p.refusal != nil || c.state >= stateClosing || last != nil && last.ended && last.closes
+	if stopped || len(p.frames) == 0 {
+		p.dropFrames()
+	}
+	c.owed = p.unqueued != nil
+	switch {
+	case p.gone:
+		p.closeSession()
+	case stopped || p.ending && len(p.frames) == 0:
+		if c.Pause(); p.unqueued == nil {
+			c.Close(p.refusal)
+		}
+	case last != nil && !last.ended && !last.allowsNext, int(p.inFlight) >= c.loop.config.MaxInFlight, c.outputFull(), c.moving:
+		if !c.in.overdraws() { // others wait for it to finish its frame
+			c.Pause()
+		}
+		p.detachFrames()
+		c.considerMoving()
+	case len(p.frames) > 0:
+		p.startRun()
+	default:
+		c.Resume()
+	}
+}
+
+func (p *pipeline) queueReplies() {
+	c := p.conn
+	for r := p.unqueued; r != nil && r.ended; r = r.next {
+		p.unqueued = r.next
+		if c.acceptsOutput() {
+			for _, s := range r.segments {
+				c.enqueue(s)
+			}
+			clear(r.segments)
+		} else {
+			r.dropReply()
+		}
+		r.sentEnd = c.out.taken + int64(c.out.unsent)
+		c.wakeOutput() // with no reply too, since that is where requests are retired
+		if r.closes {
+			c.Close(r.cause)
+		}
+	}
+}
+
+// retireSent lets go of the requests whose replies have left, which may make room for more.
+func (p *pipeline) retireSent() {
+	c := p.conn
+	observe, now := c.peer.listener.config.Observe, time.Duration(0)
+	if observe != nil && p.oldest != p.unqueued {
+		now = clock()
+	}
+	for r := p.oldest; r != p.unqueued && r.sentEnd <= c.out.taken; r = p.oldest {
+		if p.oldest = r.next; p.oldest == nil {
+			p.newest = nil
+		}
+		p.inFlight--
+		if observe != nil {
+			observe(Timing{Loop: c.loop.id, Kind: r.kind, Queue: r.startedAt - r.receivedAt, Handler: r.endedAt - r.startedAt, Send: now - r.endedAt})
+		}
+		r.recycle()
+	}
+	if c.in.paused || p.gone {
+		p.advance()
+	}
+}
+
+// detachFrames copies frames that must wait, so that they do not pin the slab or more than twice their size.
+func (p *pipeline) detachFrames() {
+	c := p.conn
+	if source := p.source; source != nil && (source.references > 1 || len(source.bytes) > 2*capacityFor(len(p.frames)) || source.overdraft != nil) {
+		p.source = c.loop.copyCharged(p.frames, c.inputPool())
+		p.frames = p.source.bytes[:len(p.frames)]
+		c.loop.release(source)
+	}
+}
+
+func (p *pipeline) dropFrames() {
+	if p.source != nil {
+		p.conn.loop.release(p.source)
+		p.source, p.frames = nil, nil
+	}
+}
+
+func (p *pipeline) closeSession() {
+	if p.unqueued != nil {
+		return
+	}
+	p.done = true
+	p.retireSent()
+	p.conn.loop.holds--
+	defer p.conn.contain()
+	p.session.Close()
+}
+
+// atRest says that no other goroutine has any part of the pipeline.
+func (p *pipeline) atRest() bool { return !p.running && p.unqueued == nil }

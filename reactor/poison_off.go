@@ -1,0 +1,5 @@
+//go:build !poison
+
+package reactor
+
+func poison([]byte) {}

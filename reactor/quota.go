@@ -1,0 +1,210 @@
+package reactor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	// maxAddressHold limits how long a connection over its address's rate is held before it is closed.
+	maxAddressHold = time.Second
+	// minAddressSweep is the number of remembered addresses at which those that no longer matter are first forgotten.
+	minAddressSweep = 1024
+)
+
+// quota counts the connections of the server, a listener or an address.
+type quota struct {
+	count, limit int
+	rate         *rate.Limiter // nil: no limit
+}
+
+func (q *quota) full() bool { return q.limit > 0 && q.count >= q.limit }
+
+func (q *quota) setRate(perSecond int) {
+	if perSecond <= 0 {
+		q.rate = nil
+	} else if q.rate == nil || q.rate.Burst() != perSecond {
+		q.rate = rate.NewLimiter(rate.Limit(perSecond), perSecond)
+	}
+}
+
+// quotas guards every quota of a reactor. It is used once when a connection opens and once when it closes.
+type quotas struct {
+	mu        sync.Mutex
+	limits    Limits
+	server    quota
+	addresses map[netip.Addr]*quota
+	sweepAt   int
+	changed   chan struct{} // closed when a slot may be free; nil while nobody waits
+}
+
+func newQuotas() *quotas {
+	return &quotas{addresses: make(map[netip.Addr]*quota), sweepAt: minAddressSweep}
+}
+
+// SetLimits replaces the connection limits.
+func (r *Reactor) SetLimits(limits Limits) {
+	overrides := make(map[netip.Addr]int, len(limits.AddressOverrides))
+	for address, limit := range limits.AddressOverrides {
+		overrides[address.Unmap().WithZone("")] = limit
+	}
+	limits.AddressOverrides = overrides
+	q := r.quotas
+	q.mu.Lock()
+	q.limits = limits
+	q.mu.Unlock()
+	q.set(&q.server, limits.MaxConnections, limits.MaxConnectionRate)
+	if r.idleTimeout.Swap(int64(limits.IdleTimeout)) != int64(limits.IdleTimeout) {
+		r.eachConn((*Conn).scheduleHousekeeping)
+	}
+	if limits.MaxConnections > 0 && q.count(&q.server) > limits.MaxConnections {
+		r.evict(limits.MaxConnections)
+	}
+}
+
+// evict drains all connections but the keep most recently active.
+func (r *Reactor) evict(keep int) {
+	activeAt := make(map[*Conn]time.Duration)
+	r.eachConn(func(c *Conn) {
+		if c.accepted() && c.drain == drainNone && c.state < stateClosing {
+			activeAt[c] = c.activeAt
+		}
+	})
+	newestFirst := slices.SortedFunc(maps.Keys(activeAt), func(a, b *Conn) int { return cmp.Compare(activeAt[b], activeAt[a]) })
+	for _, c := range newestFirst[:min(keep, len(newestFirst))] {
+		delete(activeAt, c)
+	}
+	r.eachConn(func(c *Conn) {
+		if _, evicted := activeAt[c]; evicted {
+			delete(activeAt, c)
+			c.countDrop(dropEvicted)
+			c.beginDrain()
+		}
+	})
+}
+
+func (q *quotas) set(one *quota, limit, perSecond int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	one.limit = limit
+	one.setRate(perSecond)
+	q.announce()
+}
+
+func (q *quotas) count(one *quota) int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return one.count
+}
+
+func (q *quotas) announce() {
+	if q.changed != nil {
+		close(q.changed)
+		q.changed = nil
+	}
+}
+
+func (q *quotas) watch() <-chan struct{} {
+	if q.changed == nil {
+		q.changed = make(chan struct{})
+	}
+	return q.changed
+}
+
+// rateDelay counts one more connection against the server's and a listener's rate, and returns how long it must wait.
+func (q *quotas) rateDelay(listener *quota) (delay time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, limiter := range [...]*rate.Limiter{q.server.rate, listener.rate} {
+		if limiter != nil {
+			delay = max(delay, limiter.Reserve().Delay())
+		}
+	}
+	return delay
+}
+
+// tryAcquire takes a slot and returns nil, or returns a channel that closes when it is worth trying again.
+func (q *quotas) tryAcquire(listener *quota) <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.server.full() || listener.full() {
+		return q.watch()
+	}
+	q.server.count++
+	listener.count++
+	return nil
+}
+
+// admitAddress counts c against its address, or says why not and how long to hold it before closing.
+func (q *quotas) admitAddress(c *Conn) (hold time.Duration, err error) {
+	address := c.peer.remote.Addr()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	one := q.addresses[address]
+	if one == nil {
+		q.sweep()
+		one = new(quota)
+		q.addresses[address] = one
+	}
+	if one.setRate(q.limits.MaxConnectionRatePerAddress); one.rate != nil && !one.rate.Allow() {
+		hold = time.Duration((1 - one.rate.Tokens()) / float64(one.rate.Limit()) * float64(time.Second))
+		return min(max(hold, time.Millisecond), maxAddressHold), fmt.Errorf("its address opens more than %d connections a second", one.rate.Burst())
+	}
+	limit, limited := q.limits.AddressOverrides[address]
+	if !limited {
+		limit = q.limits.MaxConnectionsPerAddress
+		limited = limit > 0 || limit == RefuseAll
+	}
+	if limited && one.count >= limit {
+		return 0, fmt.Errorf("its address has reached its limit of %d connections", max(limit, 0))
+	}
+	one.count++
+	c.counted = true
+	return 0, nil
+}
+
+// sweep forgets addresses with no connection and no recent attempt, each time the table has doubled.
+func (q *quotas) sweep() {
+	if len(q.addresses) < q.sweepAt {
+		return
+	}
+	maps.DeleteFunc(q.addresses, func(_ netip.Addr, one *quota) bool {
+		return one.count == 0 && (one.rate == nil || one.rate.Tokens() >= float64(one.rate.Burst()))
+	})
+	q.sweepAt = max(2*len(q.addresses), minAddressSweep)
+}
+
+func (q *quotas) release(c *Conn) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if c.counted {
+		q.addresses[c.peer.remote.Addr()].count--
+	}
+	q.server.count--
+	c.peer.listener.quota.count--
+	q.announce()
+}
+
+// awaitEmpty returns the connections that a listener has left when ctx ends, or zero as soon as it has none.
+func (q *quotas) awaitEmpty(ctx context.Context, listener *quota) int {
+	for {
+		q.mu.Lock()
+		left, changed := listener.count, q.watch()
+		q.mu.Unlock()
+		if left == 0 || ctx.Err() != nil {
+			return left
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}

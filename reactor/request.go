@@ -1,0 +1,256 @@
+package reactor
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Session handles the requests of one connection.
+type Session interface {
+	// Admit may refuse a frame by its size and its first bytes (eight, if it has
+	// that many), before the rest is gathered. It is called at least once for
+	// each frame, after Handle for the one before, and must not block. An error
+	// closes the connection as Request.Close does.
+	Admit(size int, head []byte) error
+	// Handle is called on a worker, for one request of a connection at a time,
+	// in order. A panic closes the connection after the replies that it is owed.
+	Handle(*Request)
+	// Close is called on the loop, when the connection has closed and all its requests have ended.
+	Close()
+}
+
+// Stateless makes a ListenerConfig.NewSession out of a function that needs no state and admits every frame.
+func Stateless(handle func(*Request)) func(*Peer) Session {
+	return func(*Peer) Session { return statelessSession(handle) }
+}
+
+type statelessSession func(*Request)
+
+func (statelessSession) Admit(int, []byte) error { return nil }
+func (s statelessSession) Handle(r *Request)     { s(r) }
+func (statelessSession) Close()                  {}
+
+// The bounds of the scratch space that a Request keeps for its reply. It grows to fit the replies that it sees.
+const (
+	minScratchBytes = 256
+	maxScratchBytes = 8 << 10
+)
+
+// Who has a request.
+const (
+	requestHandling uint32 = iota // a worker, which will hand it to the loop
+	requestParked                 // the handler's code; whoever ends it posts it
+	requestEnded
+)
+
+// Request is one frame and the place of its reply.
+//
+// It must be ended exactly once, by Reply, ReplyParts, ReplyAndClose, NoReply
+// or Close: during Handle, or later from any goroutine. None of these blocks.
+// Afterwards it must not be used. Until it ends, it holds back the
+// connection's next request, unless AllowNext was called. Replies are sent in
+// the order of the requests.
+type Request struct {
+	// Set before Handle.
+	task                  task
+	pipeline              *pipeline
+	frame                 []byte
+	scratch               []byte
+	receivedAt, startedAt time.Duration
+
+	claimed atomic.Bool // someone has begun to end it
+	state   atomic.Uint32
+
+	// Written during Handle or a resume, and read by the loop when that worker is done.
+	allowsNext bool
+	tainted    bool // the handler's code may still point here, so it is not reused
+	nextWait   *Waker
+
+	// Written by whoever ends it.
+	kind     int
+	segments []segment
+	size     int
+	closes   bool
+	cause    error
+	endedAt  time.Duration
+
+	// The loop's own, once the worker has handed it over.
+	next    *Request
+	ended   bool
+	waker   *Waker     // that it waits on
+	told    WakeReason // interruptions that it has been given, as a set
+	sentEnd int64      // output.taken when its reply is out
+}
+
+var spareRequests = sync.Pool{New: func() any { return &Request{scratch: make([]byte, minScratchBytes)} }}
+
+func (r *Request) recycle() {
+	if r.tainted {
+		return
+	}
+	scratch := r.scratch
+	if r.size > len(scratch) && r.size <= maxScratchBytes {
+		scratch = make([]byte, min(2*r.size, maxScratchBytes))
+	}
+	poison(scratch)
+	*r = Request{scratch: scratch, segments: r.segments[:0]}
+	spareRequests.Put(r)
+}
+
+// Frame is the request without its length prefix. It is on loan until Handle returns.
+func (r *Request) Frame() []byte { return r.frame }
+
+// Peer describes the connection.
+func (r *Request) Peer() *Peer { return &r.pipeline.conn.peer }
+
+// Buffer returns an empty slice to append the reply to, which saves an allocation if the reply is small.
+func (r *Request) Buffer() []byte { return r.scratch[prefixBytes:prefixBytes] }
+
+// SetKind labels the request for Timing.
+func (r *Request) SetKind(kind int) { r.kind = kind }
+
+// AllowNext, called during Handle, lets the connection's next request start before this one has ended.
+func (r *Request) AllowNext() { r.allowsNext = true }
+
+// Reply ends the request with a frame, which the reactor prefixes with its
+// length. The body must not change afterwards, and must not be part of Frame.
+func (r *Request) Reply(body []byte) { r.ReplyParts(Part{Bytes: body}) }
+
+// ReplyParts is Reply for a frame made of bytes and regions of files.
+func (r *Request) ReplyParts(parts ...Part) {
+	if !r.claim() {
+		releaseFiles(parts)
+		return
+	}
+	r.compose(parts)
+	r.end()
+}
+
+// ReplyAndClose is Reply followed by Close.
+func (r *Request) ReplyAndClose(body []byte, cause error) {
+	if r.claim() {
+		r.closes, r.cause = true, cause
+		r.compose([]Part{{Bytes: body}})
+		r.end()
+	}
+}
+
+// NoReply ends a request that expects none.
+func (r *Request) NoReply() {
+	if r.claim() {
+		r.end()
+	}
+}
+
+// Close ends the request by closing the connection, after the replies to the
+// requests before it. A non-nil cause is logged with the peer's address.
+func (r *Request) Close(cause error) {
+	if r.claim() {
+		r.closes, r.cause = true, cause
+		r.end()
+	}
+}
+
+func (r *Request) claim() bool { return r.claimed.CompareAndSwap(false, true) }
+
+func releaseFiles(parts []Part) {
+	for _, part := range parts {
+		if part.File != nil {
+			part.File.Release()
+		}
+	}
+}
+
+func (r *Request) compose(parts []Part) {
+	size := int64(0)
+	for _, part := range parts {
+		if size += int64(len(part.Bytes)); part.File != nil {
+			size += part.Length
+		}
+	}
+	if size > math.MaxInt32 {
+		releaseFiles(parts)
+		r.closes, r.cause = true, fmt.Errorf("its reply of %d bytes does not fit a frame", size)
+		return
+	}
+	r.size = prefixBytes + int(size)
+	binary.BigEndian.PutUint32(r.scratch, uint32(size))
+	r.segments = append(r.segments, segment{data: r.scratch[:prefixBytes]})
+	for i, part := range parts {
+		last := &r.segments[len(r.segments)-1]
+		switch {
+		case len(part.Bytes) == 0:
+		case i == 0 && &part.Bytes[0] == &r.scratch[prefixBytes]:
+			last.data = r.scratch[:prefixBytes+len(part.Bytes)]
+		default:
+			r.segments = append(r.segments, segment{data: part.Bytes})
+		}
+		if part.File == nil {
+			continue
+		}
+		if last = &r.segments[len(r.segments)-1]; part.Length <= 0 {
+			part.File.Release()
+		} else if last.region == nil {
+			last.region = newRegion(part)
+		} else {
+			r.segments = append(r.segments, segment{region: newRegion(part)})
+		}
+	}
+}
+
+func (r *Request) end() {
+	if r.startedAt != 0 {
+		r.endedAt = clock()
+	}
+	if r.state.Swap(requestEnded) == requestParked && !r.task.loop.post(&r.task) {
+		r.dropReply() // the loop has stopped
+	}
+}
+
+func (r *Request) dropReply() {
+	for _, s := range r.segments {
+		if s.region != nil {
+			s.region.release()
+		}
+	}
+	clear(r.segments)
+}
+
+// runHandler calls the handler's code on a worker, and reports whether the request ended meanwhile.
+func (r *Request) runHandler(handle func(*Request)) (ended bool) {
+	reactor, plaintext := r.task.loop.reactor, r.Peer().tls == nil
+	func() {
+		defer func() {
+			if value := recover(); value != nil {
+				r.tainted = true
+				r.Close(reactor.reportPanic(fmt.Sprint(value)))
+			}
+		}()
+		handle(r)
+	}()
+	if r.state.CompareAndSwap(requestHandling, requestParked) {
+		return false
+	}
+	if plaintext {
+		warmRegions(r.segments)
+	}
+	return true
+}
+
+func (*Request) work() {}
+
+// finish takes back a request that was ended after its handler had returned.
+func (r *Request) finish() {
+	r.markEnded()
+	r.pipeline.advance()
+}
+
+func (r *Request) markEnded() {
+	if r.ended = true; r.waker != nil {
+		r.disarm()
+	}
+}
