@@ -1,0 +1,243 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/headgate-kafka/headgate/reactor"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+const (
+	lengthBytes = 4
+	// keptFrameBytes is the largest encoding buffer that a socket keeps between requests.
+	keptFrameBytes = 8 << 20
+	// correlationIDs is how many ids ordinary requests use. Kafka keeps the eight above them for SASL.
+	correlationIDs = LoginCorrelationID - 7
+)
+
+// A stage is how far a socket has come. It goes through them in order, skipping loggingIn without credentials, and
+// returns from ready to loggingIn to renew a session.
+type stage uint8
+
+const (
+	dialling stage = iota
+	negotiating
+	loggingIn
+	ready
+)
+
+// A socket is one life of a Conn, from a dial to a disconnect. Once its owner has let go of it, it ignores what the
+// reactor still tells it. Only the loop touches it.
+type socket struct {
+	owner *Conn
+	conn  *reactor.Conn
+	stage stage
+
+	handshake
+	versions map[int16]wire.VersionRange
+
+	clientID      []byte
+	frame         []byte // the newest request; the reactor borrows it until it has been written
+	correlationID int32  // of the newest request
+	inFlight      queue[pending]
+	unwritten     pending // a request without a response that the kernel has yet to take, if its Done is set
+	lastUsed      time.Time
+}
+
+func dial(owner *Conn, now time.Time) *socket {
+	s := &socket{owner: owner, clientID: []byte(owner.config.ClientID), lastUsed: now}
+	s.readyBy = now.Add(owner.config.ConnectTimeout)
+	config := reactor.DialConfig{Address: owner.address, Timeout: owner.config.ConnectTimeout, TLS: owner.config.TLS}
+	if config.TLS != nil && config.TLS.ServerName == "" {
+		config.TLS = config.TLS.Clone()
+		config.TLS.ServerName, _, _ = net.SplitHostPort(owner.address) // the dial reports a bad address
+	}
+	s.conn = owner.loop.Dial(config, s)
+	return s
+}
+
+func (s *socket) current() bool { return s.owner.socket == s }
+
+func (s *socket) canWrite() bool {
+	return s.stage == ready && s.inFlight.size < s.owner.config.MaxInFlight && s.unwritten.Done == nil && s.conn.Unsent() == 0
+}
+
+func (s *socket) write(request pending, now time.Time) {
+	request.correlationID = s.writeFrame(request.Key, request.version, request.Encode)
+	request.deadline = now.Add(s.owner.config.RequestTimeout)
+	if s.inFlight.size > 0 {
+		// The broker starts on a request only after those before it, however long they allow it to wait.
+		request.deadline = latest(request.deadline, s.inFlight.at(s.inFlight.size-1).deadline)
+	}
+	request.deadline = request.deadline.Add(request.Wait)
+	s.lastUsed = now
+	if request.NoResponse {
+		s.unwritten = request
+	} else {
+		s.inFlight.push(request)
+	}
+}
+
+func (s *socket) writeFrame(key, version int16, encode func([]byte, int16) []byte) (correlationID int32) {
+	s.correlationID = (s.correlationID + 1) % correlationIDs
+	header := wire.RequestHeader{Key: wire.APIKey(key), Version: version, CorrelationID: s.correlationID, ClientID: s.clientID}
+	frame, start := wire.BeginFrame(s.frame[:0])
+	frame = encode(header.AppendTo(frame), version)
+	wire.EndFrame(frame, start)
+	if s.frame = frame; cap(frame) > keptFrameBytes {
+		s.frame = nil
+	}
+	s.conn.WriteOwned(frame)
+	s.conn.Flush()
+	return s.correlationID
+}
+
+// finishWrite ends the request without a response once the kernel has all of it, and reports whether it did.
+func (s *socket) finishWrite() bool {
+	if s.unwritten.Done == nil || s.conn.Unsent() > 0 {
+		return false
+	}
+	request := s.unwritten
+	s.unwritten = pending{}
+	request.Done(request.version, nil, nil)
+	return true
+}
+
+// deadline is when the socket is to be given up, unless something happens first.
+func (s *socket) deadline() time.Time {
+	switch {
+	case s.stage != ready:
+		return s.readyBy
+	case s.inFlight.size > 0:
+		return s.inFlight.at(0).deadline
+	case s.unwritten.Done != nil:
+		return s.unwritten.deadline
+	}
+	return s.lastUsed.Add(maxIdle)
+}
+
+// overdue says what was missed at the deadline, or returns nil if the socket was merely idle.
+func (s *socket) overdue() error {
+	config := &s.owner.config
+	switch {
+	case s.stage != ready:
+		return fmt.Errorf("%w: %w after %v %s", ErrDisconnected, ErrTimeout, config.ConnectTimeout, s.doing())
+	case s.inFlight.size > 0:
+		oldest := s.inFlight.at(0)
+		return fmt.Errorf("%w: %w after %v awaiting the response to %v",
+			ErrDisconnected, ErrTimeout, config.RequestTimeout+oldest.Wait, wire.APIKey(oldest.Key))
+	case s.unwritten.Done != nil:
+		return fmt.Errorf("%w: %w after %v writing a request", ErrDisconnected, ErrTimeout, config.RequestTimeout)
+	}
+	return nil
+}
+
+// Receive implements [reactor.Protocol].
+func (s *socket) Receive(conn *reactor.Conn, data []byte) int {
+	rest := data
+	for s.current() && len(rest) >= lengthBytes {
+		size, err := reactor.FrameSize(rest[:lengthBytes], s.owner.config.MaxResponseBytes)
+		if err == nil && len(rest) < lengthBytes+size {
+			conn.Want(lengthBytes + size)
+			break
+		}
+		if err == nil {
+			err = s.receiveFrame(rest[lengthBytes : lengthBytes+size])
+			rest = rest[lengthBytes+size:]
+		}
+		if err != nil {
+			s.fail(err)
+		}
+	}
+	if !s.current() {
+		return len(data)
+	}
+	s.owner.advance()
+	return len(data) - len(rest)
+}
+
+func (s *socket) receiveFrame(frame []byte) error {
+	switch {
+	case s.stage == negotiating:
+		return s.receiveVersions(frame)
+	case s.stage == loggingIn:
+		return s.receiveLogin(frame)
+	case s.inFlight.size == 0:
+		return errors.New("it sent a response to no request")
+	}
+	oldest := s.inFlight.at(0)
+	body, err := responseBody(frame, oldest.Key, oldest.version, oldest.correlationID)
+	if err != nil {
+		return err
+	}
+	request := s.inFlight.pop()
+	request.Done(request.version, body, nil)
+	return nil
+}
+
+func responseBody(frame []byte, key, version int16, correlationID int32) ([]byte, error) {
+	got, body, err := wire.ReadResponseHeader(frame, wire.APIKey(key), version)
+	if err != nil {
+		return nil, fmt.Errorf("malformed %v response: %w", wire.APIKey(key), err)
+	}
+	if got != correlationID {
+		return nil, fmt.Errorf("it sent correlation id %d where %d was due", got, correlationID)
+	}
+	return body, nil
+}
+
+// Notify implements [reactor.Protocol].
+func (s *socket) Notify(_ *reactor.Conn, event reactor.Event) {
+	if !s.current() {
+		return
+	}
+	switch event {
+	case reactor.Connected:
+		s.askVersions(newestAPIVersions)
+	case reactor.Flushed:
+		s.owner.advance()
+	case reactor.EndOfInput:
+		s.fail(s.hungUp())
+	default:
+	}
+}
+
+// Closed implements [reactor.Protocol].
+func (s *socket) Closed(_ *reactor.Conn, cause error) {
+	if cause == nil {
+		cause = s.hungUp()
+	}
+	s.fail(cause)
+}
+
+func (s *socket) fail(cause error) {
+	if !s.current() {
+		return
+	}
+	if !errors.Is(cause, ErrLogin) {
+		cause = fmt.Errorf("%w: %w", ErrDisconnected, cause)
+	}
+	s.owner.disconnect(cause)
+}
+
+// hungUp words a close by the broker. A broker closes without a word when TLS or a login is missing, so the guess
+// that it leaves to the user is made here.
+func (s *socket) hungUp() error {
+	config := &s.owner.config
+	switch {
+	case s.stage == negotiating && config.TLS == nil:
+		return errors.New("it hung up before its first response (does that port need TLS?)")
+	case s.stage != ready:
+		return fmt.Errorf("it hung up while we were %s", s.doing())
+	case config.Credentials == nil && s.inFlight.size > 0 && s.inFlight.at(0).correlationID == s.versionsID+1:
+		return errors.New("it hung up on the first request (does that port need a SASL login?)")
+	}
+	return errors.New("it hung up")
+}
+
+func (s *socket) doing() string {
+	return [...]string{dialling: "connecting", negotiating: "asking for its versions", loggingIn: "logging in"}[s.stage]
+}
