@@ -55,7 +55,7 @@ func (c *Conn) callFor(request kmsg.Request, done func(kmsg.Response, error)) Ca
 			return
 		}
 		response.SetVersion(version)
-		if err := response.ReadFrom(bytes.Clone(body)); err != nil { // kmsg's byte fields alias their input
+		if err := wire.Decode(response, bytes.Clone(body)); err != nil { // kmsg's byte fields alias their input
 			done(nil, fmt.Errorf("broker %s: malformed %v response: %w", c.address, wire.APIKey(response.Key()), err))
 			return
 		}

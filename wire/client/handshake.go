@@ -60,7 +60,7 @@ func readVersions(body []byte, asked int16) (versions map[int16]wire.VersionRang
 	response := kmsg.ApiVersionsResponse{Version: asked}
 	if asked > 0 && len(body) >= 2 && wire.ErrorCode(binary.BigEndian.Uint16(body)) == wire.UnsupportedVersion {
 		response.Version = 0 // the refusal is in the one format that every client knows
-		if response.ReadFrom(body) == nil {
+		if wire.Decode(&response, body) == nil {
 			for _, api := range response.ApiKeys {
 				if api.ApiKey == response.Key() {
 					retryWith = max(min(api.MaxVersion, asked-1), 0)
@@ -69,7 +69,7 @@ func readVersions(body []byte, asked int16) (versions map[int16]wire.VersionRang
 		}
 		return nil, retryWith, nil
 	}
-	if err := response.ReadFrom(body); err != nil {
+	if err := wire.Decode(&response, body); err != nil {
 		return nil, 0, fmt.Errorf("malformed ApiVersions response: %w", err)
 	}
 	if err := wire.ErrorCode(response.ErrorCode).Err(); err != nil {

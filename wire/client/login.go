@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/xdg-go/scram"
+
+	"github.com/headgate-kafka/headgate/wire"
 )
 
 // LoginCorrelationID is the correlation id of every request that a [Login] makes. Like Kafka's own client, it comes
@@ -135,30 +137,30 @@ func (l *Login) nextToken(response []byte) ([]byte, error) {
 
 func checkHandshake(body []byte) error {
 	response := kmsg.SASLHandshakeResponse{Version: loginVersion}
-	if err := response.ReadFrom(body); err != nil {
+	if err := wire.Decode(&response, body); err != nil {
 		return fmt.Errorf("malformed SaslHandshake response: %w", err)
 	}
-	switch response.ErrorCode {
-	case 0:
+	switch wire.ErrorCode(response.ErrorCode) {
+	case wire.None:
 		return nil
-	case 33:
+	case wire.UnsupportedSASLMechanism:
 		return fmt.Errorf("the broker offers only %s", strings.Join(response.SupportedMechanisms, ", "))
-	case 34:
+	case wire.IllegalSASLState:
 		return errors.New("the broker expects no SASL login on this port")
 	}
-	return fmt.Errorf("error code %d", response.ErrorCode)
+	return wire.ErrorCode(response.ErrorCode)
 }
 
 func (l *Login) readChallenge(body []byte) (string, error) {
 	response := kmsg.SASLAuthenticateResponse{Version: loginVersion}
-	if err := response.ReadFrom(body); err != nil {
+	if err := wire.Decode(&response, body); err != nil {
 		return "", fmt.Errorf("malformed SaslAuthenticate response: %w", err)
 	}
 	if response.ErrorCode != 0 {
 		if response.ErrorMessage != nil && *response.ErrorMessage != "" {
 			return "", errors.New(*response.ErrorMessage)
 		}
-		return "", fmt.Errorf("error code %d", response.ErrorCode)
+		return "", wire.ErrorCode(response.ErrorCode)
 	}
 	const longest = math.MaxInt64 / int64(time.Millisecond)
 	l.lifetime = time.Duration(min(max(response.SessionLifetimeMillis, 0), longest)) * time.Millisecond
