@@ -1,6 +1,10 @@
 package client
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/headgate-kafka/headgate/wire"
+)
 
 // The ways in which a request ends without a response. Errors from this package wrap one of them, and add the
 // broker's address and the cause.
@@ -24,3 +28,10 @@ var (
 
 // ErrWakeup is returned by the [Client.Poll] that [Client.Wakeup] interrupted.
 var ErrWakeup = errors.New("woken up")
+
+// Retriable reports whether a failure may pass by itself: a lost connection, a timeout, a full queue, a broker that
+// is away, or a [wire.ErrorCode] that Kafka marks as retriable. It does not say whether a request is safe to repeat.
+func Retriable(err error) bool {
+	return errors.Is(err, ErrDisconnected) || errors.Is(err, ErrTimeout) || errors.Is(err, ErrQueueFull) ||
+		errors.Is(err, ErrUnknownNode) || wire.CodeOf(err).Retriable()
+}

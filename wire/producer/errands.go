@@ -126,7 +126,7 @@ func (s *sender) lookUp(name string, answer chan<- client.Topic) {
 
 // hinder notes why a partition's batches are held up. If waiting cannot help, it fails those that are not in flight.
 func (p *partition) hinder(err error) {
-	if retriable(err) {
+	if client.Retriable(err) {
 		p.lastErr = err
 		return
 	}

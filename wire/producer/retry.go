@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/headgate-kafka/headgate/wire"
+	"github.com/headgate-kafka/headgate/wire/client"
 )
 
 // minBatchBytes is as far as a topic's batch size is lowered when its broker finds batches too large.
@@ -37,7 +38,7 @@ func (s *sender) judge(b *batch, v verdict, now time.Time) {
 		s.stall(part, v.err, now)
 	case (code == wire.MessageTooLarge || code == wire.RecordListTooLarge) && len(b.recipients) > 1:
 		s.split(b)
-	case retriable(v.err):
+	case client.Retriable(v.err):
 		s.stall(part, v.err, now)
 	default:
 		b.end(-1, v.err)

@@ -15,6 +15,9 @@ const (
 	maxRequestBytes = 4 << 20
 	// inlineCompressionBytes is the size up to which compressing a batch on the loop is quicker than handing it over.
 	inlineCompressionBytes = 4 << 10
+	// maxPasses is how many passes the sender makes before it lets the loop read its sockets. With AcksNone, callers
+	// could keep it going for ever.
+	maxPasses = 16
 )
 
 // A sender is the part of the pipeline that lives on the loop. It decides under the pipeline's lock, and encodes and
@@ -58,7 +61,11 @@ func (s *sender) drain() {
 		return // a request ended inside its own Send: the loop below goes round once more
 	}
 	s.draining = true
-	for s.again && !s.stopped {
+	for passes := 0; s.again && !s.stopped; passes++ {
+		if passes == maxPasses {
+			s.loop.Post(s.run)
+			break
+		}
 		s.mu.Lock()
 		s.again = s.plan(time.Now())
 		s.mu.Unlock()

@@ -2,7 +2,6 @@ package producer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
@@ -133,7 +132,7 @@ func (p *pipeline) lookUp(ctx context.Context, name string, deadline time.Time) 
 		case <-pause:
 			p.loop.Post(func() { p.sender.lookUp(name, answers) })
 		case answer := <-answers:
-			if last = answer.Err; last == nil || !retriable(last) || !p.reached.Load() {
+			if last = answer.Err; last == nil || !client.Retriable(last) || !p.reached.Load() {
 				return answer, last
 			}
 			failures++
@@ -146,10 +145,4 @@ func (p *pipeline) lookUp(ctx context.Context, name string, deadline time.Time) 
 			return client.Topic{}, ctx.Err()
 		}
 	}
-}
-
-// retriable reports whether a failure may pass by itself.
-func retriable(err error) bool {
-	return wire.CodeOf(err).Retriable() || errors.Is(err, client.ErrDisconnected) || errors.Is(err, client.ErrTimeout) ||
-		errors.Is(err, client.ErrUnknownNode) || errors.Is(err, client.ErrQueueFull)
 }

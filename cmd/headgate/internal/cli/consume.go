@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/consumer"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
+)
+
+// newPartitionDelay is how long consume may take to see a partition that was added.
+const newPartitionDelay = 30 * time.Second
+
+type consumeFlags struct {
+	dial    dialFlags
+	records recordFlags
+	from    string
+	json    bool
+	options consumer.Options
+}
+
+func newConsumeCommand() *cobra.Command {
+	var f consumeFlags
+	command := &cobra.Command{
+		Use:     "consume -t TOPIC",
+		Short:   "Print a topic's records",
+		Long:    "Print a topic's records, a value on each line. It joins no group and commits no offset.",
+		Example: "  headgate consume -t greetings -e\n  headgate consume -b kafka:9092 -t orders --from 15m --json",
+		Args:    cobra.NoArgs,
+		RunE:    f.run,
+	}
+	f.dial.register(command)
+	f.records.register(command, "print each key too, with this `text` after it")
+	flags := command.Flags()
+	flags.StringVar(&f.from, "from", "beginning", "`where` to start: beginning, end, an offset, a time (2026-03-01T12:00:00Z) or an age (15m)")
+	flags.Int32SliceVarP(&f.options.Partitions, "partition", "p", nil, "the partitions' `numbers` (default: all)")
+	flags.BoolVarP(&f.options.StopAtEnd, "exit-at-end", "e", false, "stop at the end that the topic had at the start")
+	flags.Int64VarP(&f.options.Limit, "count", "c", 0, "stop after this `number` of records")
+	flags.BoolVar(&f.json, "json", false, "print each record as JSON, with its key, headers, time and place")
+	return command
+}
+
+func (f *consumeFlags) run(command *cobra.Command, _ []string) (err error) {
+	if err := f.records.check(command); err != nil {
+		return err
+	}
+	f.options.Topic = f.records.topic
+	if f.options.From, err = consumer.ParsePosition(f.from, time.Now()); err != nil {
+		return exit.Usagef("--from: %w", err)
+	}
+	if command.Flags().Changed("count") && f.options.Limit < 1 {
+		return exit.Usagef("-c must be at least 1")
+	}
+	sink := consumer.NewTextSink(command.OutOrStdout(), f.records.delimiter)
+	if f.json {
+		if f.records.delimiter != "" {
+			return exit.Usagef("--json prints keys already, so it takes no -K")
+		}
+		sink = consumer.NewJSONSink(command.OutOrStdout(), f.options.Topic)
+	}
+	if f.options.Client, err = f.dial.config(); err != nil {
+		return err
+	}
+	f.options.Client.MetadataMaxAge = newPartitionDelay
+	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends a process that is stuck on its output
+	return consumer.Run(ctx, f.options, sink, command.ErrOrStderr())
+}
