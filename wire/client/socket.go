@@ -3,7 +3,6 @@ package client
 import (
 	"errors"
 	"fmt"
-	"net"
 	"time"
 
 	"github.com/headgate-kafka/headgate/reactor"
@@ -50,12 +49,7 @@ type socket struct {
 func dial(owner *Conn, now time.Time) *socket {
 	s := &socket{owner: owner, clientID: []byte(owner.config.ClientID), lastUsed: now}
 	s.readyBy = now.Add(owner.config.ConnectTimeout)
-	config := reactor.DialConfig{Address: owner.address, Timeout: owner.config.ConnectTimeout, TLS: owner.config.TLS}
-	if config.TLS != nil && config.TLS.ServerName == "" {
-		config.TLS = config.TLS.Clone()
-		config.TLS.ServerName, _, _ = net.SplitHostPort(owner.address) // the dial reports a bad address
-	}
-	s.conn = owner.loop.Dial(config, s)
+	s.conn = owner.loop.Dial(reactor.DialConfig{Address: owner.address, Timeout: owner.config.ConnectTimeout, TLS: owner.config.TLS}, s)
 	return s
 }
 
@@ -91,7 +85,8 @@ func (s *socket) writeFrame(key, version int16, encode func([]byte, int16) []byt
 		s.frame = nil
 	}
 	s.conn.WriteOwned(frame)
-	s.conn.Flush()
+	// Two turns from now the reactor has tried to send it, and reports Flushed if some had to wait.
+	s.owner.loop.Post(func() { s.owner.loop.Post(s.owner.advance) })
 	return s.correlationID
 }
 
