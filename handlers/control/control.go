@@ -1,0 +1,111 @@
+// Package control answers the control-plane listener. To a client it is a
+// cluster of one broker and no topics, whose broker settings are Headgate's own,
+// so that Kafka's kafka-configs can describe and alter them with either back end.
+//
+// Settings are shown to, and changed by, only a client on loopback or one whose
+// principal is a super user. Every change is logged with who made it.
+package control
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// maxStrangerLinesPerSecond limits the log lines that clients without the right
+// to the settings can cause. The rest are dropped.
+const maxStrangerLinesPerSecond = 5
+
+// Source says where a setting's value came from.
+type Source int
+
+// The sources of a value.
+const (
+	Default Source = iota
+	Static         // a file, a variable or a flag
+	Dynamic        // the control plane
+)
+
+// Setting is one setting and its value now.
+type Setting struct {
+	Name, Value, Documentation string
+	Source                     Source
+	ReadOnly                   bool // it cannot change while running
+	Sensitive                  bool // its value reaches neither a client nor the log
+}
+
+// Change sets a setting, or with Delete takes back what the control plane set.
+type Change struct {
+	Name, Value string
+	Delete      bool
+}
+
+// Settings is the running server's settings. Its methods are called on a worker.
+type Settings interface {
+	Describe() []Setting
+	// Alter applies all of the changes or none, and with validateOnly none. The
+	// error's text goes to the client and the log.
+	Alter(changes []Change, validateOnly bool) error
+}
+
+// Config is what the control plane answers from.
+type Config struct {
+	Settings  Settings
+	NodeID    int32
+	ClusterID string
+	// SuperUsers returns principals such as "User:admin". It may be nil.
+	SuperUsers func() []string
+	Logger     zerolog.Logger
+}
+
+type plane struct {
+	Config
+	strangerLogger zerolog.Logger
+}
+
+// New returns the dispatch table of the control plane.
+func New(config Config) *handlers.Table {
+	plane := &plane{
+		Config:         config,
+		strangerLogger: config.Logger.Sample(&zerolog.BurstSampler{Burst: maxStrangerLinesPerSecond, Period: time.Second}),
+	}
+	table := handlers.NewTable()
+	handlers.Handle(table, plane.metadata)
+	handlers.Handle(table, plane.describeCluster)
+	handlers.Handle(table, plane.describeConfigs)
+	handlers.Handle(table, plane.alterConfigs)
+	handlers.Handle(table, plane.incrementalAlterConfigs)
+	return table
+}
+
+// admit decides whether the caller may see or change a resource. The empty name,
+// which in Kafka is the default for all brokers, is this server too.
+func (p *plane) admit(call *handlers.Call, kind kmsg.ConfigResourceType, name string) *wire.Error {
+	nodeID := strconv.Itoa(int(p.NodeID))
+	principal, peer := call.Principal(), call.Peer().Remote()
+	switch {
+	case !peer.Addr().IsLoopback() && (p.SuperUsers == nil || !slices.Contains(p.SuperUsers(), principal)):
+		p.strangerLogger.Warn().Str("principal", principal).Stringer("peer", peer).Stringer("api", call.Header.Key).
+			Msg("refused a control-plane client that is neither on loopback nor in super.users")
+		return &wire.Error{Code: wire.ClusterAuthorizationFailed, Message: principal + " is neither on loopback nor in super.users"}
+	case kind != kmsg.ConfigResourceTypeBroker:
+		return &wire.Error{Code: wire.InvalidRequest, Message: "the control plane has only Headgate's own settings: use --entity-type brokers"}
+	case name != "" && name != nodeID:
+		return &wire.Error{Code: wire.InvalidRequest, Message: "this is broker " + nodeID + ": use --entity-name " + nodeID}
+	}
+	return nil
+}
+
+// outcome returns the two error fields that each resource has in a response.
+func outcome(fault *wire.Error) (code int16, message *string) {
+	if fault == nil {
+		return 0, nil
+	}
+	return int16(fault.Code), &fault.Message
+}

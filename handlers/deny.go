@@ -1,0 +1,72 @@
+package handlers
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/headgate-kafka/headgate/handlers/internal/refusal"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// DenyList is a set of APIs that are refused to every client. The zero value
+// denies nothing.
+type DenyList struct {
+	denied [wire.MaxAPIKey/64 + 1]uint64 // a bit for each key
+}
+
+// DeniableAPIs returns the APIs that a deny list may name, in order of key.
+func DeniableAPIs() []wire.APIKey { return refusal.APIs() }
+
+// ParseDenyList reads Kafka's names of APIs, in any case, separated by commas.
+func ParseDenyList(names string) (DenyList, error) {
+	var list DenyList
+	deniable := DeniableAPIs()
+	for name := range strings.SplitSeq(names, ",") {
+		if name = strings.TrimSpace(name); name == "" {
+			continue
+		}
+		key, ok := wire.ParseAPIKey(name)
+		if !ok || !slices.Contains(deniable, key) {
+			return DenyList{}, fmt.Errorf("%q is not an API that can be denied: choose from %s", name, joinAPIs(deniable, ", "))
+		}
+		list.denied[key/64] |= 1 << (key % 64)
+	}
+	return list, nil
+}
+
+// Denies reports whether the list holds an API.
+func (d DenyList) Denies(key wire.APIKey) bool {
+	return key.Known() && d.denied[key/64]&(1<<(key%64)) != 0
+}
+
+// String returns the list in the form that [ParseDenyList] reads.
+func (d DenyList) String() string {
+	return joinAPIs(slices.DeleteFunc(DeniableAPIs(), func(key wire.APIKey) bool { return !d.Denies(key) }), ",")
+}
+
+func joinAPIs(keys []wire.APIKey, separator string) string {
+	names := make([]string, len(keys))
+	for index, key := range keys {
+		names[index] = key.String()
+	}
+	return strings.Join(names, separator)
+}
+
+// AppendDenial appends the response, header included, with which Kafka refuses
+// a client that may not use an API: an authorization error for each thing that
+// the request names. It does not block.
+//
+// An error means that there is no such response, and that the connection must
+// close: the request does not parse, or it is a Produce with acks=0, for which
+// closing is Kafka's only way to say no.
+func AppendDenial(dst []byte, header wire.RequestHeader, body []byte) ([]byte, error) {
+	if header.Key != wire.Produce && len(body) > MaxControlFrameBytes {
+		return nil, fmt.Errorf("a %v request of %d bytes is over the limit of %d", header.Key, len(body), MaxControlFrameBytes)
+	}
+	reply, err := refusal.Append(dst, header, body, refusal.Reason{Message: header.Key.String() + " is denied by Headgate's deny.apis setting"})
+	if err != nil {
+		return nil, fmt.Errorf("%v is denied by deny.apis: %w", header.Key, err)
+	}
+	return reply, nil
+}

@@ -1,0 +1,134 @@
+// Package refusal builds the response that turns a whole request down. Kafka has
+// no general form for that: each API has its own places for an error, and
+// clients expect one for every topic, group or resource that they named.
+package refusal
+
+import (
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// ErrNoResponse means that the request has no response that could refuse it.
+var ErrNoResponse = errors.New("the request has no response that could say so")
+
+// Reason says why a request is refused.
+type Reason struct {
+	// Code is the error to send. None stands for the authorization error that
+	// fits what the request names.
+	Code    wire.ErrorCode
+	Message string // sent where the response has a place for it
+}
+
+func (r Reason) or(code wire.ErrorCode) int16 {
+	if r.Code != wire.None {
+		return int16(r.Code)
+	}
+	return int16(code)
+}
+
+func (r Reason) forTopic() int16   { return r.or(wire.TopicAuthorizationFailed) }
+func (r Reason) forGroup() int16   { return r.or(wire.GroupAuthorizationFailed) }
+func (r Reason) forCluster() int16 { return r.or(wire.ClusterAuthorizationFailed) }
+
+func (r Reason) forResource(kind kmsg.ConfigResourceType) int16 {
+	switch kind {
+	case kmsg.ConfigResourceTypeTopic:
+		return r.forTopic()
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return r.forGroup()
+	default:
+		return r.forCluster()
+	}
+}
+
+// builder fills an empty response with the refusal of a request.
+type builder func(kmsg.Request, kmsg.Response, Reason)
+
+func typed[Request kmsg.Request, Response kmsg.Response](build func(Request, Response, Reason)) builder {
+	return func(request kmsg.Request, response kmsg.Response, reason Reason) {
+		build(request.(Request), response.(Response), reason)
+	}
+}
+
+// APIs returns the APIs whose refusal has the form that Kafka gives it.
+func APIs() []wire.APIKey {
+	return append([]wire.APIKey{wire.Produce}, slices.Sorted(maps.Keys(builders))...)
+}
+
+// Append appends the refusal of a request, header included. An API that [APIs]
+// does not list needs a Code, and a response with one error for the whole.
+func Append(dst []byte, header wire.RequestHeader, body []byte, reason Reason) ([]byte, error) {
+	if header.Key == wire.Produce {
+		return appendProduce(dst, header, body, reason)
+	}
+	if !header.Key.Known() {
+		return nil, wire.ErrUnknownAPI
+	}
+	request := kmsg.RequestForKey(int16(header.Key))
+	request.SetVersion(header.Version)
+	if err := wire.Decode(request, body); err != nil {
+		return nil, err
+	}
+	response := request.ResponseKind()
+	if build, ok := builders[header.Key]; ok {
+		build(request, response, reason)
+	} else if reason.Code == wire.None || !setWholeError(response, int16(reason.Code), reason.Message) {
+		return nil, ErrNoResponse
+	}
+	return wire.AppendResponse(dst, header.CorrelationID, response), nil
+}
+
+// whole is the builder for an API whose response has a single error.
+func whole(code wire.ErrorCode) builder {
+	return func(_ kmsg.Request, response kmsg.Response, reason Reason) {
+		setWholeError(response, reason.or(code), reason.Message)
+	}
+}
+
+// setWholeError reports whether the response, in its version, carries the code.
+// kmsg names the fields alike in every response, but gives them no setter.
+func setWholeError(response kmsg.Response, code int16, message string) bool {
+	fields := reflect.ValueOf(response).Elem()
+	field := fields.FieldByName("ErrorCode")
+	if !field.IsValid() {
+		return false
+	}
+	without := response.AppendTo(nil)
+	field.SetInt(int64(code))
+	if slices.Equal(without, response.AppendTo(nil)) {
+		return false
+	}
+	if field = fields.FieldByName("ErrorMessage"); field.IsValid() {
+		field.Set(reflect.ValueOf(&message))
+	}
+	return true
+}
+
+func appendProduce(dst []byte, header wire.RequestHeader, body []byte, reason Reason) ([]byte, error) {
+	request, err := wire.ReadProduceRequest(body, header.Version)
+	if err != nil {
+		return nil, err
+	}
+	if request.Acks == 0 {
+		return nil, ErrNoResponse
+	}
+	dst = wire.AppendResponseHeader(dst, header.Key, header.Version, header.CorrelationID)
+	response := wire.BeginProduceResponse(dst, header.Version, request.Topics)
+	for range request.Topics {
+		topic := request.NextTopic()
+		response.Topic(topic)
+		for range topic.Partitions {
+			response.Partition(wire.ProduceResult{
+				Index: request.NextPartition().Index, Error: wire.ErrorCode(reason.forTopic()), Message: reason.Message,
+				BaseOffset: -1, LogAppendTime: -1, LogStartOffset: -1,
+			})
+		}
+	}
+	return response.End(), nil
+}

@@ -1,0 +1,54 @@
+package handlers
+
+import (
+	"sync/atomic"
+
+	"github.com/headgate-kafka/headgate/handlers/internal/sasl"
+)
+
+// Users is a users file in memory. It holds salted hashes, never a password,
+// and is safe for concurrent use.
+type Users struct {
+	path    string
+	current atomic.Pointer[sasl.Users]
+}
+
+// LoadUsers reads a file that [AddUser] wrote.
+func LoadUsers(path string) (*Users, error) {
+	users := &Users{path: path}
+	if err := users.Reload(); err != nil {
+		return nil, err
+	}
+	return users, nil
+}
+
+// Reload reads the file again. After an error the old users stay. A client that
+// is logged in is not affected until it renews its login.
+func (u *Users) Reload() error {
+	commit, err := u.Prepare()
+	if err == nil {
+		commit()
+	}
+	return err
+}
+
+// Prepare is Reload in two steps, for a caller that changes several things or
+// none: what it has read takes effect when commit is called.
+func (u *Users) Prepare() (commit func(), err error) {
+	loaded, err := sasl.ReadUsers(u.path)
+	if err != nil {
+		return nil, err
+	}
+	return func() { u.current.Store(loaded) }, nil
+}
+
+// AddUser adds a user to a users file, or changes the user's password. It
+// creates a missing file, readable by its owner alone.
+func AddUser(path, name, password string) error {
+	return sasl.UpdateUsers(path, func(users *sasl.Users) error { return users.Set(name, password) })
+}
+
+// RemoveUser removes a user from a users file.
+func RemoveUser(path, name string) error {
+	return sasl.UpdateUsers(path, func(users *sasl.Users) error { return users.Remove(name) })
+}
