@@ -1,7 +1,7 @@
 # run, build and test need only Go. docs/contributing.md lists what the others need.
 
 LINT_VERSION := 2.12.2
-CACHE := $(or $(HEADGATE_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/headgate)
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/headgate
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 # The poison tag makes the reactor overwrite released buffers, so that a use after release fails a test.

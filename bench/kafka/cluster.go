@@ -118,7 +118,7 @@ func (c *Cluster) start(ctx context.Context) error {
 	}
 	err := c.awaitBrokers(ctx, c.Nodes())
 	if controller := c.controller.current(); err != nil && c.controller.ID == separateControllerID {
-		return errors.Join(err, controller.Explain(errors.New("as the controller logged:")))
+		return errors.Join(err, controller.Explain(errors.New("logged this as the controller")))
 	}
 	return err
 }

@@ -40,7 +40,7 @@ type installation struct {
 }
 
 // Install fills the cache if need be. Start, Command and Run call it; calling it first keeps the download, which
-// can take minutes, out of their deadlines. The cache is $HEADGATE_CACHE, or headgate in the user's cache directory.
+// can take minutes, out of their deadlines. The cache is headgate in the user's cache directory.
 func Install(ctx context.Context) error {
 	_, err := install(ctx)
 	return err
@@ -55,17 +55,11 @@ func install(ctx context.Context) (*installation, error) {
 	if err != nil {
 		return nil, err
 	}
-	cache := os.Getenv("HEADGATE_CACHE")
-	if cache == "" {
-		if cache, err = os.UserCacheDir(); err != nil {
-			return nil, fmt.Errorf("no place for Kafka's jars; set HEADGATE_CACHE: %w", err)
-		}
-		cache = filepath.Join(cache, "headgate")
-	}
-	directory, err := filepath.Abs(filepath.Join(cache, "kafka-"+Version+"-"+digest(projectFile)))
+	cache, err := os.UserCacheDir()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("no place for Kafka's jars: %w", err)
 	}
+	directory := filepath.Join(cache, "headgate", "kafka-"+Version+"-"+digest(projectFile))
 	archive := filepath.Join(directory, digest(fmt.Append(nil, java, build.ModTime().Unix()))+".jsa")
 	i := &installation{java: java, directory: directory, archive: archive}
 	if err := ensure(i.jars(), func(path string) error { return i.download(ctx, path) }); err != nil {

@@ -1,0 +1,110 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"slices"
+
+	"github.com/headgate-kafka/headgate/bench/internal/canned"
+	"github.com/headgate-kafka/headgate/bench/internal/harness"
+	"github.com/headgate-kafka/headgate/bench/internal/load"
+	"github.com/headgate-kafka/headgate/bench/internal/meter"
+	"github.com/headgate-kafka/headgate/bench/internal/server"
+)
+
+// proxySuite sets the real binary, metrics on, beside plain TCP relays. All stand before one back end.
+func proxySuite(ctx context.Context, s *session) error {
+	backEnd, err := server.New(s.backEndCPUs)
+	if err != nil {
+		return err
+	}
+	defer backEnd.Close()
+	if err := backEnd.StartBaseline(ctx, s.program("backend")); err != nil {
+		return err
+	}
+	r := relays{session: s, backEnd: backEnd.Address}
+	if r.certificate, err = newCertificate(backEnd.Directory); err != nil {
+		return err
+	}
+	return s.run(ctx, slices.Concat(r.plaintextScenarios(), r.tlsScenarios())...)
+}
+
+func (r relays) plaintextScenarios() []harness.Scenario {
+	s, sides := r.session, []side{r.headgate(false), r.haproxy(haproxy, "", false), r.haproxy(splicingHAProxy, splicing, false), r.nginx()}
+	against := func(metric harness.Metric, factor float64) []harness.Goal {
+		return []harness.Goal{versus(metric, factor, haproxy, splicingHAProxy)}
+	}
+	bulkMetrics := slices.Insert(slices.Clone(costMetrics), 2, harness.ByteRate)
+	small := produceLoad(64, canned.SmallRecordBytes)
+	return []harness.Scenario{{
+		Name: "small requests, 64 connections", Contenders: s.contenders(sides, s.exchange(small, 0)),
+		Metrics: costMetrics, Goals: against(harness.CPUPerRequest, 1.1),
+	}, {
+		Name: "256 KiB requests, 8 connections", Contenders: s.contenders(sides, s.exchange(produceLoad(8, 256<<10), 0)),
+		Metrics: bulkMetrics, Goals: against(harness.CPUPerRequest, 0.8),
+	}, {
+		Name: "1 MiB fetches, 8 connections", Contenders: s.contenders(sides, s.exchange(fetchLoad(8), 0)),
+		Metrics: bulkMetrics, Goals: against(harness.CPUPerRequest, 0.8),
+	}, {
+		Name: "latency at 10,000 requests/s", Contenders: s.contenders(sides, s.exchange(small, 10000)),
+		Metrics: latencyMetrics, Goals: against(harness.P99, 1.1),
+	}, {
+		Name:       "a light client beside 250 MiB/s of fetches",
+		Contenders: s.contenders(sides[:3], s.beside(fetchLoad(2), 250, s.exchange(produceLoad(1, canned.SmallRecordBytes), 1000))),
+		Metrics:    latencyMetrics[:4], Goals: against(harness.P99, 1),
+	}, {
+		Name: "5,000 idle clients", Contenders: s.contenders(sides, idleMemory(produceLoad(5000, canned.SmallRecordBytes))),
+		Metrics: []harness.Metric{harness.MemoryPerConnection, harness.Memory},
+		Goals:   []harness.Goal{{Metric: harness.MemoryPerConnection, Subject: headgate, Limit: 2}},
+	}}
+}
+
+func (r relays) tlsScenarios() []harness.Scenario {
+	s, sides := r.session, []side{r.headgate(true), r.haproxy(haproxy, "", true)}
+	secured := func(connections int) load.Config {
+		config := produceLoad(connections, canned.SmallRecordBytes)
+		config.TLS = &tls.Config{RootCAs: r.certificate.roots, ServerName: certificateHost, MinVersion: tls.VersionTLS13}
+		return config
+	}
+	return []harness.Scenario{{
+		Name: "TLS, small requests, 64 connections", Contenders: s.contenders(sides, s.exchange(secured(64), 0)),
+		Metrics: costMetrics, Goals: []harness.Goal{versus(harness.CPUPerRequest, 1.2, haproxy)},
+	}, {
+		Name: "TLS, 1,000 idle clients", Contenders: s.contenders(sides, idleMemory(secured(1000))),
+		Metrics: []harness.Metric{harness.MemoryPerConnection, harness.Memory},
+	}}
+}
+
+// beside takes a trial while another load runs at a fixed rate, so that every side carries the same.
+func (s *session) beside(config load.Config, rate float64, light trial) trial {
+	return func(ctx context.Context, target *server.Server) (harness.Sample, error) {
+		generator, err := open(ctx, target, config)
+		if err != nil {
+			return harness.Sample{}, err
+		}
+		defer generator.Close()
+		return alongside(
+			func() (harness.Sample, error) { return generator.Run(ctx, s.meterConfig(0, rate)) },
+			func() (harness.Sample, error) { return light(ctx, target) })
+	}
+}
+
+// alongside runs both loads at once and returns the light one's sample.
+func alongside(bulk, light func() (harness.Sample, error)) (harness.Sample, error) {
+	var bulkSample harness.Sample
+	done := make(chan error)
+	go func() {
+		var err error
+		bulkSample, err = bulk()
+		done <- err
+	}()
+	sample, err := light()
+	err = errors.Join(err, <-done)
+	if slices.Contains(bulkSample.Notes, meter.FellBehindNote) {
+		sample.Notes = append(sample.Notes, "the bulk stream did not reach its rate")
+	}
+	return sample, err
+}

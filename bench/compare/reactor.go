@@ -1,0 +1,51 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+
+	"github.com/headgate-kafka/headgate/bench/internal/canned"
+	"github.com/headgate-kafka/headgate/bench/internal/harness"
+	"github.com/headgate-kafka/headgate/bench/internal/server"
+)
+
+const (
+	goroutines = "goroutine per connection"
+	netpoll    = "netpoll EventLoop"
+	gnet       = "gnet"
+	bareLoop   = "bare epoll loop"
+)
+
+// reactorSuite sets a trivial handler on our loop, ring and workers beside the same handler on four baselines.
+func reactorSuite(ctx context.Context, s *session) error {
+	baseline := func(name, program string, flags ...string) side {
+		return side{name, func(ctx context.Context, target *server.Server) error {
+			return target.StartBaseline(ctx, s.program(program), flags...)
+		}}
+	}
+	sides := []side{
+		baseline(headgate, "reactor", s.serverFlags...),
+		baseline(goroutines, "goroutine"), baseline(netpoll, "netpoll"), baseline(gnet, "gnet"), baseline(bareLoop, "epoll"),
+	}
+	small := func(connections int, rate float64) []harness.Contender {
+		return s.contenders(sides, s.exchange(produceLoad(connections, canned.SmallRecordBytes), rate))
+	}
+	costGoals := []harness.Goal{
+		versus(harness.CPUPerRequest, 0.9, goroutines),
+		versus(harness.CPUPerRequest, 0.9, netpoll),
+		versus(harness.CPUPerRequest, 1, gnet),
+		versus(harness.CPUPerRequest, 1.15, bareLoop),
+		// Each request is one read here. The hundredth is what asking for the count allocates.
+		{Metric: harness.Allocations, Subject: headgate, Limit: 1.01},
+	}
+	return s.run(ctx,
+		harness.Scenario{Name: "1 connection", Contenders: small(1, 0), Metrics: costMetrics},
+		harness.Scenario{Name: "64 connections", Contenders: small(64, 0), Metrics: costMetrics, Goals: costGoals},
+		harness.Scenario{Name: "5,000 connections", Contenders: small(5000, 0), Metrics: costMetrics, Goals: costGoals},
+		harness.Scenario{
+			Name: "latency at 20,000 requests/s", Contenders: small(64, 20000), Metrics: latencyMetrics,
+			Goals: []harness.Goal{versus(harness.P99, 1, goroutines)},
+		},
+	)
+}

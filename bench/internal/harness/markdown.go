@@ -1,0 +1,150 @@
+package harness
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Markdown returns the result as tables, padded so that they also read well on a terminal.
+func (r Result) Markdown() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "### %s\n\n", r.Name)
+	writeTable(&text, r.table())
+	if len(r.Verdicts) > 0 {
+		writeTable(&text, goalTable(r.Verdicts))
+	}
+	if remarks := r.remarks(); len(remarks) > 0 {
+		fmt.Fprintf(&text, "- %s\n\n", strings.Join(remarks, "\n- "))
+	}
+	return text.String()
+}
+
+// table returns the cells, headings first. To stay narrow it shows the spread only in the first column of figures
+// and in those that a goal is about.
+func (r Result) table() [][]string {
+	headings := []string{""}
+	for _, metric := range r.Metrics {
+		headings = append(headings, metric.Title)
+	}
+	judged := make(map[Metric]bool)
+	for _, verdict := range r.Verdicts {
+		judged[verdict.Metric] = true
+	}
+	cells := [][]string{headings}
+	for _, row := range r.Rows {
+		line := []string{row.Name}
+		for column, metric := range r.Metrics {
+			switch figure := row.Figures[metric.Key]; {
+			case !row.has(metric):
+				line = append(line, "")
+			case column == 0 || judged[metric]:
+				line = append(line, figure.withSpread())
+			default:
+				line = append(line, Number(figure.Median))
+			}
+		}
+		cells = append(cells, line)
+	}
+	return cells
+}
+
+func (r Result) remarks() []string {
+	remarks := append([]string(nil), r.Remarks...)
+	var notes []string
+	rowsByNote := make(map[string][]string)
+	for _, row := range r.Rows {
+		for _, note := range row.Notes {
+			if rowsByNote[note] == nil {
+				notes = append(notes, note)
+			}
+			rowsByNote[note] = append(rowsByNote[note], row.Name)
+		}
+	}
+	for _, note := range notes {
+		remarks = append(remarks, fmt.Sprintf("%s: %s.", strings.Join(rowsByNote[note], ", "), note))
+	}
+	return remarks
+}
+
+func goalTable(verdicts []Verdict) [][]string {
+	cells := [][]string{{"Goal", "Limit", "Measured", "Outcome"}}
+	for _, verdict := range verdicts {
+		goal, bound := verdict.Metric.Title+": "+verdict.Subject, "≤ "
+		if verdict.Against != "" {
+			goal += " ÷ " + verdict.Against
+		}
+		if verdict.Metric.HigherIsBetter {
+			bound = "≥ "
+		}
+		cells = append(cells, []string{goal, bound + Number(verdict.Limit), verdict.Measured.withSpread(), string(verdict.Outcome)})
+	}
+	return cells
+}
+
+// GoalsMarkdown returns one table of every goal in the results, or nothing if they have none.
+func GoalsMarkdown(results []Result) string {
+	cells := [][]string{append([]string{"Scenario"}, goalTable(nil)[0]...)}
+	for _, result := range results {
+		for _, line := range goalTable(result.Verdicts)[1:] {
+			cells = append(cells, append([]string{result.Name}, line...))
+		}
+	}
+	if len(cells) == 1 {
+		return ""
+	}
+	var text strings.Builder
+	writeTable(&text, cells)
+	return text.String()
+}
+
+func writeTable(text *strings.Builder, cells [][]string) {
+	widths := make([]int, len(cells[0]))
+	for _, line := range cells {
+		for column, cell := range line {
+			widths[column] = max(widths[column], utf8.RuneCountInString(cell))
+		}
+	}
+	for index, line := range cells {
+		for column, cell := range line {
+			fmt.Fprintf(text, "| %-*s ", widths[column], cell)
+		}
+		text.WriteString("|\n")
+		if index == 0 {
+			for _, width := range widths {
+				text.WriteString("|" + strings.Repeat("-", width+2))
+			}
+			text.WriteString("|\n")
+		}
+	}
+	text.WriteString("\n")
+}
+
+func (s Summary) withSpread() string {
+	if len(s.Rounds) < 2 {
+		return Number(s.Median)
+	}
+	return fmt.Sprintf("%s (%s–%s)", Number(s.Median), Number(s.Low), Number(s.High))
+}
+
+// Number formats a value with about three significant digits, or as a whole number with separators.
+func Number(value float64) string {
+	switch size := math.Abs(value); {
+	case size == 0:
+		return "0"
+	case size < 9.995:
+		return strconv.FormatFloat(value, 'f', 2, 64)
+	case size < 99.95:
+		return strconv.FormatFloat(value, 'f', 1, 64)
+	}
+	digits := strconv.FormatFloat(math.Abs(value), 'f', 0, 64)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	if value < 0 {
+		return "-" + digits
+	}
+	return digits
+}
