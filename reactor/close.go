@@ -186,9 +186,20 @@ func (c *Conn) beginDrain() {
 	}
 }
 
-func (c *Conn) announceDrain() {
-	if c.drain == drainBegun && !c.in.unshown && (c.in.atEnd || c.in.received >= c.in.drainMark && (c.tls == nil || !c.tls.buffered)) {
-		c.drain = drainAnnounced
-		c.notify(Drain)
+// announceDrain reports whether it has now told the protocol.
+func (c *Conn) announceDrain() bool {
+	in := &c.in
+	if c.drain != drainBegun || in.paused || in.unshown {
+		return false
 	}
+	mark := in.drainMark
+	if c.tls != nil && c.tls.buffered {
+		mark += maxSealBytes // more than crypto/tls can be holding back
+	}
+	if !in.atEnd && in.received < mark {
+		return false
+	}
+	c.drain = drainAnnounced
+	c.notify(Drain)
+	return true
 }

@@ -129,6 +129,9 @@ type Conn struct {
 // Peer describes the other end.
 func (c *Conn) Peer() *Peer { return &c.peer }
 
+// LoopID is the ID of the loop that has the connection now, for sharding counters.
+func (c *Conn) LoopID() int { return c.loop.id }
+
 func (c *Conn) accepted() bool { return c.peer.listener != nil }
 
 // pipeline returns the connection's Session machinery, or nil if it has a Protocol.

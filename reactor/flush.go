@@ -20,8 +20,15 @@ func (c *Conn) wakeOutput() {
 	}
 }
 
-// flush sends at the end of a turn, and tells those who waited for that.
-func (c *Conn) flush() {
+// Flush tries to send the output now, not at the end of the turn. If some stays unsent, Flushed follows.
+func (c *Conn) Flush() {
+	if c.state != stateClosed {
+		c.transmit()
+	}
+}
+
+// settleOutput sends at the end of a turn, and tells those who waited for that.
+func (c *Conn) settleOutput() {
 	c.listed &^= listedFlush
 	if c.state == stateDialling {
 		c.checkDial()

@@ -56,8 +56,12 @@ func (in *input) overdraws() bool { return in.held != nil && in.held.overdraft !
 // as the memory pool allows, and must keep arriving: see Config.FrameStallTimeout.
 func (c *Conn) Want(size int) { c.in.want = size }
 
-// Pause stops reading, and the calls to Receive.
-func (c *Conn) Pause() { c.in.paused = true }
+// Pause stops reading, and holds back Receive, EndOfInput and Drain. If there
+// is unsent output, Flushed follows when it has gone.
+func (c *Conn) Pause() {
+	c.in.paused = true
+	c.out.waited = c.out.waited || c.Unsent() > 0
+}
 
 // stopped tells whether the protocol of the moment has paused. The user's pause does not hold up a handshake.
 func (c *Conn) stopped() bool {
@@ -120,6 +124,9 @@ func (c *Conn) serveInput() {
 	defer c.contain()
 	before, starved := c.in.received, false
 	for budget := c.loop.config.TurnBytes; !starved && c.hasInput() && c.mayReceive(); {
+		if c.announceDrain() {
+			continue
+		}
 		if budget <= 0 {
 			c.listForReading()
 			break
@@ -135,8 +142,8 @@ func (c *Conn) serveInput() {
 	if !starved {
 		c.stopAwaitingMemory()
 	}
-	c.watchProgress(before)
 	c.announceDrain()
+	c.watchProgress(before)
 }
 
 func (c *Conn) awaitRing() {

@@ -101,7 +101,7 @@ func (l *Loop) run() {
 		for t := l.timers.Expire(l.now); t != nil; t = l.timers.Expire(l.now) {
 			t.Owner.expire()
 		}
-		l.toFlush.each((*Conn).flush)
+		l.toFlush.each((*Conn).settleOutput)
 		l.toReap.each((*Conn).reap)
 		l.moveConns()
 	}
