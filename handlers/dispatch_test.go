@@ -1,0 +1,159 @@
+package handlers_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/testserver"
+	"github.com/headgate-kafka/headgate/reactor"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// newTable answers Metadata with the caller's principal as the cluster's id, and
+// Produce with no topics.
+func newTable() *handlers.Table {
+	table := handlers.NewTable()
+	handlers.Handle(table, func(call *handlers.Call, _ *kmsg.MetadataRequest) kmsg.Response {
+		host, port := call.Listener().Advertised(call.Peer())
+		return &kmsg.MetadataResponse{ClusterID: new(call.Principal()), Brokers: []kmsg.MetadataResponseBroker{{Host: host, Port: port}}}
+	})
+	table.Raw(wire.Produce, func(call *handlers.Call) {
+		response := wire.BeginProduceResponse(call.Begin(), call.Header.Version, 0)
+		call.Reply(response.End())
+	})
+	return table
+}
+
+func serve(t *testing.T, table *handlers.Table, listener *handlers.Listener) *testserver.Server {
+	return testserver.Start(t, reactor.ListenerConfig{NewSession: table.Sessions(listener), Observe: listener.Metrics.Observe})
+}
+
+func askPrincipal(client *testserver.Client) string {
+	return *testserver.Ask[*kmsg.MetadataResponse](client, &kmsg.MetadataRequest{Version: 12}).ClusterID
+}
+
+func frameOf(request kmsg.Request) []byte { return wire.AppendRequest(nil, 1, "tester", request) }
+
+func withLength(length int, frame []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(nil, uint32(length)), frame...)
+}
+
+func TestBadInputClosesOneConnectionAfterTheRepliesItIsOwed(t *testing.T) {
+	whole := func(frame []byte) []byte { return withLength(len(frame), frame) }
+	metadata := frameOf(&kmsg.MetadataRequest{Version: 12})
+	for cause, input := range map[string][]byte{
+		"3 bytes are too few":                       whole([]byte{0, 3, 0}),
+		"length is zero":                            whole(nil),
+		"unknown API key 999":                       whole([]byte("\x03\xe7\x00\x00\x00\x00\x00\x01\xff\xff")),
+		"Vote is not served":                        whole(frameOf(&kmsg.VoteRequest{})),
+		"Metadata version 14 is not served":         whole(frameOf(&kmsg.MetadataRequest{Version: 14})),
+		"Metadata version -1 is not served":         whole(frameOf(&kmsg.MetadataRequest{Version: -1})),
+		"Produce version 2 is not served":           whole(frameOf(&kmsg.ProduceRequest{Version: 2})),
+		"malformed request: header of Metadata":     whole(metadata[:12]),
+		"malformed request: Metadata version 12":    whole(metadata[:len(metadata)-2]),
+		"malformed request: ApiVersions version 3":  whole(wire.RequestHeader{Key: wire.APIVersions, Version: 3}.AppendTo(nil)),
+		"Metadata request of 2097153 bytes is over": withLength(handlers.MaxControlFrameBytes+1, metadata), // refused before it has arrived
+	} {
+		t.Run(cause, func(t *testing.T) {
+			server := serve(t, newTable(), &handlers.Listener{})
+			bystander, client := server.Dial(t), server.Dial(t)
+			client.SendBytes(slices.Concat(whole(metadata), input))
+			testserver.Receive(client, &kmsg.MetadataResponse{Version: 12})
+			client.ExpectClose()
+
+			testserver.Eventually(t, "the log line", func() bool { return len(server.Log.Lines(client.LocalAddr().String())) > 0 })
+			if lines := server.Log.Lines(client.LocalAddr().String()); len(lines) != 1 || !strings.Contains(lines[0], cause) {
+				t.Errorf("logged %q", lines)
+			}
+			if principal := askPrincipal(bystander); principal != handlers.Anonymous {
+				t.Errorf("the bystander is %q", principal)
+			}
+		})
+	}
+}
+
+func TestProduceMayBeLargerThanOtherRequests(t *testing.T) {
+	client := serve(t, newTable(), &handlers.Listener{}).Dial(t)
+	testserver.Ask[*kmsg.ProduceResponse](client, &kmsg.ProduceRequest{Version: 12, Topics: []kmsg.ProduceRequestTopic{{
+		Partitions: []kmsg.ProduceRequestTopicPartition{{Records: make([]byte, 2*handlers.MaxControlFrameBytes)}},
+	}}})
+}
+
+func TestALaterReplyKeepsItsPlaceAndVersion(t *testing.T) {
+	table, parked := newTable(), make(chan handlers.Later, 1)
+	handlers.Handle(table, func(call *handlers.Call, _ *kmsg.HeartbeatRequest) kmsg.Response {
+		parked <- call.Later()
+		return nil
+	})
+	client := serve(t, table, &handlers.Listener{}).Dial(t)
+	client.Send(&kmsg.HeartbeatRequest{Version: 4})
+	client.Send(&kmsg.MetadataRequest{Version: 1})
+	(<-parked).Reply(&kmsg.HeartbeatResponse{ErrorCode: 27})
+	if response := testserver.Receive(client, &kmsg.HeartbeatResponse{Version: 4}); response.ErrorCode != 27 {
+		t.Errorf("got %+v", response)
+	}
+	testserver.Receive(client, &kmsg.MetadataResponse{Version: 1})
+}
+
+func TestOnlyTwoLargeBodiesAreDecodedAtOnce(t *testing.T) {
+	var inside atomic.Int32
+	table, release := newTable(), make(chan struct{})
+	handlers.Handle(table, func(*handlers.Call, *kmsg.SyncGroupRequest) kmsg.Response {
+		inside.Add(1)
+		<-release
+		return &kmsg.SyncGroupResponse{}
+	})
+	server := serve(t, table, &handlers.Listener{})
+	var clients []*testserver.Client
+	for range 4 {
+		client := server.Dial(t)
+		client.Send(&kmsg.SyncGroupRequest{GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberAssignment: make([]byte, 100<<10)}}})
+		clients = append(clients, client)
+	}
+	stacks := make([]byte, 1<<20)
+	testserver.Eventually(t, "all four to reach a worker", func() bool {
+		waiting := bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte(").admitBody("))
+		return inside.Load() >= 2 && int(inside.Load())+waiting >= 4
+	})
+	askPrincipal(server.Dial(t)) // a small request does not wait
+	if handled := inside.Load(); handled != 2 {
+		t.Errorf("%d are handled at once", handled)
+	}
+	close(release)
+	for _, client := range clients {
+		testserver.Receive(client, &kmsg.SyncGroupResponse{})
+	}
+}
+
+func TestAPanicGivesBackItsTurnForLargeBodies(t *testing.T) {
+	table := newTable()
+	handlers.Handle(table, func(*handlers.Call, *kmsg.SyncGroupRequest) kmsg.Response { panic("on purpose") })
+	server := serve(t, table, &handlers.Listener{})
+	for range 3 {
+		client := server.Dial(t)
+		client.Send(&kmsg.SyncGroupRequest{GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberAssignment: make([]byte, 100<<10)}}})
+		client.ExpectClose()
+	}
+}
+
+func TestTheAdvertisedAddressDefaultsToTheOneDialled(t *testing.T) {
+	ask := func(listener *handlers.Listener) (kmsg.MetadataResponseBroker, string) {
+		server := serve(t, newTable(), listener)
+		return testserver.Ask[*kmsg.MetadataResponse](server.Dial(t), &kmsg.MetadataRequest{}).Brokers[0], server.Address
+	}
+	if broker, address := ask(&handlers.Listener{}); fmt.Sprint(broker.Host, ":", broker.Port) != address {
+		t.Errorf("got %+v, want %s", broker, address)
+	}
+	if broker, _ := ask(&handlers.Listener{AdvertisedHost: "kafka.example", AdvertisedPort: 443}); broker.Host != "kafka.example" || broker.Port != 443 {
+		t.Errorf("got %+v", broker)
+	}
+}
