@@ -122,50 +122,44 @@ func (c *Cluster) learnBrokers(brokers []kmsg.MetadataResponseBroker) {
 	if len(brokers) == 0 {
 		return // a broker that has only just started knows of none
 	}
-	addresses := make(map[int32]string, len(brokers))
+	named := make(map[int32]*Conn, len(brokers))
 	for _, broker := range brokers {
-		address := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
-		addresses[broker.NodeID] = address
-		if c.nodes[broker.NodeID] == nil {
-			c.adoptSeed(broker.NodeID, address)
-		}
-	}
-	for _, seed := range c.seeds {
-		if seed.socket != nil && seed.idle() {
-			seed.hangUp()
-		}
-	}
-	for node := range addresses {
-		c.Conn(node)
-	}
-	var moved []*Conn
-	for node, conn := range c.nodes {
-		switch address := addresses[node]; {
-		case address == "" && conn.idle():
-			delete(c.nodes, node)
-			conn.Close()
-		case address != "" && address != conn.address:
+		conn := c.Conn(broker.NodeID)
+		named[broker.NodeID] = conn
+		if address := net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))); address != conn.address {
 			conn.address, conn.dialAfter, conn.failures = address, time.Time{}, 0
 			if conn.socket != nil && (conn.idle() || conn.socket.stage == dialling) {
 				conn.hangUp()
 			}
-			moved = append(moved, conn)
 		}
 	}
-	for _, conn := range moved {
+	for _, seed := range c.seeds {
+		if seed.socket != nil && seed.idle() {
+			retireSeed(seed, named)
+		}
+	}
+	for node, conn := range c.nodes {
+		if named[node] == nil && conn.idle() {
+			delete(c.nodes, node)
+			conn.Close()
+		}
+	}
+	for _, conn := range named { // last, because it may run callbacks
 		conn.advance()
 	}
 }
 
-// adoptSeed makes a seed's connection the node's, if they share an address, which saves a handshake and a login.
-func (c *Cluster) adoptSeed(node int32, address string) {
-	for i, seed := range c.seeds {
-		if seed.address == address && seed.socket != nil {
-			seed.cluster, c.nodes[node] = c, seed
-			c.seeds[i] = NewConn(c.loop, address, c.config.ConnConfig)
+// retireSeed gives a seed's socket to the node at the same address, which saves a handshake and a login, or else
+// closes it.
+func retireSeed(seed *Conn, nodes map[int32]*Conn) {
+	for _, conn := range nodes {
+		if conn.address == seed.address && conn.socket == nil {
+			conn.socket, seed.socket = seed.socket, nil
+			conn.socket.owner, conn.failures = conn, 0
 			return
 		}
 	}
+	seed.hangUp()
 }
 
 // refreshBrokers looks for the brokers' addresses, unless that is under way, and reports whether it began to.

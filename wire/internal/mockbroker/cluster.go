@@ -182,6 +182,7 @@ func (c *Cluster) ExpectNone() {
 
 func (c *Cluster) serve(node int32, socket net.Conn) {
 	defer func() { _ = socket.Close() }()
+	answers := &answerQueue{socket: socket}
 	for {
 		var length [4]byte
 		if _, err := io.ReadFull(socket, length[:]); err != nil {
@@ -200,7 +201,10 @@ func (c *Cluster) serve(node int32, socket net.Conn) {
 			c.t.Errorf("node %d got a malformed request: %v", node, err)
 			return
 		}
-		request.Node, request.socket = node, socket
+		request.Node, request.answers = node, answers
+		if produce, ok := request.Body.(*kmsg.ProduceRequest); !ok || produce.Acks != 0 {
+			answers.expect(request)
+		}
 		if response := c.routineAnswer(request.Body); response != nil {
 			request.Reply(response)
 		} else {
