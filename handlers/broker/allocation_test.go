@@ -1,0 +1,75 @@
+//go:build !race && !poison
+
+package broker
+
+import (
+	"encoding/binary"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// exchanger returns a function that sends a request and reads its response,
+// without allocating.
+func exchanger(c *connection, request kmsg.Request) func() {
+	frame, at := wire.BeginFrame(nil)
+	frame = wire.AppendRequest(frame, 1, "test", request)
+	wire.EndFrame(frame, at)
+	reply := make([]byte, 1<<20)
+	must(c.t, c.socket.SetDeadline(time.Now().Add(time.Hour)))
+	return func() {
+		_, err := c.socket.Write(frame)
+		if err == nil {
+			_, err = io.ReadFull(c.socket, reply[:4])
+		}
+		if err == nil {
+			_, err = io.ReadFull(c.socket, reply[:binary.BigEndian.Uint32(reply)])
+		}
+		if err != nil {
+			c.t.Fatal(err)
+		}
+	}
+}
+
+// The count is of the whole process, so it covers loop, ring, handler and log.
+func TestHotPathsDoNotAllocate(t *testing.T) {
+	s := startServer(t, onRealDisk(t))
+	c := s.dial(t)
+	c.createTopic("written", 1)
+	c.createTopic("read", 1)
+	c.produce("read", batchOf(t, "a small record"))
+	const runs = 200
+	for name, request := range map[string]kmsg.Request{
+		"Produce with acks=1": produceRequest("written", acksLeader, batchOf(t, "a small record")),
+		"Fetch":               longPoll("read", 0),
+	} {
+		expect(t, "allocations for a "+name, testing.AllocsPerRun(runs, exchanger(c, request)), 0)
+	}
+	expect(t, "records written", c.listOffset("written", latestOffset).Offset, runs+1)
+	expect(t, "bytes read", s.broker.Stats().FetchedBytes, uint64((runs+1)*len(batchOf(t, "a small record"))))
+}
+
+func BenchmarkRoundTrip(b *testing.B) {
+	c := startServer(b, onRealDisk(b)).dial(b)
+	c.createTopic("written", 1)
+	c.createTopic("read", 1)
+	batch := batchOf(b, string(make([]byte, 100)))
+	c.produce("read", batch)
+	for name, request := range map[string]kmsg.Request{
+		"produce-acks-1":   produceRequest("written", acksLeader, batch),
+		"produce-acks-all": produceRequest("written", acksAll, batch),
+		"fetch":            longPoll("read", 0),
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			exchange := exchanger(c, request)
+			for b.Loop() {
+				exchange()
+			}
+		})
+	}
+}

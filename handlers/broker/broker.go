@@ -1,0 +1,128 @@
+// Package broker is the embedded back end: a one-node Kafka on a local log.
+//
+// Open a Broker, give its Sessions to the reactor's listeners, and Close it
+// after the reactor has stopped. Each Kafka API has a file, whose handler runs
+// on a reactor worker. Produce and Fetch read their requests in place and park
+// rather than block; the others are decoded by kmsg.
+//
+// The one node leads every partition for good, so the leader epoch is always 0
+// and the high watermark is the end of the log.
+package broker
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/reactor"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// Broker answers Kafka requests from a data directory. Its methods are safe for
+// any goroutine.
+type Broker struct {
+	// Set by Open, then read-only.
+	config   Config
+	logger   zerolog.Logger
+	store    *storage.Store
+	table    *handlers.Table
+	replicas []int32 // this node alone, shared by every Metadata response
+
+	// changes is held from the checks on a topic or its configs to the change
+	// that they allow.
+	changes sync.Mutex
+	// rewrites has a slot for each of maxRewrites.
+	rewrites chan struct{}
+
+	producedBytes     atomic.Uint64
+	fetchedBytes      atomic.Uint64
+	waitingFetches    atomic.Int64
+	watchedPartitions atomic.Int64 // by all waiting fetches
+}
+
+// Open locks the data directory and recovers its log.
+func Open(config Config) (*Broker, error) {
+	config, err := config.resolve()
+	if err != nil {
+		return nil, err
+	}
+	options, err := config.storageOptions()
+	if err != nil {
+		return nil, err
+	}
+	store, err := storage.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{config: config, logger: config.Logger, store: store, replicas: []int32{config.NodeID}}
+	b.rewrites = make(chan struct{}, maxRewrites)
+	b.table = b.newTable()
+	return b, nil
+}
+
+// newTable names every API that is served. ApiVersions lists exactly these.
+func (b *Broker) newTable() *handlers.Table {
+	table := handlers.NewTable()
+	table.Raw(wire.Produce, b.produce)
+	table.Raw(wire.Fetch, b.fetch)
+	handlers.Handle(table, b.listOffsets)
+	handlers.Handle(table, b.metadata)
+	handlers.Handle(table, b.findCoordinator)
+	handlers.Handle(table, b.createTopics)
+	handlers.Handle(table, b.deleteTopics)
+	handlers.Handle(table, b.deleteRecords)
+	handlers.Handle(table, b.initProducerID)
+	handlers.Handle(table, b.offsetForLeaderEpoch)
+	handlers.Handle(table, b.describeConfigs)
+	handlers.Handle(table, b.alterConfigs)
+	handlers.Handle(table, b.createPartitions)
+	handlers.Handle(table, b.incrementalAlterConfigs)
+	handlers.Handle(table, b.describeCluster)
+	return table
+}
+
+// Sessions returns the reactor.ListenerConfig.NewSession of one listener.
+func (b *Broker) Sessions(listener *handlers.Listener) func(*reactor.Peer) reactor.Session {
+	return b.table.Sessions(listener)
+}
+
+// ClusterID returns the id that the data directory was given when it was made.
+func (b *Broker) ClusterID() string { return b.store.ClusterID() }
+
+// Close syncs the log and unlocks the directory. Stop the reactor first.
+func (b *Broker) Close() error {
+	return b.store.Close()
+}
+
+// Stats is a snapshot of a Broker.
+type Stats struct {
+	Topics, Partitions, Segments, OpenFiles int
+	LogBytes                                int64
+	FailedPartitions                        int // read-only after a fault of the disk
+	WaitingFetches                          int
+
+	// Totals since Open.
+	ProducedBytes, FetchedBytes uint64
+	Syncs, StorageFailures      uint64
+}
+
+// Stats returns the current figures.
+func (b *Broker) Stats() Stats {
+	log := b.store.Stats()
+	return Stats{
+		Topics:           log.Topics,
+		Partitions:       log.Partitions,
+		Segments:         log.Segments,
+		OpenFiles:        log.OpenFiles,
+		FailedPartitions: log.FailedPartitions,
+		LogBytes:         log.Bytes,
+		WaitingFetches:   int(b.waitingFetches.Load()),
+		ProducedBytes:    b.producedBytes.Load(),
+		FetchedBytes:     b.fetchedBytes.Load(),
+		Syncs:            log.Syncs,
+		StorageFailures:  log.Failures,
+	}
+}

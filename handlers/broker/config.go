@@ -1,0 +1,173 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
+)
+
+// ErrConfig is wrapped by every error that a Config causes.
+var ErrConfig = errors.New("bad broker setting")
+
+// Fsync says when the log is synced to disk.
+type Fsync int
+
+const (
+	// FsyncAcksAll answers a Produce with acks=all only once its batch is on disk.
+	FsyncAcksAll Fsync = iota
+	// FsyncNever leaves writing to the operating system, as Kafka does.
+	FsyncNever
+)
+
+// Config sets up a Broker. Start from DefaultConfig. A zero count, size or
+// duration means its default.
+type Config struct {
+	// Directory holds the log. It is created if missing, and locked.
+	Directory string
+	NodeID    int32
+	Fsync     Fsync
+
+	// AutoCreateTopics lets a Metadata request create the topics that it names.
+	AutoCreateTopics bool
+	// DefaultPartitions is the size of a topic whose creator names none.
+	DefaultPartitions int32
+	// MaxPartitions bounds the partitions of all topics together. Past it,
+	// creation fails with POLICY_VIOLATION.
+	MaxPartitions int
+	// MaxOpenFiles bounds the log files that are kept open.
+	MaxOpenFiles int
+	// FetchMaxBytes caps the records in one Fetch response, but for its first batch.
+	FetchMaxBytes int
+	// TopicDefaults holds values for topics that set none of their own, by the
+	// Topic names of TopicDefaultKeys.
+	TopicDefaults map[string]string
+
+	// RetentionCheckInterval is the time between rounds of retention and compaction.
+	RetentionCheckInterval time.Duration
+	// ProducerExpiration is how long an idle producer's sequence numbers are kept.
+	ProducerExpiration time.Duration
+
+	Logger zerolog.Logger
+
+	fileSystem filesystem.FileSystem // nil for the real one; tests inject faults here
+}
+
+// DefaultConfig returns the defaults, which lack only a Directory.
+func DefaultConfig() Config {
+	return Config{
+		NodeID:                 1,
+		AutoCreateTopics:       true,
+		DefaultPartitions:      1,
+		MaxPartitions:          100_000,
+		FetchMaxBytes:          55 << 20,
+		RetentionCheckInterval: 5 * time.Minute,
+		ProducerExpiration:     24 * time.Hour,
+		Logger:                 zerolog.Nop(),
+	}
+}
+
+// TopicDefaultKey is a server setting that gives a topic config its default.
+type TopicDefaultKey struct {
+	Server  string // Kafka's name for the setting, such as log.retention.ms
+	Topic   string // its name on a topic and in Config.TopicDefaults, such as retention.ms
+	Default string
+	Help    string
+}
+
+// TopicDefaultKeys lists what Config.TopicDefaults may hold.
+func TopicDefaultKeys() []TopicDefaultKey {
+	var keys []TopicDefaultKey
+	for _, key := range topicconfig.Keys {
+		if !key.Inert {
+			keys = append(keys, TopicDefaultKey{Server: key.Server, Topic: key.Name, Default: key.Default, Help: key.Help})
+		}
+	}
+	return keys
+}
+
+// Check reports whether Open would accept the settings. It touches no file.
+func (c Config) Check() error {
+	_, err := c.resolve()
+	return err
+}
+
+// resolve returns the config with its defaults filled in and its values checked.
+func (c Config) resolve() (Config, error) {
+	defaults := DefaultConfig()
+	c.DefaultPartitions = cmp.Or(c.DefaultPartitions, defaults.DefaultPartitions)
+	c.MaxPartitions = cmp.Or(c.MaxPartitions, defaults.MaxPartitions)
+	c.FetchMaxBytes = cmp.Or(c.FetchMaxBytes, defaults.FetchMaxBytes)
+	c.RetentionCheckInterval = cmp.Or(c.RetentionCheckInterval, defaults.RetentionCheckInterval)
+	c.ProducerExpiration = cmp.Or(c.ProducerExpiration, defaults.ProducerExpiration)
+
+	err := c.checkRanges()
+	if err == nil {
+		c.TopicDefaults, err = resolveTopicDefaults(c.TopicDefaults)
+	}
+	if err != nil {
+		return c, fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	return c, nil
+}
+
+func (c Config) checkRanges() error {
+	mostPartitions := min(c.MaxPartitions, maxPartitionsCreatedAtOnce)
+	switch {
+	case c.Directory == "":
+		return errors.New("no data directory is named")
+	case c.NodeID < 0:
+		return fmt.Errorf("the node id is negative: %d", c.NodeID)
+	case c.Fsync != FsyncAcksAll && c.Fsync != FsyncNever:
+		return fmt.Errorf("unknown fsync policy %d", c.Fsync)
+	case c.MaxPartitions < 0 || c.MaxOpenFiles < 0:
+		return errors.New("the limits on partitions and open files must not be negative")
+	case c.DefaultPartitions < 0 || int(c.DefaultPartitions) > mostPartitions:
+		return fmt.Errorf("num.partitions must be from 1 to %d, not %d", mostPartitions, c.DefaultPartitions)
+	case c.FetchMaxBytes < 0 || c.FetchMaxBytes > maxFetchBytes:
+		return fmt.Errorf("fetch.max.bytes must be from 1 to %d, not %d", maxFetchBytes, c.FetchMaxBytes)
+	case c.RetentionCheckInterval < 0 || c.ProducerExpiration < 0:
+		return errors.New("the retention check interval and the producer expiration must not be negative")
+	}
+	return nil
+}
+
+// resolveTopicDefaults keeps only the values that differ from the table's, so
+// that DescribeConfigs reports the rest as defaults.
+func resolveTopicDefaults(values map[string]string) (map[string]string, error) {
+	changed := make(map[string]string)
+	for name, value := range values {
+		key := topicconfig.Find(name)
+		if key == nil || key.Inert {
+			return nil, fmt.Errorf("%q is not a topic config with a server default", name)
+		}
+		normal, err := key.Normalize(value)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", key.Server, err)
+		}
+		if normal != key.Default {
+			changed[name] = normal
+		}
+	}
+	return topicconfig.Normalize(changed, nil)
+}
+
+func (c Config) storageOptions() (storage.Options, error) {
+	defaults, err := storage.DefaultLogConfig().With(c.TopicDefaults)
+	return storage.Options{
+		Directory:           c.Directory,
+		FileSystem:          c.fileSystem,
+		NeverSync:           c.Fsync == FsyncNever,
+		MaxOpenFiles:        c.MaxOpenFiles,
+		ProducerExpiry:      c.ProducerExpiration,
+		MaintenanceInterval: c.RetentionCheckInterval,
+		Logger:              c.Logger,
+		Defaults:            defaults,
+	}, err
+}

@@ -1,0 +1,85 @@
+package broker
+
+import (
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/reactor"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+const (
+	// maxInlineRegionBytes is the size up to which copying a region into the
+	// reply is cheaper than a sendfile of its own.
+	maxInlineRegionBytes = 32 << 10
+	// maxInlineBytes bounds those copies in one reply. The rest goes from files.
+	maxInlineBytes = 1 << 20
+	// maxFileRegions bounds the files that one reply keeps open until it is sent.
+	// Past it the reply counts as full, and the consumer's next fetch gets the rest.
+	maxFileRegions = 64
+)
+
+// fetchReply is a response being written. It lives on the worker's stack.
+type fetchReply struct {
+	wire.FetchResponse
+	recordBytes int // so far
+	inlineBytes int // of those
+}
+
+func (f *fetch) reply(request *reactor.Request) {
+	header := wire.AppendResponseHeader(request.Buffer(), wire.Fetch, f.version, f.correlationID)
+	reply := fetchReply{FetchResponse: wire.BeginFetchResponse(header, f.version, wire.None, len(f.topics))}
+	partitions := f.partitions
+	for _, topic := range f.topics {
+		reply.Topic(topic)
+		for i := range topic.Partitions {
+			f.addPartition(&reply, &partitions[i])
+		}
+		partitions = partitions[topic.Partitions:]
+	}
+	f.broker.fetchedBytes.Add(uint64(reply.recordBytes))
+
+	if len(f.parts) == 0 {
+		request.Reply(reply.End())
+		return
+	}
+	f.parts = append(f.parts, reactor.Part{Bytes: reply.End()})
+	request.ReplyParts(f.parts...)
+}
+
+func (f *fetch) addPartition(reply *fetchReply, partition *fetchPartition) {
+	if len(f.parts) == maxFileRegions {
+		f.maxBytes = 0
+	}
+	region, code := f.read(partition, reply.recordBytes)
+	length := int(region.Length)
+	// Without transactions, the last stable offset is the high watermark.
+	result := wire.FetchResult{Index: partition.index, HighWatermark: region.EndOffset, LastStableOffset: region.EndOffset, LogStartOffset: region.StartOffset}
+	switch {
+	case code != wire.None:
+		reply.addFailure(partition.index, code)
+	case length == 0:
+		reply.Partition(result, 0)
+	case length <= min(maxInlineRegionBytes, maxInlineBytes-reply.inlineBytes):
+		reply.addCopy(result, region)
+	default:
+		reply.Partition(result, length)
+		reply.recordBytes += length
+		f.parts = append(f.parts, reactor.Part{Bytes: reply.Cut(), File: region.File, Offset: region.Position, Length: region.Length})
+	}
+}
+
+func (r *fetchReply) addCopy(result wire.FetchResult, region storage.Region) {
+	defer region.File.Release()
+	before, length := r.FetchResponse, int(region.Length)
+	r.Partition(result, length)
+	if _, err := region.AppendTo(r.Records(length)[:0]); err != nil {
+		r.FetchResponse = before
+		r.addFailure(result.Index, codeOf(err))
+		return
+	}
+	r.recordBytes += length
+	r.inlineBytes += length
+}
+
+func (r *fetchReply) addFailure(index int32, code wire.ErrorCode) {
+	r.Partition(wire.FetchResult{Index: index, Error: code, HighWatermark: unknown, LastStableOffset: unknown, LogStartOffset: unknown}, 0)
+}

@@ -1,0 +1,42 @@
+package broker
+
+// FindCoordinator, v0-6. This node coordinates every group. Asking for any other
+// kind of coordinator fails with a code that clients do not retry.
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+const (
+	groupCoordinator = iota
+	transactionCoordinator
+	shareCoordinator
+)
+
+func (b *Broker) findCoordinator(call *handlers.Call, request *kmsg.FindCoordinatorRequest) kmsg.Response {
+	found := kmsg.FindCoordinatorResponseCoordinator{NodeID: unknown, Port: unknown}
+	switch request.CoordinatorType {
+	case groupCoordinator:
+		found.NodeID = b.config.NodeID
+		found.Host, found.Port = call.Listener().Advertised(call.Peer())
+	case transactionCoordinator:
+		found.ErrorCode, found.ErrorMessage = outcome(errTransactions)
+	case shareCoordinator:
+		found.ErrorCode, found.ErrorMessage = outcome(wire.Errorf(wire.InvalidRequest, "share groups need --upstream"))
+	default:
+		found.ErrorCode, found.ErrorMessage = outcome(wire.Errorf(wire.InvalidRequest, "unknown coordinator type %d", request.CoordinatorType))
+	}
+
+	// The version picks between the single answer and the list.
+	response := kmsg.NewPtrFindCoordinatorResponse()
+	response.ErrorCode, response.ErrorMessage = found.ErrorCode, found.ErrorMessage
+	response.NodeID, response.Host, response.Port = found.NodeID, found.Host, found.Port
+	for _, key := range request.CoordinatorKeys {
+		found.Key = key
+		response.Coordinators = append(response.Coordinators, found)
+	}
+	return response
+}

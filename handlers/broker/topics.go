@@ -1,0 +1,132 @@
+package broker
+
+import (
+	"strings"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+const (
+	// leaderEpoch never changes, because no other node can take over.
+	leaderEpoch = 0
+	// unknown stands for an offset, time, epoch or id that has no value.
+	unknown = -1
+
+	// maxPartitionsPerRequest bounds what a Produce or Fetch makes us build. A
+	// request that names more topics or partitions loses its connection.
+	maxPartitionsPerRequest = 100_000
+	// maxPartitionsCreatedAtOnce is Kafka's limit for one request.
+	maxPartitionsCreatedAtOnce = 10_000
+)
+
+// isInternal reports whether Kafka reserves the name for a coordinator's log.
+func isInternal(topic string) bool {
+	return topic == "__consumer_offsets" || topic == "__transaction_state" || topic == "__share_group_state"
+}
+
+// refuseInternal keeps clients from changing a coordinator's log.
+func refuseInternal(topic string) error {
+	if isInternal(topic) {
+		return wire.Errorf(wire.InvalidTopicException, "%s is an internal topic, which clients may only read", topic)
+	}
+	return nil
+}
+
+// findLog returns a partition's log, given the leader epoch that the client believes in.
+func findLog(topic *storage.Topic, partition, epoch int32) (*storage.Log, error) {
+	if topic == nil {
+		return nil, errUnknownTopic
+	}
+	log := topic.Partition(partition)
+	switch {
+	case log == nil:
+		return nil, errUnknownTopic
+	case epoch == unknown || epoch == leaderEpoch:
+		return log, nil
+	case epoch < leaderEpoch:
+		return nil, wire.FencedLeaderEpoch
+	default:
+		return nil, wire.UnknownLeaderEpoch
+	}
+}
+
+func (b *Broker) configsOf(overrides map[string]string) topicconfig.Values {
+	return topicconfig.Values{Overrides: overrides, Defaults: b.config.TopicDefaults}
+}
+
+// normalizeConfigs checks the overrides that a topic is about to get.
+func (b *Broker) normalizeConfigs(overrides map[string]string) (map[string]string, error) {
+	normal, err := topicconfig.Normalize(overrides, b.config.TopicDefaults)
+	if err != nil {
+		return nil, wire.Errorf(wire.InvalidConfig, "%v", err)
+	}
+	return normal, nil
+}
+
+// checkNewName tells why no topic of this name can be made. Hold b.changes.
+func (b *Broker) checkNewName(name string) error {
+	if err := storage.CheckTopicName(name); err != nil {
+		return err
+	}
+	if b.store.Topic(name) != nil {
+		return wire.Errorf(wire.TopicAlreadyExists, "Topic '%s' already exists.", name) // scripts match Kafka's words
+	}
+	if strings.ContainsAny(name, "._") {
+		for _, topic := range b.store.Topics() {
+			if collide(name, topic.Name) {
+				return wire.Errorf(wire.InvalidTopicException, "%s collides with the topic %s: '.' and '_' count as the same", name, topic.Name)
+			}
+		}
+	}
+	return refuseInternal(name)
+}
+
+func collide(a, b string) bool {
+	return len(a) == len(b) && strings.ReplaceAll(a, ".", "_") == strings.ReplaceAll(b, ".", "_")
+}
+
+// checkRoom tells whether this many more partitions fit. Hold b.changes.
+func (b *Broker) checkRoom(more int) error {
+	total := more
+	for _, topic := range b.store.Topics() {
+		if !isInternal(topic.Name) {
+			total += len(topic.Partitions)
+		}
+	}
+	if total > b.config.MaxPartitions {
+		return wire.Errorf(wire.PolicyViolation, "this would make %d partitions, and the server's limit is %d", total, b.config.MaxPartitions)
+	}
+	return nil
+}
+
+// checkReplicas tells whether a client's own placement of a partition is possible.
+func (b *Broker) checkReplicas(replicas []int32) error {
+	if len(replicas) != 1 || replicas[0] != b.config.NodeID {
+		return wire.Errorf(wire.InvalidReplicaAssignment, "the only possible assignment is [%d]", b.config.NodeID)
+	}
+	return nil
+}
+
+// countBy tells how often each key occurs among a request's items.
+func countBy[Item any, Key comparable](items []Item, key func(Item) Key) map[Key]int {
+	counts := make(map[Key]int, len(items))
+	for _, item := range items {
+		counts[key(item)]++
+	}
+	return counts
+}
+
+// distinctBy returns the first item with each key, in order.
+func distinctBy[Item any, Key comparable](items []Item, key func(Item) Key) []Item {
+	seen := make(map[Key]bool, len(items))
+	distinct := make([]Item, 0, len(items))
+	for _, item := range items {
+		if k := key(item); !seen[k] {
+			seen[k] = true
+			distinct = append(distinct, item)
+		}
+	}
+	return distinct
+}
