@@ -1,0 +1,236 @@
+package proxy
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/front"
+	"github.com/headgate-kafka/headgate/reactor"
+	"github.com/headgate-kafka/headgate/wire/client"
+)
+
+// Config describes the cluster and how to stand before it. A zero limit or
+// duration takes its value from [DefaultConfig].
+type Config struct {
+	Upstream Upstream
+	// UpstreamTLS is nil for plaintext. An empty ServerName means each broker's host.
+	UpstreamTLS *tls.Config
+	// Credentials are Headgate's own. They serve discovery, and with OwnAuth
+	// every client's connection too.
+	Credentials *client.Credentials
+	// OwnAuth has Headgate check its clients itself and log in for them.
+	// Otherwise their logins pass through to Kafka.
+	OwnAuth bool
+	// AllowUnauthenticated permits OwnAuth behind a listener that others can
+	// reach and that does not authenticate them.
+	AllowUnauthenticated bool
+
+	// DialTimeout bounds connecting to one address, and logging in there.
+	DialTimeout time.Duration
+	// RefreshInterval is how often discovery asks for the cluster's brokers.
+	RefreshInterval time.Duration
+	// RewriteBytes is the largest Fetch or ShareFetch response that is gathered
+	// so that its leader hints can be rewritten. Larger ones are streamed, and
+	// lose their hints.
+	RewriteBytes int
+	// MaxRequestBytes is the largest request; a larger one ends its connection.
+	MaxRequestBytes int
+	// MaxInFlight is how many replies one client may be owed before its socket
+	// is no longer read.
+	MaxInFlight int
+	// The socket buffers toward the brokers. Zero leaves them to the kernel.
+	SendBufferBytes, ReceiveBufferBytes int
+
+	Logger zerolog.Logger
+}
+
+// DefaultConfig returns the default limits, with no upstream.
+func DefaultConfig() Config {
+	return Config{
+		DialTimeout: 5 * time.Second, RefreshInterval: 10 * time.Second,
+		RewriteBytes: 64 << 10, MaxRequestBytes: 100 << 20, MaxInFlight: 256,
+	}
+}
+
+func (c Config) withDefaults() Config {
+	defaults := DefaultConfig()
+	c.DialTimeout = cmp.Or(c.DialTimeout, defaults.DialTimeout)
+	c.RefreshInterval = cmp.Or(c.RefreshInterval, defaults.RefreshInterval)
+	c.RewriteBytes = cmp.Or(c.RewriteBytes, defaults.RewriteBytes)
+	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, defaults.MaxRequestBytes)
+	c.MaxInFlight = cmp.Or(c.MaxInFlight, defaults.MaxInFlight)
+	return c
+}
+
+// Listener describes one way in for clients.
+type Listener struct {
+	// Kafka gives the name, the advertised address, the deny list and the
+	// metrics. If its SASL is set, nothing is relayed before a login: against its
+	// users with [Config.OwnAuth], and otherwise at the broker.
+	Kafka *handlers.Listener
+	// Reactor gives TLS, quotas and socket options. Its NewProtocol is ignored.
+	Reactor reactor.ListenerConfig
+	// Address is the host and port for bootstrapping. Broker ports share the host.
+	Address string
+
+	// BrokerPortBase plus a node's id is that node's port. Zero means the port in
+	// Address plus one; if that port is zero too, the kernel picks each.
+	BrokerPortBase int
+	// AdvertisedBrokerPortBase is the base as clients see it. Zero means
+	// BrokerPortBase if that is set, and otherwise the advertised port plus one.
+	AdvertisedBrokerPortBase int
+	// BrokerPorts are for nodes whose ids do not fit above the base.
+	BrokerPorts map[int32]BrokerPort
+	// BrokerHostPattern, such as "b{id}.kafka.example.com", serves every node on
+	// the bootstrap port and tells them apart by TLS server name.
+	BrokerHostPattern string
+}
+
+// BrokerPort is where one node is served. A zero Advertised means Bound.
+type BrokerPort struct {
+	Bound, Advertised int
+}
+
+// NodeAddresses returns where a node is served, and what clients are told, as
+// host:port. It opens no socket. A port that the kernel will pick is 0, and a
+// host that depends on what the client dialled is empty.
+func (l *Listener) NodeAddresses(node int32) (bound, advertised string, err error) {
+	host, portText, err := net.SplitHostPort(l.Address)
+	if err != nil {
+		return "", "", err
+	}
+	port := parsePort(portText)
+	plan := l.plan(port)
+	if plan.HostPattern != "" {
+		return l.Address, net.JoinHostPort(plan.Host(node), strconv.Itoa(cmp.Or(l.Kafka.AdvertisedPort, port))), nil
+	}
+	ports, err := plan.Ports(node)
+	if err != nil {
+		return "", "", err
+	}
+	return net.JoinHostPort(host, strconv.Itoa(ports.Bound)), net.JoinHostPort(l.Kafka.AdvertisedHost, strconv.Itoa(ports.Advertised)), nil
+}
+
+// plan applies the defaults, given the port in Address.
+func (l *Listener) plan(port int) front.Plan {
+	plan := front.Plan{
+		Base: l.BrokerPortBase, AdvertisedBase: cmp.Or(l.AdvertisedBrokerPortBase, l.BrokerPortBase),
+		Exceptions: map[int32]front.Ports{}, HostPattern: l.BrokerHostPattern,
+	}
+	if plan.Base == 0 && port != 0 {
+		plan.Base = port + 1
+	}
+	if plan.AdvertisedBase == 0 && plan.Base != 0 {
+		plan.AdvertisedBase = cmp.Or(l.Kafka.AdvertisedPort, port) + 1
+	}
+	for node, ports := range l.BrokerPorts {
+		plan.Exceptions[node] = front.Ports{Bound: ports.Bound, Advertised: cmp.Or(ports.Advertised, ports.Bound)}
+	}
+	return plan
+}
+
+// Upstream says where the cluster is.
+type Upstream struct {
+	// Seeds are addresses of brokers, from which the others are discovered.
+	Seeds []string
+	// Nodes are seeds whose ids are known, so that their ports open at once.
+	Nodes map[int32]string
+}
+
+// ParseUpstream reads seeds ("b1:9092,b2:9092") or declared nodes
+// ("1=b1:9092,2=b2:9092").
+func ParseUpstream(text string) (Upstream, error) {
+	var upstream Upstream
+	for _, entry := range entries(text) {
+		id, address, declared := strings.Cut(entry, "=")
+		if !declared {
+			address = entry
+		}
+		address = strings.TrimSpace(address)
+		if err := checkAddress(address); err != nil {
+			return Upstream{}, err
+		}
+		if !declared {
+			upstream.Seeds = append(upstream.Seeds, address)
+		} else if err := addNode(&upstream.Nodes, id, address); err != nil {
+			return Upstream{}, err
+		}
+	}
+	if len(upstream.Seeds)+len(upstream.Nodes) == 0 {
+		return Upstream{}, errNoUpstream
+	}
+	return upstream, nil
+}
+
+var errNoUpstream = errors.New("--upstream names no broker: give HOST:PORT,... or ID=HOST:PORT,...")
+
+// ParseBrokerPorts reads a list such as "1001=9200,1002=9201:19201". A second
+// port is the advertised one.
+func ParseBrokerPorts(text string) (map[int32]BrokerPort, error) {
+	var ports map[int32]BrokerPort
+	for _, entry := range entries(text) {
+		id, both, _ := strings.Cut(entry, "=")
+		bound, advertised, differs := strings.Cut(both, ":")
+		if !differs {
+			advertised = bound
+		}
+		port := BrokerPort{Bound: parsePort(bound), Advertised: parsePort(advertised)}
+		if port.Bound == 0 || port.Advertised == 0 {
+			return nil, fmt.Errorf("%q is not ID=PORT or ID=PORT:ADVERTISED_PORT, with ports from 1 to 65535", entry)
+		}
+		if err := addNode(&ports, id, port); err != nil {
+			return nil, err
+		}
+	}
+	return ports, nil
+}
+
+func entries(list string) (trimmed []string) {
+	for entry := range strings.SplitSeq(list, ",") {
+		if entry = strings.TrimSpace(entry); entry != "" {
+			trimmed = append(trimmed, entry)
+		}
+	}
+	return trimmed
+}
+
+func addNode[Value any](nodes *map[int32]Value, id string, value Value) error {
+	node, err := strconv.ParseUint(strings.TrimSpace(id), 10, 31)
+	if err != nil {
+		return fmt.Errorf("%q is not a node id", id)
+	}
+	if _, repeated := (*nodes)[int32(node)]; repeated {
+		return fmt.Errorf("node %d is listed twice", node)
+	}
+	if *nodes == nil {
+		*nodes = map[int32]Value{}
+	}
+	(*nodes)[int32(node)] = value
+	return nil
+}
+
+// parsePort returns zero for anything that is not a port.
+func parsePort(text string) int {
+	port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
+	if err != nil {
+		return 0
+	}
+	return int(port)
+}
+
+func checkAddress(address string) error {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil || host == "" || strings.ContainsAny(address, "/ \t") || parsePort(port) == 0 {
+		return fmt.Errorf("%q is not a broker's HOST:PORT", address)
+	}
+	return nil
+}

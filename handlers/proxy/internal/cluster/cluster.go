@@ -1,0 +1,245 @@
+// Package cluster keeps what the proxy knows of the Kafka cluster: which
+// brokers it has, where to dial each, and whether any can be reached.
+//
+// Knowledge has three sources. The operator gives seeds or declares nodes.
+// Discovery asks for metadata on a connection of its own. And every response
+// on its way to a client is read for the brokers that it names, which is all
+// there is when the cluster demands a login and Headgate has no credentials.
+//
+// Everything here is safe for concurrent use.
+package cluster
+
+import (
+	"crypto/tls"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/headgate-kafka/headgate/wire/client"
+)
+
+// AnyNode stands for whichever broker answers, as on the bootstrap port.
+const AnyNode int32 = -1
+
+const (
+	// failurePenalty is how long an address that failed is tried last, so that
+	// one that swallows packets does not delay every new client.
+	failurePenalty = 30 * time.Second
+	// forgetAfterRefreshes is how many refreshes in a row must miss a broker
+	// before it counts as removed. A restarting broker is missing too.
+	forgetAfterRefreshes = 60
+)
+
+// Config says how to find a cluster. Durations must be positive.
+type Config struct {
+	Seeds           []string
+	Nodes           map[int32]string
+	TLS             *tls.Config
+	Credentials     *client.Credentials
+	DialTimeout     time.Duration
+	RefreshInterval time.Duration
+	Logger          zerolog.Logger
+	// Changed is called, with no lock held, when brokers may have come or gone.
+	Changed func()
+}
+
+// A Target is one address at which a broker may answer.
+type Target struct {
+	Address string
+	TLS     *tls.Config // nil for plaintext
+
+	failure atomic.Pointer[failure] // nil since the last success
+}
+
+type failure struct {
+	at     time.Time
+	cause  error
+	logged bool
+}
+
+type broker struct {
+	declared   *Target // by the operator, or nil
+	advertised *Target // by the cluster, or nil
+	missed     int     // refreshes since it was last named
+}
+
+// targets lists the declared address first: behind a tunnel or address
+// translation it may be the only one that works.
+func (b *broker) targets() []*Target {
+	if b.declared == nil {
+		return []*Target{b.advertised}
+	}
+	if b.advertised == nil || b.advertised.Address == b.declared.Address {
+		return []*Target{b.declared}
+	}
+	return []*Target{b.declared, b.advertised}
+}
+
+// Cluster is the proxy's view of one Kafka cluster.
+type Cluster struct {
+	config Config
+	seeds  []*Target
+	nudges chan struct{} // asks discovery to look again soon
+
+	turn         atomic.Uint32 // spreads bootstrap connections over the seeds
+	demandsLogin atomic.Bool
+	dialFailures atomic.Uint64
+
+	mutex       sync.Mutex // guards the rest
+	brokers     map[int32]*broker
+	unreachable error
+}
+
+// New returns a view that holds only what the configuration says.
+func New(config Config) *Cluster {
+	c := &Cluster{
+		config: config, nudges: make(chan struct{}, 1), brokers: map[int32]*broker{},
+		unreachable: errors.New("no broker has answered yet"),
+	}
+	for _, address := range config.Seeds {
+		c.seeds = append(c.seeds, c.newTarget(address))
+	}
+	for _, node := range slices.Sorted(maps.Keys(config.Nodes)) {
+		target := c.newTarget(config.Nodes[node])
+		c.seeds = append(c.seeds, target)
+		c.brokers[node] = &broker{declared: target}
+	}
+	return c
+}
+
+func (c *Cluster) newTarget(address string) *Target {
+	target := &Target{Address: address, TLS: c.config.TLS}
+	if target.TLS != nil && target.TLS.ServerName == "" {
+		target.TLS = target.TLS.Clone()
+		target.TLS.ServerName, _, _ = net.SplitHostPort(address)
+	}
+	return target
+}
+
+// Learn records the address that the cluster advertises for a node.
+func (c *Cluster) Learn(node int32, address string) {
+	c.mutex.Lock()
+	known, existed := c.brokers[node]
+	if !existed {
+		known = &broker{}
+		c.brokers[node] = known
+	}
+	known.missed = 0
+	previous := known.advertised
+	if previous == nil || previous.Address != address {
+		known.advertised = c.newTarget(address)
+	}
+	c.mutex.Unlock()
+
+	if previous != nil && previous.Address != address {
+		c.config.Logger.Info().Int32("node", node).Str("from", previous.Address).Str("upstream", address).Msg("broker moved")
+	}
+	if !existed {
+		c.config.Changed()
+	}
+}
+
+// age counts one refresh against every broker, and forgets the long missing.
+func (c *Cluster) age() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for node, known := range c.brokers {
+		if known.missed++; known.missed > forgetAfterRefreshes && known.declared == nil {
+			delete(c.brokers, node)
+		}
+	}
+}
+
+// Nodes returns the ids of the known brokers, in order.
+func (c *Cluster) Nodes() []int32 {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return slices.Sorted(maps.Keys(c.brokers))
+}
+
+// Targets returns the addresses to try for a node, best first. It is empty for
+// a node that is not known.
+func (c *Cluster) Targets(node int32) []*Target {
+	var targets []*Target
+	c.mutex.Lock()
+	if known := c.brokers[node]; known != nil {
+		targets = known.targets()
+	} else if node == AnyNode {
+		first := c.turn.Add(1) % uint32(len(c.seeds))
+		targets = slices.Concat(c.seeds[first:], c.seeds[:first])
+		for _, known := range c.brokers {
+			if found := known.advertised; found != nil &&
+				!slices.ContainsFunc(targets, func(t *Target) bool { return t.Address == found.Address }) {
+				targets = append(targets, found)
+			}
+		}
+	}
+	c.mutex.Unlock()
+
+	var sound, suspect []*Target
+	for _, target := range targets {
+		if failed := target.failure.Load(); failed != nil && time.Since(failed.at) < failurePenalty {
+			suspect = append(suspect, target)
+		} else {
+			sound = append(sound, target)
+		}
+	}
+	return append(sound, suspect...)
+}
+
+// Reached records that a target answered.
+func (c *Cluster) Reached(target *Target) {
+	if failed := target.failure.Swap(nil); failed != nil && failed.logged {
+		c.config.Logger.Info().Str("upstream", target.Address).Msg("broker is reachable again")
+	}
+}
+
+// Failed records that a client's connection to a target could not be made. It
+// does not log: discovery first finds out whether one broker or all are down,
+// so that an outage is one line however many clients meet it.
+func (c *Cluster) Failed(target *Target, cause error) {
+	c.dialFailures.Add(1)
+	target.fail(cause)
+	c.Nudge()
+}
+
+func (t *Target) fail(cause error) {
+	previous := t.failure.Load()
+	t.failure.CompareAndSwap(previous, &failure{at: time.Now(), cause: cause, logged: previous != nil && previous.logged})
+}
+
+// Nudge asks discovery to look at the cluster again soon.
+func (c *Cluster) Nudge() {
+	select {
+	case c.nudges <- struct{}{}:
+	default:
+	}
+}
+
+// DemandsLogin reports whether the cluster is known to demand SASL.
+func (c *Cluster) DemandsLogin() bool { return c.config.Credentials != nil || c.demandsLogin.Load() }
+
+// DialFailures counts the connections for clients that could not be made.
+func (c *Cluster) DialFailures() uint64 { return c.dialFailures.Load() }
+
+// Unreachable returns why no broker can be reached, or nil if one can.
+func (c *Cluster) Unreachable() error {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.unreachable
+}
+
+func (c *Cluster) setUnreachable(cause error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.unreachable = cause
+}
+
+// SpeaksTLS reports whether brokers are dialled with TLS.
+func (c *Cluster) SpeaksTLS() bool { return c.config.TLS != nil }

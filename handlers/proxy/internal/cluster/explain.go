@@ -1,0 +1,43 @@
+package cluster
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+
+	"github.com/headgate-kafka/headgate/wire/client"
+)
+
+func isTimeout(err error) bool {
+	network, ok := errors.AsType[net.Error](err)
+	return errors.Is(err, client.ErrTimeout) || ok && network.Timeout()
+}
+
+// explain adds the remedy to a failure that a setting is likely to have caused.
+func (c *Cluster) explain(err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
+	var remedy string
+	switch {
+	case errors.Is(err, client.ErrLogin):
+		remedy = "check --upstream-credentials-file"
+	case c.config.TLS == nil && strings.Contains(err.Error(), "TLS"):
+		remedy = "the broker speaks TLS: set --upstream-ssl"
+	case c.config.TLS == nil:
+		return err
+	case untrusted:
+		remedy = "the broker's certificate must name its host and be signed by an authority in --upstream-ssl-ca-file"
+	case strings.Contains(err.Error(), "remote error: tls"):
+		remedy = "if the broker demands a client certificate, check --upstream-ssl-cert-file and --upstream-ssl-key-file"
+	case notTLS || hungUp:
+		remedy = "if the broker does not speak TLS on this port, drop --upstream-ssl"
+	default:
+		return err
+	}
+	return fmt.Errorf("%w (%s)", err, remedy)
+}

@@ -1,0 +1,205 @@
+// Package proxy stands before an Apache Kafka cluster, so that clients see only
+// Headgate.
+//
+// Each client connection is paired with one connection to one broker, on the
+// same loop. The port that the client dialled, or the TLS server name, says
+// which. Frames are relayed by their headers alone, and only responses that
+// name a broker are touched. The proxy never retries a request and never
+// acknowledges one: if either side closes, so does the other, and the client
+// recovers as it would from losing a broker.
+//
+// A proxy holds no state that matters. Any number of them with the same
+// settings can stand behind a load balancer.
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/front"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/relay"
+	"github.com/headgate-kafka/headgate/reactor"
+)
+
+// Proxy relays its listeners' clients to one cluster. It is safe for concurrent use.
+type Proxy struct {
+	config   Config
+	reactor  *reactor.Reactor
+	cluster  *cluster.Cluster
+	counters relay.Counters
+
+	stopDiscovery context.CancelFunc
+	discovery     sync.WaitGroup
+
+	mutex  sync.Mutex              // guards fronts; loops take it, so nothing slow is done under it
+	fronts map[string]*front.Front // by listener name
+}
+
+// Stats is a snapshot of a proxy.
+type Stats struct {
+	Brokers      int  // known now
+	Reachable    bool // whether one of them answers
+	DialFailures uint64
+	Rewritten    uint64 // responses whose addresses or versions were replaced
+	HintsRemoved uint64 // streamed responses that lost their leader hints
+	Denied       uint64 // requests refused by the deny list
+}
+
+// New starts discovering the cluster, without waiting for it.
+func New(network *reactor.Reactor, config Config) (*Proxy, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	config = config.withDefaults()
+	p := &Proxy{config: config, reactor: network, fronts: map[string]*front.Front{}}
+	p.cluster = cluster.New(cluster.Config{
+		Seeds: config.Upstream.Seeds, Nodes: config.Upstream.Nodes, TLS: config.UpstreamTLS,
+		Credentials: config.Credentials, DialTimeout: config.DialTimeout, RefreshInterval: config.RefreshInterval,
+		Logger: config.Logger, Changed: p.reconcile,
+	})
+	ctx, cancel := context.WithCancel(context.Background())
+	p.stopDiscovery = cancel
+	p.discovery.Go(func() { p.cluster.Discover(ctx, network.Loop()) })
+	return p, nil
+}
+
+// Listen opens a listener and the ports of the brokers known so far, and starts
+// accepting. It returns the bootstrap address.
+func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, error) {
+	if err := Check(p.config, []Listener{listener}); err != nil {
+		return nil, netip.AddrPort{}, err
+	}
+	f := &front.Front{
+		Kafka: listener.Kafka, Cluster: p.cluster,
+		Logger: p.config.Logger.With().Str("listener", listener.Kafka.Name).Logger(),
+	}
+	shared := &relay.Config{
+		Front: f, Cluster: p.cluster, Counters: &p.counters,
+		DialTimeout: p.config.DialTimeout, RewriteBytes: p.config.RewriteBytes,
+		MaxRequestBytes: p.config.MaxRequestBytes, MaxInFlight: p.config.MaxInFlight,
+		SendBufferBytes: p.config.SendBufferBytes, ReceiveBufferBytes: p.config.ReceiveBufferBytes,
+	}
+	if p.config.OwnAuth {
+		shared.Credentials = p.config.Credentials
+	}
+	options := listener.Reactor
+	options.Name, options.NewSession, options.NewProtocol = listener.Kafka.Name, nil, shared.Accept
+	var err error
+	if f.Listener, err = p.reactor.NewListener(options); err != nil {
+		return nil, netip.AddrPort{}, err
+	}
+	if err := p.open(f, &listener); err != nil {
+		_ = f.Listener.Close(context.Background()) // it has no connections to wait for
+		return nil, netip.AddrPort{}, fmt.Errorf("listener %s: %w", listener.Kafka.Name, err)
+	}
+	f.Listener.Start()
+	return f.Listener, f.Bootstrap, nil
+}
+
+func (p *Proxy) open(f *front.Front, listener *Listener) error {
+	port, err := f.Listener.Bind(listener.Address)
+	if err != nil {
+		return err
+	}
+	f.Bootstrap = port.Address()
+	claims, err := listener.check(&p.config)
+	if err != nil {
+		return err
+	}
+	f.Plan = listener.plan(claims[0].port)
+
+	ctx, cancel := context.WithTimeout(context.Background(), p.config.DialTimeout)
+	defer cancel()
+	bound := claim{f.Bootstrap.Addr().String(), int(f.Bootstrap.Port()), "bootstrapping"}
+	if err := bound.checkNotUpstream(p.config.Upstream.resolved(ctx, bound.port)); err != nil {
+		return err
+	}
+
+	name := listener.Kafka.Name
+	p.mutex.Lock()
+	_, taken := p.fronts[name]
+	if !taken {
+		p.fronts[name] = f
+	}
+	p.mutex.Unlock()
+	if taken {
+		return fmt.Errorf("the name %s is in use", name)
+	}
+	// A discovered node may or may not be known by now, so its trouble shows in
+	// Ready. A declared one's is the operator's to mend before the start.
+	f.Reconcile()
+	if err := f.Unserved(slices.Sorted(maps.Keys(p.config.Upstream.Nodes))); err != nil {
+		p.forget(name)
+		return err
+	}
+	return nil
+}
+
+// RemoveListener closes a listener's ports and drains its connections.
+func (p *Proxy) RemoveListener(ctx context.Context, name string) error {
+	f := p.forget(name)
+	if f == nil {
+		return fmt.Errorf("there is no listener %s", name)
+	}
+	return f.Listener.Close(ctx)
+}
+
+func (p *Proxy) forget(name string) *front.Front {
+	p.mutex.Lock()
+	f := p.fronts[name]
+	delete(p.fronts, name)
+	p.mutex.Unlock()
+	if f != nil {
+		f.Close()
+	}
+	return f
+}
+
+func (p *Proxy) allFronts() []*front.Front {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return slices.Collect(maps.Values(p.fronts))
+}
+
+func (p *Proxy) reconcile() {
+	for _, f := range p.allFronts() {
+		f.Reconcile()
+	}
+}
+
+// Ready returns nil if a broker can be reached and every known broker's port is
+// open, and otherwise the reason why not. It does no I/O.
+func (p *Proxy) Ready() error {
+	if err := p.cluster.Unreachable(); err != nil {
+		return fmt.Errorf("cannot reach the Kafka cluster: %w", err)
+	}
+	for _, f := range p.allFronts() {
+		if err := f.Unserved(p.cluster.Nodes()); err != nil {
+			return fmt.Errorf("listener %s: %w", f.Kafka.Name, err)
+		}
+	}
+	return nil
+}
+
+// Stats returns a snapshot.
+func (p *Proxy) Stats() Stats {
+	return Stats{
+		Brokers: len(p.cluster.Nodes()), Reachable: p.cluster.Unreachable() == nil, DialFailures: p.cluster.DialFailures(),
+		Rewritten: p.counters.Rewritten.Load(), HintsRemoved: p.counters.HintsRemoved.Load(), Denied: p.counters.Denied.Load(),
+	}
+}
+
+// Close stops discovery. Draining and closing the connections is the reactor's
+// job; call Close before its Shutdown.
+func (p *Proxy) Close() {
+	p.stopDiscovery()
+	p.discovery.Wait()
+	for _, f := range p.allFronts() {
+		f.Close()
+	}
+}
