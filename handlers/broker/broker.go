@@ -10,12 +10,14 @@
 package broker
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
@@ -28,6 +30,7 @@ type Broker struct {
 	config   Config
 	logger   zerolog.Logger
 	store    *storage.Store
+	groups   *groups.Coordinator
 	table    *handlers.Table
 	replicas []int32 // this node alone, shared by every Metadata response
 
@@ -59,6 +62,9 @@ func Open(config Config) (*Broker, error) {
 	}
 	b := &Broker{config: config, logger: config.Logger, store: store, replicas: []int32{config.NodeID}}
 	b.rewrites = make(chan struct{}, maxRewrites)
+	if b.groups, err = groups.Open(store, config.Groups.coordinatorConfig(config.Logger)); err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
 	b.table = b.newTable()
 	return b, nil
 }
@@ -81,6 +87,16 @@ func (b *Broker) newTable() *handlers.Table {
 	handlers.Handle(table, b.createPartitions)
 	handlers.Handle(table, b.incrementalAlterConfigs)
 	handlers.Handle(table, b.describeCluster)
+	handlers.Handle(table, b.joinGroup)
+	handlers.Handle(table, b.syncGroup)
+	handlers.Handle(table, b.heartbeat)
+	handlers.Handle(table, b.leaveGroup)
+	handlers.Handle(table, b.offsetCommit)
+	handlers.Handle(table, b.offsetFetch)
+	handlers.Handle(table, b.describeGroups)
+	handlers.Handle(table, b.listGroups)
+	handlers.Handle(table, b.deleteGroups)
+	handlers.Handle(table, b.offsetDelete)
 	return table
 }
 
@@ -94,6 +110,7 @@ func (b *Broker) ClusterID() string { return b.store.ClusterID() }
 
 // Close syncs the log and unlocks the directory. Stop the reactor first.
 func (b *Broker) Close() error {
+	b.groups.Close()
 	return b.store.Close()
 }
 
@@ -103,15 +120,18 @@ type Stats struct {
 	LogBytes                                int64
 	FailedPartitions                        int // read-only after a fault of the disk
 	WaitingFetches                          int
+	Groups, GroupMembers                    int
+	GroupStateBytes                         int64
 
 	// Totals since Open.
+	Rebalances                  uint64
 	ProducedBytes, FetchedBytes uint64
 	Syncs, StorageFailures      uint64
 }
 
 // Stats returns the current figures.
 func (b *Broker) Stats() Stats {
-	log := b.store.Stats()
+	log, coordinator := b.store.Stats(), b.groups.Stats()
 	return Stats{
 		Topics:           log.Topics,
 		Partitions:       log.Partitions,
@@ -120,6 +140,10 @@ func (b *Broker) Stats() Stats {
 		FailedPartitions: log.FailedPartitions,
 		LogBytes:         log.Bytes,
 		WaitingFetches:   int(b.waitingFetches.Load()),
+		Groups:           coordinator.Groups,
+		GroupMembers:     coordinator.Members,
+		GroupStateBytes:  coordinator.StateBytes,
+		Rebalances:       coordinator.Rebalances,
 		ProducedBytes:    b.producedBytes.Load(),
 		FetchedBytes:     b.fetchedBytes.Load(),
 		Syncs:            log.Syncs,

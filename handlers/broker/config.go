@@ -54,6 +54,8 @@ type Config struct {
 	// ProducerExpiration is how long an idle producer's sequence numbers are kept.
 	ProducerExpiration time.Duration
 
+	Groups GroupConfig
+
 	Logger zerolog.Logger
 
 	fileSystem filesystem.FileSystem // nil for the real one; tests inject faults here
@@ -69,6 +71,7 @@ func DefaultConfig() Config {
 		FetchMaxBytes:          55 << 20,
 		RetentionCheckInterval: 5 * time.Minute,
 		ProducerExpiration:     24 * time.Hour,
+		Groups:                 defaultGroupConfig(),
 		Logger:                 zerolog.Nop(),
 	}
 }
@@ -135,7 +138,7 @@ func (c Config) checkRanges() error {
 	case c.RetentionCheckInterval < 0 || c.ProducerExpiration < 0:
 		return errors.New("the retention check interval and the producer expiration must not be negative")
 	}
-	return nil
+	return c.Groups.coordinatorConfig(c.Logger).Check()
 }
 
 // resolveTopicDefaults keeps only the values that differ from the table's, so

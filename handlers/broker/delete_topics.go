@@ -58,6 +58,7 @@ func (b *Broker) deleteTopic(reference topicReference, result *kmsg.DeleteTopics
 	if err := b.store.DeleteTopic(topic.Name); err != nil {
 		return err
 	}
+	b.groups.TopicDeleted(topic.Name)
 	b.logger.Info().Str("topic", topic.Name).Msg("deleted topic")
 	return nil
 }

@@ -3,6 +3,7 @@ package broker
 import (
 	"strings"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
 	"github.com/headgate-kafka/headgate/wire"
@@ -23,7 +24,7 @@ const (
 
 // isInternal reports whether Kafka reserves the name for a coordinator's log.
 func isInternal(topic string) bool {
-	return topic == "__consumer_offsets" || topic == "__transaction_state" || topic == "__share_group_state"
+	return topic == groups.OffsetsTopic || topic == "__transaction_state" || topic == "__share_group_state"
 }
 
 // refuseInternal keeps clients from changing a coordinator's log.
@@ -79,6 +80,9 @@ func (b *Broker) checkNewName(name string) error {
 				return wire.Errorf(wire.InvalidTopicException, "%s collides with the topic %s: '.' and '_' count as the same", name, topic.Name)
 			}
 		}
+	}
+	if collide(name, groups.OffsetsTopic) { // which is made only when a group first needs it
+		name = groups.OffsetsTopic
 	}
 	return refuseInternal(name)
 }

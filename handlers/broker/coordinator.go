@@ -1,0 +1,90 @@
+package broker
+
+import (
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
+	"github.com/headgate-kafka/headgate/reactor"
+)
+
+// GroupConfig sets the limits of consumer groups. A zero field means its default.
+type GroupConfig struct {
+	InitialRebalanceDelay         time.Duration // group.initial.rebalance.delay.ms
+	MinSessionTimeout             time.Duration // group.min.session.timeout.ms
+	MaxSessionTimeout             time.Duration // group.max.session.timeout.ms
+	OffsetsRetention              time.Duration // offsets.retention.minutes
+	OffsetsRetentionCheckInterval time.Duration // offsets.retention.check.interval.ms
+	MaxOffsetMetadataBytes        int           // offset.metadata.max.bytes
+	MaxGroupSize                  int           // group.max.size
+	MaxStateBytes                 int64         // group.max.state.bytes: memory for all groups, members and offsets
+}
+
+func defaultGroupConfig() GroupConfig {
+	c := groups.DefaultConfig()
+	return GroupConfig{
+		InitialRebalanceDelay:         c.InitialRebalanceDelay,
+		MinSessionTimeout:             c.MinSessionTimeout,
+		MaxSessionTimeout:             c.MaxSessionTimeout,
+		OffsetsRetention:              c.OffsetsRetention,
+		OffsetsRetentionCheckInterval: c.OffsetsRetentionCheckInterval,
+		MaxOffsetMetadataBytes:        c.MaxOffsetMetadataBytes,
+		MaxGroupSize:                  c.MaxGroupSize,
+		MaxStateBytes:                 c.MaxStateBytes,
+	}
+}
+
+func (c GroupConfig) coordinatorConfig(logger zerolog.Logger) groups.Config {
+	return groups.Config{
+		InitialRebalanceDelay:         c.InitialRebalanceDelay,
+		MinSessionTimeout:             c.MinSessionTimeout,
+		MaxSessionTimeout:             c.MaxSessionTimeout,
+		OffsetsRetention:              c.OffsetsRetention,
+		OffsetsRetentionCheckInterval: c.OffsetsRetentionCheckInterval,
+		MaxOffsetMetadataBytes:        c.MaxOffsetMetadataBytes,
+		MaxGroupSize:                  c.MaxGroupSize,
+		MaxStateBytes:                 c.MaxStateBytes,
+		Logger:                        logger,
+	}
+}
+
+// A parkedCall waits for the other members of a group, which can take minutes. It holds no worker, and it ends early
+// when the client hangs up or the server drains.
+type parkedCall struct {
+	mu       sync.Mutex // guards the two below, which arrive in either order
+	response kmsg.Response
+	waker    *reactor.Waker
+}
+
+// answer may be called from any goroutine, before or after park.
+func (p *parkedCall) answer(response kmsg.Response) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.response = response
+	if p.waker != nil {
+		p.waker.Wake()
+	}
+}
+
+// park returns the response if it has come. Otherwise it returns nil, and the call gets the response later, or
+// interrupted if the wait is cut short.
+func (p *parkedCall) park(call *handlers.Call, interrupted kmsg.Response) kmsg.Response {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.response != nil {
+		return p.response
+	}
+	p.response = interrupted
+	later := call.Later()
+	p.waker = call.Wait(0, func(*reactor.Request, reactor.WakeReason) {
+		p.mu.Lock()
+		response := p.response
+		p.mu.Unlock()
+		later.Reply(response)
+	})
+	return nil
+}

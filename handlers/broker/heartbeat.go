@@ -1,0 +1,12 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers"
+)
+
+// heartbeat serves Heartbeat 0-4.
+func (b *Broker) heartbeat(_ *handlers.Call, request *kmsg.HeartbeatRequest) kmsg.Response {
+	return b.groups.Heartbeat(request)
+}

@@ -1,0 +1,18 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// joinGroup serves JoinGroup 0-9. A drain answers a waiting join with NOT_COORDINATOR, and the client joins again.
+func (b *Broker) joinGroup(call *handlers.Call, request *kmsg.JoinGroupRequest) kmsg.Response {
+	// The slash is how Java prints an address, and so what Kafka reports.
+	client := groups.Client{ID: string(call.Header.ClientID), Host: "/" + call.Peer().Remote().Addr().Unmap().String()}
+	parked := new(parkedCall)
+	b.groups.Join(request, client, func(response *kmsg.JoinGroupResponse) { parked.answer(response) })
+	return parked.park(call, groups.JoinError(request.MemberID, wire.NotCoordinator))
+}

@@ -1,0 +1,12 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers"
+)
+
+// leaveGroup serves LeaveGroup 0-5. From version 3 it takes a list, in which an instance ID alone names a static member.
+func (b *Broker) leaveGroup(_ *handlers.Call, request *kmsg.LeaveGroupRequest) kmsg.Response {
+	return b.groups.Leave(request)
+}

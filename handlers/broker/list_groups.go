@@ -1,0 +1,12 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers"
+)
+
+// listGroups serves ListGroups 0-5. Every group is of the classic type.
+func (b *Broker) listGroups(_ *handlers.Call, request *kmsg.ListGroupsRequest) kmsg.Response {
+	return b.groups.List(request)
+}

@@ -1,0 +1,12 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers"
+)
+
+// offsetFetch serves OffsetFetch 0-9. Without transactions every offset is stable, so RequireStable changes nothing.
+func (b *Broker) offsetFetch(_ *handlers.Call, request *kmsg.OffsetFetchRequest) kmsg.Response {
+	return b.groups.FetchOffsets(request)
+}
