@@ -132,7 +132,7 @@ func (h *handshake) fail(err error) {
 		c.Close(fmt.Errorf("TLS handshake failed: %w", err)) // not Abort: the alert tells the client why
 		return
 	}
-	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS || errors.Is(err, io.ErrUnexpectedEOF) && c.in.received == 0 {
+	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS || c.in.received == 0 && c.in.ended {
 		err = fmt.Errorf("the peer does not seem to speak TLS on this port: %w", err)
 	}
 	c.transmit()
