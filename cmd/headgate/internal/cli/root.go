@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.AddCommand(newServeCommand(), newConfigCommand())
 	root.AddCommand(newProduceCommand(), newConsumeCommand())
 	root.AddCommand(newVersionCommand())
 	return root

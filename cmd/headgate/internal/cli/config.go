@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"fmt"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/server"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
+)
+
+func newConfigCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "config",
+		Short: "Show and check settings, and manage users",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return exit.Usagef("config needs one of show, check, add-user and remove-user")
+		},
+	}
+	sameAsServe := func() string {
+		return settings.SourcesHelp + "\nEvery flag of 'headgate serve' is accepted.\n"
+	}
+	command.AddCommand(
+		withSettings(&cobra.Command{
+			Use:   "show",
+			Short: "Print each setting's value and where it came from",
+		}, sameAsServe, showSettings),
+		withSettings(&cobra.Command{
+			Use:   "check",
+			Short: "Check the settings and their files without starting, and print each address",
+		}, sameAsServe, checkSettings),
+		newAddUserCommand(),
+		newRemoveUserCommand(),
+	)
+	return command
+}
+
+func printWarnings(command *cobra.Command, config *settings.Config) {
+	for _, warning := range config.Warnings {
+		fmt.Fprintln(command.ErrOrStderr(), "warning:", warning)
+	}
+}
+
+func newColumns(command *cobra.Command) *tabwriter.Writer {
+	return tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+}
+
+func showSettings(command *cobra.Command, config *settings.Config) error {
+	printWarnings(command, config)
+	columns := newColumns(command)
+	fmt.Fprintln(columns, "FROM\tSETTING")
+	for _, entry := range config.Entries() {
+		fmt.Fprintf(columns, "%s\t%s=%s\n", entry.Origin, entry.Key, entry.Value)
+	}
+	return columns.Flush()
+}
+
+func checkSettings(command *cobra.Command, config *settings.Config) error {
+	printWarnings(command, config)
+	routes, err := server.Check(config)
+	if err != nil {
+		return err
+	}
+	columns := newColumns(command)
+	fmt.Fprintln(columns, "LISTENER\tPROTOCOL\tBOUND\tADVERTISED\tSERVES")
+	for _, route := range routes {
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\n", route.Name, route.Protocol, route.Bound, route.Advertised, route.Target)
+	}
+	return columns.Flush()
+}

@@ -1,0 +1,85 @@
+package server
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/rs/zerolog"
+
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
+	"github.com/headgate-kafka/headgate/handlers/broker"
+	"github.com/headgate-kafka/headgate/handlers/proxy"
+	"github.com/headgate-kafka/headgate/reactor"
+)
+
+// backend is what answers on the data listeners.
+type backend interface {
+	// open binds a listener. It accepts at the latest once its network is started.
+	open(*listener) error
+	// remove closes a listener's ports and drains its connections.
+	remove(context.Context, *listener) error
+	ready() error
+	// describe adds where the data is to the start-up line.
+	describe(*zerolog.Event)
+	collect(samples)
+	// leaveReactor comes between the reactor's two steps of stopping, and close after them.
+	leaveReactor()
+	close() error
+}
+
+func (s *server) openBackend(config *settings.Config) (backend, error) {
+	if config.Proxying() {
+		proxyConfig := s.upstream.config
+		proxyConfig.Logger = s.logger
+		opened, err := proxy.New(s.data, proxyConfig)
+		return proxyBackend{opened, config.UpstreamText()}, err
+	}
+	brokerConfig := config.Broker
+	brokerConfig.Logger = s.logger
+	directory, err := filepath.Abs(brokerConfig.Directory)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := broker.Open(brokerConfig)
+	return embeddedBackend{opened, s.data, directory}, err
+}
+
+type embeddedBackend struct {
+	broker    *broker.Broker
+	plane     *reactor.Reactor
+	directory string
+}
+
+func (b embeddedBackend) open(l *listener) error { return l.bind(b.plane, b.broker.Sessions(l.kafka)) }
+
+func (embeddedBackend) remove(ctx context.Context, l *listener) error { return l.network.Close(ctx) }
+
+func (embeddedBackend) ready() error { return nil }
+
+func (b embeddedBackend) describe(line *zerolog.Event) { line.Str("data_dir", b.directory) }
+
+func (embeddedBackend) leaveReactor() {}
+
+func (b embeddedBackend) close() error { return b.broker.Close() }
+
+type proxyBackend struct {
+	proxy    *proxy.Proxy
+	upstream string
+}
+
+func (b proxyBackend) open(l *listener) (err error) {
+	l.network, l.address, err = b.proxy.Listen(l.forProxy())
+	return err
+}
+
+func (b proxyBackend) remove(ctx context.Context, l *listener) error {
+	return b.proxy.RemoveListener(ctx, l.options.Name)
+}
+
+func (b proxyBackend) ready() error { return b.proxy.Ready() }
+
+func (b proxyBackend) describe(line *zerolog.Event) { line.Str("upstream", b.upstream) }
+
+func (b proxyBackend) leaveReactor() { b.proxy.Close() }
+
+func (proxyBackend) close() error { return nil }

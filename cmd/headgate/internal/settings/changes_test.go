@@ -1,0 +1,91 @@
+package settings
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/fstest"
+)
+
+func TestWhatMayChangeWhileRunning(t *testing.T) {
+	const both = "listeners=PLAINTEXT://127.0.0.1:9092,SSL://127.0.0.1:9093"
+	running := mustLoad(t)
+	for inputs, want := range map[string]string{
+		"queued.max.requests=7":                       "queued.max.requests cannot change while running",
+		"socket.listen.backlog.size=7":                "listener.name.plaintext.socket.listen.backlog.size cannot change",
+		"listeners=PLAINTEXT://127.0.0.1:1":           "PLAINTEXT cannot change its address",
+		"upstream=a:1":                                "restart to change the back end",
+		"connections.max.idle.ms=600000":              "[] <nil>",
+		"max.connections=5|log.level=debug":           "[max.connections=5 log.level=debug] <nil>",
+		"listener.name.plaintext.max.connections=5":   "[listener.name.plaintext.max.connections=5] <nil>",
+		both + "|ssl.cert.file=cert|ssl.key.file=key": "[" + both + "] <nil>",
+	} {
+		if got := fmt.Sprint(running.Changes(mustLoad(t, strings.Split(inputs, "|")...))); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", inputs, got, want)
+		}
+	}
+}
+
+func TestOverridesLastUntilDeletedOrReloaded(t *testing.T) {
+	overridden, err := mustLoad(t, "--max-connections=5").With([]Override{{Key: "max.connections", Value: "9"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	deleted, err := overridden.With([]Override{{Key: "max.connections", Delete: true}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	reloaded, err := overridden.Reload()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for config, want := range map[*Config]int{overridden: 9, deleted: 5, reloaded: 5} {
+		if got := config.Reactor.Limits.MaxConnections; got != want {
+			t.Errorf("got %d, want %d", got, want)
+		}
+	}
+}
+
+func TestWhatTheControlPlaneMayNotSet(t *testing.T) {
+	running := mustLoad(t, "listener.security.protocol.map=MORE:PLAINTEXT")
+	for override, want := range map[Override]string{
+		{Key: "listeners", Value: "PLAINTEXT://127.0.0.1:9092,MORE://127.0.0.1:1"}: "cannot be added",
+		{Key: "super.users", Value: "User:me"}:                                     "send SIGHUP",
+		{Key: "listener.name.plaintext.ssl.cert.file", Value: "c"}:                 "send SIGHUP",
+		{Key: "listener.name.more.max.connections", Value: "1"}:                    "names no listener",
+		{Key: "data.dir", Value: "d"}:                                              "restart",
+		{Key: "max.connection", Value: "1"}:                                        "did you mean max.connections?",
+	} {
+		if _, err := running.With([]Override{override}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v: got %v, want %q", override, err, want)
+		}
+	}
+}
+
+func TestCgroupMemoryLimit(t *testing.T) {
+	for name, c := range map[string]struct {
+		files map[string]string
+		want  int64
+	}{
+		"no cgroups": {nil, 0},
+		"version 2":  {map[string]string{"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": "4096\n"}, 4096},
+		"unlimited":  {map[string]string{"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": "max\n"}, 0},
+		"a tighter parent": {map[string]string{
+			"proc/self/cgroup": "0::/a/b\n", "sys/fs/cgroup/a/b/memory.max": "900\n", "sys/fs/cgroup/a/memory.max": "500\n",
+		}, 500},
+		"version 1 in a container": {map[string]string{
+			"proc/self/cgroup": "5:cpu:/x\n4:memory:/docker/x\n", "sys/fs/cgroup/memory/memory.limit_in_bytes": "700\n",
+		}, 700},
+		"version 1 unlimited": {map[string]string{
+			"proc/self/cgroup": "4:memory:/\n", "sys/fs/cgroup/memory/memory.limit_in_bytes": "9223372036854771712\n",
+		}, 0},
+	} {
+		root := fstest.MapFS{}
+		for path, content := range c.files {
+			root[path] = &fstest.MapFile{Data: []byte(content)}
+		}
+		if got := cgroupMemoryLimit(root); got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,245 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Listener is one listener with all of its settings.
+type Listener struct {
+	Endpoint
+	ListenerOptions
+	Protocol string
+	// Advertised has an empty host, or port 0, where clients are told what they dialled.
+	Advertised Endpoint
+	Control    bool
+	// Login says that Headgate checks logins here, rather than passing them to Kafka.
+	Login bool
+
+	given map[string]assignment // the winner for each key, without the listener's prefix
+}
+
+// TLS reports whether the listener's protocol is encrypted.
+func (l *Listener) TLS() bool { return l.Protocol == ssl || l.Protocol == saslSSL }
+
+// SpeaksSASL reports whether clients must log in, here or at a broker.
+func (l *Listener) SpeaksSASL() bool { return l.Protocol == saslPlaintext || l.Protocol == saslSSL }
+
+func (l *Listener) meets(needs requirement) bool {
+	return needs == anyListener || (needs == tlsListener && l.TLS()) || (needs == loginListener && l.Login)
+}
+
+func prefixOf(listenerName string) string {
+	return listenerPrefix + strings.ToLower(listenerName) + "."
+}
+
+func (r *resolver) resolveListeners() error {
+	c := r.config
+	var skipped []string
+	for _, endpoint := range c.endpoints {
+		if slices.Contains(c.kafkaListeners, endpoint.Name) {
+			skipped = append(skipped, endpoint.Name)
+		} else if err := c.addListener(endpoint); err != nil {
+			return fmt.Errorf("listeners: %w", err)
+		}
+	}
+	r.warn("these listeners belong to Kafka's controller and are skipped", skipped)
+	if c.controlListener != "" && c.ControlListener() == nil {
+		return fmt.Errorf("control.plane.listener.name: %s is not among the listeners", c.controlListener)
+	}
+	if !slices.ContainsFunc(c.Listeners, func(l *Listener) bool { return !l.Control }) {
+		return errors.New("listeners: there is none for clients")
+	}
+	if err := c.advertise(); err != nil {
+		return fmt.Errorf("advertised.listeners: %w", err)
+	}
+	for _, a := range r.prefixed {
+		if err := r.collectPrefixed(a); err != nil {
+			return err
+		}
+	}
+	for _, listener := range c.Listeners {
+		if err := c.applyPrefixed(listener); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Config) addListener(endpoint Endpoint) error {
+	for _, other := range c.Listeners {
+		if other.Name == endpoint.Name {
+			return fmt.Errorf("%s is named twice", endpoint.Name)
+		}
+		if other.collides(endpoint) {
+			return fmt.Errorf("%s and %s want the same port", other.Endpoint, endpoint)
+		}
+	}
+	protocol, mapped := c.protocols[endpoint.Name]
+	if !mapped {
+		if protocol = endpoint.Name; !slices.Contains(protocols, protocol) {
+			return fmt.Errorf("%s has no protocol: add %[1]s:PLAINTEXT, or another, to listener.security.protocol.map", endpoint.Name)
+		}
+	}
+	listener := &Listener{
+		Endpoint: endpoint, ListenerOptions: c.inherited, Protocol: protocol,
+		Advertised: Endpoint{Name: endpoint.Name},
+		Control:    endpoint.Name == c.controlListener,
+		given:      map[string]assignment{},
+	}
+	listener.Login = listener.SpeaksSASL() && (listener.Control || !c.Proxying() || c.Proxy.OwnAuth)
+	if !endpoint.wildcard() {
+		listener.Advertised.Host = endpoint.Host
+	}
+	c.Listeners = append(c.Listeners, listener)
+	return nil
+}
+
+func (c *Config) advertise() error {
+	for i, endpoint := range c.advertised {
+		listener := c.Listener(endpoint.Name)
+		switch {
+		case slices.Contains(c.kafkaListeners, endpoint.Name):
+		case listener == nil:
+			return fmt.Errorf("%s is not among the listeners", endpoint.Name)
+		case slices.ContainsFunc(c.advertised[:i], func(earlier Endpoint) bool { return earlier.Name == endpoint.Name }):
+			return fmt.Errorf("%s is named twice", endpoint.Name)
+		case endpoint.Host != "" && endpoint.wildcard():
+			return fmt.Errorf("clients cannot dial %s; name a host that they can reach", endpoint.Host)
+		default:
+			listener.Advertised = endpoint
+		}
+	}
+	return nil
+}
+
+// splitPrefix finds the longest of names that key is prefixed with. A variable
+// cannot tell a dot from an underscore or a dash, so here they are all alike.
+func splitPrefix(key string, names []string) (name, rest string) {
+	folded := separators.Replace(strings.ToLower(key))
+	for _, candidate := range names {
+		prefix := separators.Replace(prefixOf(candidate))
+		if strings.HasPrefix(folded, prefix) && len(candidate) > len(name) && len(prefix) <= len(key) {
+			name, rest = candidate, key[len(prefix):]
+		}
+	}
+	return name, rest
+}
+
+func mechanismLifetimeKey(mechanism string) string {
+	return strings.ToLower(mechanism) + "." + sessionLifetimeKey
+}
+
+func (r *resolver) collectPrefixed(a assignment) error {
+	c := r.config
+	names := slices.Concat(protocols, c.kafkaListeners, slices.Collect(maps.Keys(c.protocols)))
+	name, key := splitPrefix(a.Key, names)
+	if name == "" {
+		return a.refuse("it names no listener in listeners or listener.security.protocol.map")
+	}
+	listener := c.Listener(name)
+	if listener == nil { // It was skipped or removed, and nothing of it is served.
+		r.foreign = append(r.foreign, a.Key)
+		return nil
+	}
+	for _, mechanism := range mechanisms {
+		if lifetimeKey := mechanismLifetimeKey(mechanism); separators.Replace(key) == separators.Replace(lifetimeKey) {
+			listener.given[lifetimeKey] = a
+			return nil
+		}
+	}
+	var keys []string
+	for _, row := range r.table {
+		if row.perListener && row.key == key {
+			listener.given[key] = a
+			return nil
+		} else if row.perListener {
+			keys = append(keys, prefixOf(name)+row.key)
+		}
+	}
+	// Kafka has threads per listener, so a file of Kafka's may well say this one.
+	if _, ours := findSetting(r.table, key); ours && (key != "num.network.threads" || a.Source != FromFile) {
+		return a.refuse("%s is for the whole server and takes no listener's prefix", key)
+	}
+	return r.ignore(a, keys)
+}
+
+func (c *Config) applyPrefixed(l *Listener) error {
+	for _, row := range c.tableFor(&l.ListenerOptions) {
+		if a, given := l.given[row.key]; given {
+			if err := a.applyTo(row.listenerValue); err != nil {
+				return err
+			}
+		}
+	}
+	l.SASL.MechanismLifetimes = map[string]time.Duration{}
+	for _, mechanism := range mechanisms {
+		if a, given := l.given[mechanismLifetimeKey(mechanism)]; given {
+			var lifetime time.Duration
+			if err := a.applyTo(durationOrOff(&lifetime)); err != nil {
+				return err
+			}
+			l.SASL.MechanismLifetimes[mechanism] = lifetime
+		}
+	}
+	if l.ClientAuth == "auto" {
+		l.ClientAuth = "none"
+		if l.CAFile != "" {
+			l.ClientAuth = "required"
+		}
+	}
+	return nil
+}
+
+func (r *resolver) checkListenerSecurity() error {
+	c := r.config
+	for _, l := range c.Listeners {
+		switch idle := c.Reactor.Limits.IdleTimeout; {
+		case l.TLS() && (l.CertFile == "" || l.KeyFile == ""):
+			return fmt.Errorf("listener %s speaks TLS and needs ssl.cert.file and ssl.key.file", l.Name)
+		case l.TLS() && l.ClientAuth != "none" && l.CAFile == "":
+			return fmt.Errorf("listener %s has ssl.client.auth=%s and needs ssl.ca.file", l.Name, l.ClientAuth)
+		case l.Login && l.UsersFile == "":
+			return fmt.Errorf("listener %s speaks SASL and needs sasl.users.file; 'headgate config add-user' writes one", l.Name)
+		case l.Login && idle > 0 && l.SASL.FailureDelay >= idle:
+			return errors.New("connection.failed.authentication.delay.ms must be below connections.max.idle.ms")
+		}
+	}
+	var withoutTLS, withoutLogin []string
+	passthrough := slices.ContainsFunc(c.Listeners, func(l *Listener) bool { return l.SpeaksSASL() && !l.Login })
+	for _, row := range r.table {
+		for _, a := range c.ineffective(row) {
+			switch {
+			case row.needs == tlsListener:
+				withoutTLS = append(withoutTLS, a.Key)
+			case row.key == "sasl.users.file" && passthrough:
+				return a.refuse("logins pass through to Kafka, so nobody would be checked against it; set upstream.auth=own, or remove it")
+			default:
+				withoutLogin = append(withoutLogin, a.Key)
+			}
+		}
+	}
+	r.warn("these settings have no effect without an SSL or SASL_SSL listener", withoutTLS)
+	r.warn("these settings have no effect without a SASL listener whose logins Headgate checks", withoutLogin)
+	return nil
+}
+
+// ineffective returns the assignments of a setting that reach no listener that it is for.
+func (c *Config) ineffective(row setting) []assignment {
+	var assignments []assignment
+	reached := false
+	for _, l := range c.Listeners {
+		reached = reached || l.meets(row.needs)
+		if a := l.given[row.key]; a.Value != "" && !l.meets(row.needs) {
+			assignments = append(assignments, a)
+		}
+	}
+	if a := c.given[row.key]; a.Value != "" && !reached {
+		assignments = append(assignments, a)
+	}
+	return assignments
+}

@@ -1,0 +1,204 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/headgate-kafka/headgate/reactor"
+)
+
+const listenerPrefix = "listener.name."
+
+// resolver holds what one call of resolve has seen so far.
+type resolver struct {
+	config   *Config
+	table    []setting
+	prefixed []assignment // for listeners, weakest first
+	foreign  []string     // keys that are not Headgate's
+	unused   []string     // keys of the other back end
+}
+
+// resolve checks the assignments and returns the settings that they come to.
+func resolve(sources Sources, assignments []assignment) (*Config, error) {
+	r := &resolver{config: defaults()}
+	r.table = r.config.table()
+	assignments = slices.Clone(assignments)
+	slices.SortStableFunc(assignments, func(a, b assignment) int { return cmp.Compare(a.Source, b.Source) })
+	r.config.sources, r.config.assignments = sources, assignments
+	for _, a := range assignments {
+		if err := r.collect(a); err != nil {
+			return nil, err
+		}
+	}
+	for _, step := range []func() error{r.applyPlain, r.resolveListeners, r.checkListenerSecurity, r.checkBackend, r.checkLimits} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	r.warn("these settings do not apply to Headgate and are ignored", r.foreign)
+	r.warn("these settings have no effect in proxy mode", r.unused)
+	return r.config, nil
+}
+
+func (r *resolver) warn(message string, keys []string) {
+	if slices.Sort(keys); len(keys) > 0 {
+		r.config.Warnings = append(r.config.Warnings, message+": "+strings.Join(slices.Compact(keys), ", "))
+	}
+}
+
+func findSetting(table []setting, key string) (setting, bool) {
+	at := slices.IndexFunc(table, func(row setting) bool { return slices.Contains(row.keys(), key) })
+	if at < 0 {
+		return setting{}, false
+	}
+	return table[at], true
+}
+
+// collect keeps the assignment if it is the strongest so far. Within one source a
+// setting's own key beats its aliases, as log.retention.ms beats log.retention.hours.
+func (r *resolver) collect(a assignment) error {
+	a.Value = strings.TrimSpace(a.Value)
+	if strings.HasPrefix(a.Key, listenerPrefix) {
+		r.prefixed = append(r.prefixed, a)
+		return nil
+	}
+	row, ours := findSetting(r.table, a.Key)
+	if !ours {
+		return r.ignore(a, allKeys(r.table))
+	}
+	earlier, given := r.config.given[row.key]
+	if !given || earlier.Source < a.Source || slices.Index(row.keys(), a.Key) <= slices.Index(row.keys(), earlier.Key) {
+		r.config.given[row.key] = a
+	}
+	return nil
+}
+
+func (r *resolver) ignore(a assignment, keys []string) error {
+	if a.Source == FromVariable {
+		r.foreign = append(r.foreign, a.Origin)
+	} else {
+		r.foreign = append(r.foreign, a.Key)
+	}
+	return checkForeign(a, keys)
+}
+
+func (r *resolver) applyPlain() error {
+	for _, row := range r.table {
+		a, given := r.config.given[row.key]
+		if !given {
+			continue
+		}
+		for _, alias := range row.aliases {
+			if match := quantityPattern.FindStringSubmatch(a.Value); alias.key == a.Key && match != nil && match[2] == "" {
+				a.Value += alias.unit
+			}
+		}
+		if err := a.applyTo(row.value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a assignment) applyTo(target value) error {
+	if strings.HasPrefix(a.Value, `"`) || strings.HasPrefix(a.Value, "'") {
+		return a.refuse("remove the quotes around %s", a.Value)
+	}
+	if strings.Contains(a.Value, " #") || strings.Contains(a.Value, "\t#") {
+		return a.refuse("%q: a comment needs a line of its own", a.Value)
+	}
+	err := target.set(a.Value)
+	switch {
+	case err == nil:
+		return nil
+	case a.Value == "" || target.kind == "list": // A list's error quotes the bad item.
+		return a.refuse("%w", err)
+	default:
+		return a.refuse("%q: %w", a.Value, err)
+	}
+}
+
+// checkBackend keeps a proxy whose upstream went missing from starting as an empty
+// broker, which would accept records that belong in the cluster.
+func (r *resolver) checkBackend() error {
+	c := r.config
+	for _, row := range r.table {
+		for _, a := range c.assignmentsOf(row.key) {
+			if row.backend == proxyOnly && !c.Proxying() {
+				return a.refuse("this is a setting of the proxy, but upstream is not set")
+			}
+			if row.backend == embeddedOnly && c.Proxying() {
+				r.unused = append(r.unused, a.Key)
+			}
+		}
+	}
+	if c.Proxying() {
+		return c.checkUpstream()
+	}
+	for _, listener := range c.Listeners {
+		if !listener.Control && !listener.loopback() && !c.isGiven("data.dir") {
+			return fmt.Errorf("listener %s reaches beyond loopback: set data.dir to serve the embedded log there, or upstream to stand before Kafka", listener.Endpoint)
+		}
+	}
+	return c.Broker.Check()
+}
+
+// assignmentsOf returns the plain and the prefixed assignments of a key.
+func (c *Config) assignmentsOf(key string) []assignment {
+	var assignments []assignment
+	if a, given := c.given[key]; given {
+		assignments = append(assignments, a)
+	}
+	for _, listener := range c.Listeners {
+		if a, given := listener.given[key]; given {
+			assignments = append(assignments, a)
+		}
+	}
+	return assignments
+}
+
+func (c *Config) checkUpstream() error {
+	u := &c.Upstream
+	for _, key := range slices.Sorted(maps.Keys(c.given)) {
+		if strings.HasPrefix(key, "upstream.ssl.") && c.given[key].Value != "" && !u.TLS {
+			if c.isGiven("upstream.ssl") {
+				return c.given[key].refuse("it needs TLS, but upstream.ssl is false")
+			}
+			u.TLS = true
+		}
+	}
+	switch {
+	case (u.CertFile == "") != (u.KeyFile == ""):
+		return errors.New("upstream.ssl.cert.file and upstream.ssl.key.file go together")
+	case c.Proxy.OwnAuth && u.CredentialsFile == "":
+		return errors.New("upstream.auth=own needs upstream.credentials.file")
+	case !u.Verify:
+		c.Warnings = append(c.Warnings, "upstream.ssl.verify is false: anyone on the path can pose as a broker")
+	}
+	return nil
+}
+
+func (r *resolver) checkLimits() error {
+	c := r.config
+	if limits := c.Reactor.Limits; limits.MaxConnectionsPerAddress == reactor.RefuseAll && len(limits.AddressOverrides) == 0 {
+		return errors.New("max.connections.per.ip=0 admits nobody without max.connections.per.ip.overrides")
+	}
+	if c.Pprof && c.HTTPAddress == Off {
+		c.Warnings = append(c.Warnings, "http.pprof has no effect while http.listen is off")
+	}
+	c.budgetMemory(os.DirFS("/"))
+	c.Proxy.MaxRequestBytes = c.Reactor.MaxFrameBytes
+	if c.isGiven("max.in.flight.requests") { // A relayed request costs less, so the proxy's own default is higher.
+		c.Proxy.MaxInFlight = c.Reactor.MaxInFlight
+	}
+	if pools := uint64(c.Reactor.RequestMemoryBytes) + uint64(c.Reactor.ResponseMemoryBytes); c.memoryLimit > 0 && pools > uint64(c.memoryLimit) {
+		return fmt.Errorf("queued.max.request.bytes (%s) and queued.max.response.bytes (%s) do not fit in memory.limit (%s)",
+			formatSize(c.Reactor.RequestMemoryBytes), formatSize(c.Reactor.ResponseMemoryBytes), formatSize(c.memoryLimit))
+	}
+	return nil
+}

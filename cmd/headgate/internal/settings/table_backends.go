@@ -1,0 +1,229 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/headgate-kafka/headgate/handlers/broker"
+	"github.com/headgate-kafka/headgate/handlers/proxy"
+)
+
+// either is a choice between two names for the two values of a field.
+func either[T comparable](field *T, first string, firstValue T, second string, secondValue T) value {
+	return bind(field, first+"|"+second, func(text string) (T, error) {
+		name, err := parseChoice(text, []string{first, second})
+		return map[string]T{first: firstValue, second: secondValue}[name], err
+	}, func(v T) string { return map[T]string{firstValue: first, secondValue: second}[v] })
+}
+
+func parseDirectory(text string) (string, error) {
+	switch {
+	case text == "":
+		return "", errEmpty
+	case strings.Contains(text, ","):
+		return "", errors.New("want one directory, not a list")
+	}
+	return text, nil
+}
+
+func (c *Config) embeddedSettings() []setting {
+	b := &c.Broker
+	return []setting{{
+		key: "data.dir", aliases: []alias{{key: "log.dirs"}, {key: "log.dir"}}, value: bind(&b.Directory, "path", parseDirectory, identity),
+		help: "Where the log is kept. It must be named to serve the embedded log beyond loopback.",
+	}, {
+		key: "fsync", value: either(&b.Fsync, "acks-all", broker.FsyncAcksAll, "never", broker.FsyncNever),
+		help: "With acks-all, a Produce with acks=all is answered once it is on disk. Kafka does never, and relies on replicas.",
+	}, {
+		key: "auto.create.topics.enable", value: onOff(&b.AutoCreateTopics),
+		help: "Creates a topic when a client asks for its metadata.",
+	}, {
+		key: "num.partitions", value: number(&b.DefaultPartitions, 1, maxInt32),
+		help: "Partitions of a topic that is created without a count.",
+	}, {
+		key: "max.partitions", value: number(&b.MaxPartitions, 1, maxInt32),
+		help: "Partitions of all topics together.",
+	}, {
+		key: "max.open.files", value: number(&b.MaxOpenFiles, 0, maxInt32), defaultText: "0, a share of the descriptor limit",
+		help: "Segment files to keep open.",
+	}, {
+		key: "fetch.max.bytes", value: size(&b.FetchMaxBytes, kibibyte, maxInt32),
+		help: "The most that one Fetch returns, unless its first batch is larger.",
+	}, {
+		key: "log.retention.check.interval.ms", value: duration(&b.RetentionCheckInterval, time.Millisecond, time.Millisecond),
+		help: "How often to look for segments to delete or compact.",
+	}, {
+		key: "producer.id.expiration.ms", value: duration(&b.ProducerExpiration, time.Millisecond, time.Millisecond),
+		help: "How long a quiet idempotent producer is remembered.",
+	}}
+}
+
+var topicAliases = map[string][]alias{
+	"log.retention.ms": {{"log.retention.minutes", "m"}, {"log.retention.hours", "h"}},
+	"log.roll.ms":      {{"log.roll.hours", "h"}},
+}
+
+// topicSettings takes its rows from the broker, which also checks their values.
+func (c *Config) topicSettings() []setting {
+	var rows []setting
+	for _, key := range broker.TopicDefaultKeys() {
+		kind, parse, format := topicForm(key.Topic)
+		rows = append(rows, setting{key: key.Server, aliases: topicAliases[key.Server], help: key.Help, value: value{
+			kind: kind,
+			set: func(text string) (err error) {
+				c.Broker.TopicDefaults[key.Topic], err = parse(text)
+				return err
+			},
+			text: func() string {
+				if text, given := c.Broker.TopicDefaults[key.Topic]; given {
+					return format(text)
+				}
+				return format(key.Default)
+			},
+		}})
+	}
+	return rows
+}
+
+// topicForm converts between units and the bare numbers that topics use. A bare
+// number passes as it is, since -1 and the largest int64 have meanings of their own.
+func topicForm(topicKey string) (kind string, parse func(string) (string, error), format func(string) string) {
+	withUnits := func(toNumber func(string) (int64, error), toText func(int64) string) {
+		parse = func(text string) (string, error) {
+			n, err := parseInteger[int64](text, math.MinInt64, math.MaxInt64)
+			if err != nil {
+				n, err = toNumber(text)
+			}
+			return formatInteger(n), err
+		}
+		format = func(text string) string {
+			if n, err := parseInteger[int64](text, 1, longestDuration.Milliseconds()); err == nil {
+				return toText(n)
+			}
+			return text
+		}
+	}
+	switch {
+	case strings.HasSuffix(topicKey, ".ms"):
+		withUnits(func(text string) (int64, error) {
+			parsed, err := parseDuration(text, time.Millisecond)
+			if parsed < 0 {
+				return -1, err
+			}
+			return parsed.Milliseconds(), err
+		}, func(n int64) string { return formatDuration(time.Duration(n) * time.Millisecond) })
+		return "duration", parse, format
+	case strings.HasSuffix(topicKey, ".bytes"):
+		withUnits(parseSize, formatSize)
+		return "size", parse, format
+	}
+	return "value", func(text string) (string, error) { return text, nil }, identity
+}
+
+func (c *Config) groupSettings() []setting {
+	g := &c.Broker.Groups
+	return []setting{{
+		key: "group.initial.rebalance.delay.ms", value: duration(&g.InitialRebalanceDelay, time.Millisecond, 0),
+		help: "How long a new group waits for more members before its first assignment.",
+	}, {
+		key: "group.min.session.timeout.ms", value: duration(&g.MinSessionTimeout, time.Millisecond, time.Millisecond),
+		help: "The shortest session timeout that a member may ask for.",
+	}, {
+		key: "group.max.session.timeout.ms", value: duration(&g.MaxSessionTimeout, time.Millisecond, time.Millisecond),
+		help: "The longest session timeout that a member may ask for.",
+	}, {
+		key: "group.max.size", value: limit(&g.MaxGroupSize),
+		help: "Members of one group.",
+	}, {
+		key: "group.max.state.bytes", value: size(&g.MaxStateBytes, kibibyte, math.MaxInt64),
+		help: "Memory for all groups, members and offsets.",
+	}, {
+		key: "offsets.retention.minutes", value: duration(&g.OffsetsRetention, time.Minute, time.Millisecond),
+		help: "How long the offsets of an empty group are kept.",
+	}, {
+		key: "offsets.retention.check.interval.ms", value: duration(&g.OffsetsRetentionCheckInterval, time.Millisecond, time.Millisecond),
+		help: "How often to look for expired offsets.",
+	}, {
+		key: "offset.metadata.max.bytes", value: size(&g.MaxOffsetMetadataBytes, 1, math.MaxInt16),
+		help: "The longest note that a client may commit with an offset.",
+	}}
+}
+
+func formatBrokerPorts(ports map[int32]proxy.BrokerPort) string {
+	var entries []string
+	for _, node := range slices.Sorted(maps.Keys(ports)) {
+		entries = append(entries, fmt.Sprintf("%d=%d:%d", node, ports[node].Bound, ports[node].Advertised))
+	}
+	return strings.Join(entries, ",")
+}
+
+func (c *Config) proxySettings(o *ListenerOptions) []setting {
+	p, u := &c.Proxy, &c.Upstream
+	parseUpstream := func(text string) (_ string, err error) {
+		if text == "" {
+			return "", errors.New("it is empty; name a broker, or remove it to serve the embedded log")
+		}
+		p.Upstream, err = proxy.ParseUpstream(text)
+		return text, err
+	}
+	return []setting{{
+		key: "upstream", value: bind(&c.upstream, "list", parseUpstream, identity),
+		help: "Selects the proxy. The cluster's seeds (b1:9092,b2:9092) or its declared nodes (1=b1:9092,2=b2:9092).",
+	}, {
+		key: "broker.port.base", value: number(&o.BrokerPortBase, 0, math.MaxUint16), perListener: true, defaultText: "the listener's port + 1",
+		help: "Node N is served on this port + N.",
+	}, {
+		key: "advertised.broker.port.base", value: number(&o.AdvertisedBrokerPortBase, 0, math.MaxUint16), perListener: true, defaultText: "follows the advertised port",
+		help: "Clients are told this port + N for node N.",
+	}, {
+		key: "broker.port.map", value: bind(&o.BrokerPorts, "list", proxy.ParseBrokerPorts, formatBrokerPorts), perListener: true,
+		help: "NODE=PORT,... for node ids that do not fit above the base. NODE=PORT:ADVERTISED tells clients another port.",
+	}, {
+		key: "broker.host.pattern", value: plainText(&o.BrokerHostPattern, "pattern"), perListener: true, needs: tlsListener,
+		help: "Serves all brokers on the TLS listener's one port, told apart by SNI: b{id}.kafka.example.com.",
+	}, {
+		key: "upstream.auth", value: either(&p.OwnAuth, "passthrough", false, "own", true),
+		help: "With passthrough, Kafka checks each client's login. With own, Headgate checks it and logs in to Kafka with its own credentials.",
+	}, {
+		key: "upstream.allow.unauthenticated", value: onOff(&p.AllowUnauthenticated),
+		help: "Lets upstream.auth=own lend Headgate's identity to clients beyond loopback that did not authenticate.",
+	}, {
+		key: "upstream.credentials.file", value: plainText(&u.CredentialsFile, "path"),
+		help: "A properties file with mechanism, username and password. With passthrough they serve discovery only.",
+	}, {
+		key: "upstream.ssl", value: onOff(&u.TLS), defaultText: "true with any upstream.ssl.* setting",
+		help: "Reaches the cluster over TLS.",
+	}, {
+		key: "upstream.ssl.ca.file", value: plainText(&u.CAFile, "path"), defaultText: "the system's authorities",
+		help: "The authorities that sign the brokers' certificates, as PEM.",
+	}, {
+		key: "upstream.ssl.cert.file", value: plainText(&u.CertFile, "path"),
+		help: "The certificate to show to the brokers, as PEM. It is renewed as the listeners' are.",
+	}, {
+		key: "upstream.ssl.key.file", value: plainText(&u.KeyFile, "path"),
+		help: "Its private key, as unencrypted PEM.",
+	}, {
+		key: "upstream.ssl.verify", value: onOff(&u.Verify),
+		help: "Checks the brokers' certificates and names. Without it, anyone on the path can pose as a broker.",
+	}, {
+		key: "upstream.dial.timeout.ms", value: duration(&p.DialTimeout, time.Millisecond, time.Millisecond),
+		help: "How long to wait for a broker to accept a connection.",
+	}, {
+		key: "upstream.refresh.interval.ms", value: duration(&p.RefreshInterval, time.Millisecond, time.Millisecond),
+		help: "How often to ask the cluster for its brokers.",
+	}, {
+		key: "upstream.rewrite.max.bytes", value: size(&p.RewriteBytes, kibibyte, maxInt32),
+		help: "A Fetch response up to this size is gathered and its leader hints are rewritten. A larger one is streamed and loses them.",
+	}, {
+		key: "upstream.send.buffer.bytes", value: sizeOrAuto(&p.SendBufferBytes, 1, maxInt32),
+		help: "SO_SNDBUF toward the brokers. With auto the kernel tunes it.",
+	}, {
+		key: "upstream.receive.buffer.bytes", value: sizeOrAuto(&p.ReceiveBufferBytes, 1, maxInt32),
+		help: "SO_RCVBUF toward the brokers. With auto the kernel tunes it.",
+	}}
+}
