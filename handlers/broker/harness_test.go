@@ -30,6 +30,7 @@ type server struct {
 	broker  *Broker
 	reactor *reactor.Reactor
 	address string
+	sockets []net.Conn
 }
 
 func startServer(t testing.TB, options ...func(*Config)) *server {
@@ -83,13 +84,22 @@ func (s *server) stop() error {
 // restart stops cleanly and starts on the same data, at a new address.
 func (s *server) restart(t testing.TB) {
 	t.Helper()
+	s.hangUp()
 	must(t, s.stop())
 	s.start(t)
+}
+
+// hangUp spares a stop its wait for the clients to leave.
+func (s *server) hangUp() {
+	for _, socket := range s.sockets {
+		_ = socket.Close()
+	}
 }
 
 // restartOn starts again on what a crash left of the disk.
 func (s *server) restartOn(t testing.TB, remains *filesystem.Memory) {
 	t.Helper()
+	s.hangUp()
 	_ = s.stop() // the old disk may be failing on purpose
 	s.disk, s.config.fileSystem = remains, remains
 	s.start(t)
@@ -113,6 +123,7 @@ func (s *server) dial(t testing.TB) *connection {
 	socket, err := net.DialTimeout("tcp", s.address, patience)
 	must(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
+	s.sockets = append(s.sockets, socket)
 	return &connection{t: t, socket: socket}
 }
 
