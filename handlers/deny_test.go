@@ -1,7 +1,9 @@
 package handlers_test
 
 import (
+	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -130,4 +132,16 @@ func TestDeniedRequestsAreAnsweredInOrderAndNeverHandled(t *testing.T) {
 	client.Send(produce)
 	client.ExpectClose()
 	testserver.Eventually(t, "the log line", func() bool { return len(server.Log.Lines("Produce is denied")) == 1 })
+}
+
+func TestTheManualListsEveryDeniableAPI(t *testing.T) {
+	manual, err := os.ReadFile("../docs/security.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, key := range handlers.DeniableAPIs() {
+		if !regexp.MustCompile(`(?m)^\|.*[|,] ` + key.String() + `(,| \|$)`).Match(manual) {
+			t.Errorf("docs/security.md does not list %v", key)
+		}
+	}
 }
