@@ -254,10 +254,14 @@ func (m *Memory) List(name string) ([]Entry, error) {
 func (m *Memory) SyncDirectory(name string) error {
 	return m.do(Call{Operation: SyncDirectory, Path: name}, func() error {
 		directory, err := m.directory(name)
-		if err == nil {
-			directory.durableNames, directory.changes = maps.Clone(directory.names), nil
+		if err != nil {
+			return err
 		}
-		return err
+		for _, change := range directory.changes {
+			change.apply(directory.durableNames)
+		}
+		directory.changes = nil
+		return nil
 	})
 }
 

@@ -60,12 +60,7 @@ func (l *Log) compact(config *LogConfig, now int64) error {
 		if c == nil {
 			break
 		}
-		// What supersedes a record must be durable before that record goes. This
-		// also clears any old Swap, which would adopt our unfinished files.
-		l.saving.Lock()
-		err := l.save(nil)
-		l.saving.Unlock()
-		if err != nil {
+		if err := l.prepareCompaction(); err != nil {
 			return err
 		}
 		if err := c.run(); err != nil {
@@ -76,6 +71,20 @@ func (l *Log) compact(config *LogConfig, now int64) error {
 		}
 	}
 	return nil
+}
+
+// prepareCompaction makes durable what supersedes a record before that record
+// goes. The checkpoint also clears any old Swap, which would adopt unfinished files.
+func (l *Log) prepareCompaction() error {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	if err := l.save(nil); err != nil {
+		return err
+	}
+	// Should the checkpoint ever be lost, this tells recovery that the gaps are ours.
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	return l.store.fault("write the synced offset of", l.name, l.writeSyncedHint(l.synced, true))
 }
 
 // planCompaction returns nil if a pass is not worth its cost.

@@ -10,8 +10,13 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 )
 
-// closed is the reference count of a File that has no descriptor.
-const closed = -1
+const (
+	// closed is the reference count of a File that has no descriptor.
+	closed = -1
+	// maxHeldSkips bounds the search for a file to close when most are held.
+	// The pool then runs over its limit, and files close as they are released.
+	maxHeldSkips = 64
+)
 
 // File is a file that is open while somebody holds a reference to it, and
 // afterwards for as long as the pool has room. It satisfies reactor.File.
@@ -36,8 +41,7 @@ type filePool struct {
 	files filesystem.FileSystem
 	limit int64
 
-	count    atomic.Int64 // of open files
-	trimming atomic.Bool
+	count atomic.Int64 // of open files
 
 	mu   sync.Mutex
 	open list.List // of *File, next to be considered for closing first
@@ -109,14 +113,11 @@ func (f *File) Descriptor() (fd int, ok bool) { return f.handle.Descriptor() }
 // frees its blocks, which can take long, so that is left to another goroutine.
 func (f *File) Release() {
 	count := f.references.Add(-1)
-	switch p := f.pool; {
-	case count < 0:
+	if count < 0 {
 		panic("storage: a file was released more often than it was acquired")
-	case count > 0:
-	case f.retired.Load():
+	}
+	if count == 0 && (f.retired.Load() || f.pool.count.Load() > f.pool.limit) {
 		go f.closeIfIdle()
-	case p.count.Load() > p.limit && p.trimming.CompareAndSwap(false, true):
-		go p.trim()
 	}
 }
 
@@ -181,20 +182,15 @@ func (f *File) name() string {
 	return f.path
 }
 
-func (p *filePool) trim() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.trimming.Store(false) // first, so that a release during the sweep starts another
-	p.shrinkTo(p.limit)
-}
-
 // shrinkTo closes idle files, giving a second chance to those used lately.
 // The caller holds p.mu.
 func (p *filePool) shrinkTo(target int64) {
-	for steps := 2 * p.open.Len(); steps > 0 && p.count.Load() > target && p.open.Len() > 0; steps-- {
+	for steps, held := 2*p.open.Len(), 0; steps > 0 && held < maxHeldSkips && p.count.Load() > target; steps-- {
 		element := p.open.Front()
 		p.open.MoveToBack(element)
-		if f, _ := element.Value.(*File); !f.used.Swap(false) {
+		if f, _ := element.Value.(*File); f.references.Load() > 0 {
+			held++
+		} else if !f.used.Swap(false) {
 			closeQuietly(f.detach())
 		}
 	}

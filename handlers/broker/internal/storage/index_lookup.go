@@ -84,6 +84,10 @@ func (l *Log) verifyIndexes(s *segment, again bool) (rebuilt bool, err error) {
 			l.mu.Unlock()
 			return false, nil
 		}
+		if x.written.Bytes == 0 {
+			l.mu.Unlock()
+			continue
+		}
 		state, err := x.written, x.file.acquire()
 		l.mu.Unlock()
 		if err != nil {

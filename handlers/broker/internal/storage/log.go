@@ -180,7 +180,9 @@ func (l *Log) sealActive() error {
 	if err := l.active().trimRagged(); err != nil {
 		return err
 	}
-	return l.active().seal()
+	// On a full disk the entries stay in memory, and retention can still roll.
+	_ = l.store.fault("write an index of", l.name, l.active().seal())
+	return nil
 }
 
 // Offsets returns the first offset that can be read, and the next to be written.

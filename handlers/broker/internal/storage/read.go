@@ -185,7 +185,7 @@ func (v *view) check(s *scanner, wanted span) (span, error) {
 			break
 		}
 		if err == nil {
-			header, err = s.batch()
+			header, err = s.readBatch(min(wanted.to-s.position, scanWindowBytes))
 		}
 		if err != nil && s.position == wanted.from {
 			return span{}, err

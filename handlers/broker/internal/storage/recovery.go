@@ -54,10 +54,13 @@ func (r *recovery) run() error {
 	} else if len(r.bases) > 0 {
 		r.start, r.end = r.bases[0], r.bases[0]
 	}
-	if !r.resumed && len(r.bases) == 0 && c != nil {
+	if err := r.readSynced(c != nil); err != nil {
+		return err
+	}
+	if c != nil && !r.resumed && len(r.bases) == 0 && r.end >= r.durable {
 		return nil // a clean stop, or nothing happened since the checkpoint
 	}
-	return r.recoverTail(c != nil)
+	return r.recoverTail()
 }
 
 func (r *recovery) list() error {
@@ -89,6 +92,21 @@ func (r *recovery) readCheckpoint() (*checkpoint, error) {
 		r.gapsBelow = math.MaxInt64
 	}
 	return c, nil
+}
+
+func (r *recovery) readSynced(hasCheckpoint bool) error {
+	contents, err := readFile(r.store.files, r.path(syncedName))
+	if ignore(err, fs.ErrNotExist) != nil {
+		return err
+	}
+	r.durable = max(r.durable, decodeSynced(contents))
+	if !hasCheckpoint {
+		r.gapsBelow = max(r.gapsBelow, r.durable)
+		if r.unguided = err != nil; r.unguided {
+			r.gapsBelow = math.MaxInt64
+		}
+	}
+	return nil
 }
 
 // tidy finishes or undoes what retention and compaction were doing.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
@@ -23,10 +22,7 @@ const cutSuffix = ".cut"
 //     bytes themselves. They are copied aside and cut.
 //   - Below it, with intact batches after it, cutting would lose acknowledged
 //     records. Nothing is changed, and the log is read-only.
-func (r *recovery) recoverTail(hasCheckpoint bool) error {
-	if err := r.readSynced(hasCheckpoint); err != nil {
-		return err
-	}
+func (r *recovery) recoverTail() error {
 	if err := r.replaySegments(); err != nil || r.failure != nil {
 		return err
 	}
@@ -51,21 +47,6 @@ func (r *recovery) recoverTail(hasCheckpoint bool) error {
 	}
 	if err != nil {
 		_ = r.fail("recover", err)
-	}
-	return nil
-}
-
-func (r *recovery) readSynced(hasCheckpoint bool) error {
-	contents, err := readFile(r.store.files, r.path(syncedName))
-	if ignore(err, fs.ErrNotExist) != nil {
-		return err
-	}
-	r.durable = max(r.durable, decodeSynced(contents))
-	if !hasCheckpoint {
-		r.gapsBelow = max(r.gapsBelow, r.durable)
-		if r.unguided = err != nil; r.unguided {
-			r.gapsBelow = math.MaxInt64
-		}
 	}
 	return nil
 }
@@ -168,6 +149,10 @@ func (r *recovery) handleDamage(damage error) error {
 		// Claiming the synced offsets keeps consumers and groups from going back.
 		r.end = max(r.end, r.durable)
 		s.Next = r.end
+		if r.failure == nil {
+			// The next start must come to the same verdict, even after a power cut.
+			_ = r.store.fault("write the synced offset of", r.name, r.writeSyncedHint(r.durable, true))
+		}
 		_ = r.fail("recover without losing synced records", damage)
 		return nil
 	}

@@ -106,19 +106,30 @@ func (s *scanner) readHeader(readAhead int64) (wire.Batch, error) {
 }
 
 // batch returns the current batch with its CRC checked, valid until the next read.
-func (s *scanner) batch() (wire.Batch, error) {
-	header, err := s.readHeader(scanWindowBytes)
+func (s *scanner) batch() (wire.Batch, error) { return s.readBatch(scanWindowBytes) }
+
+func (s *scanner) readBatch(readAhead int64) (wire.Batch, error) {
+	header, err := s.readHeader(readAhead)
 	if err != nil {
 		return nil, err
 	}
-	bytes, err := s.peek(int64(header.Size()), scanWindowBytes)
+	// Compaction leaves gaps, but so does a damaged base offset. The next batch tells which it is.
+	size, extra := int64(header.Size()), int64(0)
+	if header.BaseOffset() > s.floor && s.position+size+wire.BatchHeaderSize <= s.limit {
+		extra = wire.BatchHeaderSize
+	}
+	bytes, err := s.peek(size+extra, readAhead)
 	if err != nil {
 		return nil, err
 	}
-	if wire.Batch(bytes).Verify() != nil {
+	batch, next := wire.Batch(bytes[:size]), wire.Batch(bytes[size:])
+	if batch.Verify() != nil {
 		return nil, s.damage("the batch's CRC is wrong")
 	}
-	return bytes, nil
+	if extra > 0 && next.Magic() == batchMagic && next.BaseOffset() == s.floor+int64(batch.LastOffsetDelta())+1 {
+		return nil, s.damage("the batch's base offset is wrong")
+	}
+	return batch, nil
 }
 
 // skip moves past the current batch, given its header.

@@ -14,7 +14,7 @@ const maxConcurrentSyncs = 32
 
 // syncState is the part of a Log that tracks what is durable. Log.mu guards it.
 type syncState struct {
-	synced     int64 // offsets below it survive a power cut
+	synced     int64 // offsets below it survive a power cut; written under Log.syncing too
 	syncedHint *File // see syncedFile
 
 	directoryUnsynced bool // a segment was created

@@ -1,0 +1,218 @@
+package storage_test
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/rs/zerolog"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+)
+
+var crashSeeds = flag.Uint64("crash-seeds", 1, "how many seeds the crash and fault tests run")
+
+func eachSeed(t *testing.T, test func(t *testing.T, seed uint64)) {
+	for seed := range *crashSeeds {
+		t.Run(fmt.Sprint("seed ", seed+1), func(t *testing.T) { test(t, seed+1) })
+	}
+}
+
+// atEveryChange calls visit before each call that changes or syncs the disk, until it fails.
+func atEveryChange(t *testing.T, disk *filesystem.Memory, visit func(call filesystem.Call, number uint64) error) {
+	var mu sync.Mutex
+	var number uint64
+	disk.Intercept(func(call filesystem.Call) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if call.Operation == filesystem.ReadFile || call.Operation == filesystem.ListDirectory || call.Operation == filesystem.OpenFile || t.Failed() {
+			return nil
+		}
+		number++
+		if err := visit(call, number); err != nil {
+			t.Errorf("before call %d, %s %s: %v", number, call.Operation, call.Path, err)
+		}
+		return nil
+	})
+}
+
+func TestPowerCutAtEveryWriteAndSync(t *testing.T) {
+	eachSeed(t, func(t *testing.T, seed uint64) {
+		w := newWorkload(seed)
+		var cuts int
+		swapped := map[string]bool{}
+		atEveryChange(t, w.disk, func(call filesystem.Call, number uint64) error {
+			if call.Operation == filesystem.RenameFile && strings.HasSuffix(call.Path, ".log.cleaned") {
+				swapped[strings.Split(call.Path, "/")[2]] = true
+			}
+			cuts++
+			known := w.promises()
+			return errors.Join(w.audit(w.disk.AfterPowerCut(0), known), w.audit(w.disk.AfterPowerCut(seed<<32|number), known))
+		})
+		check(t, w.run(12))
+		check(t, w.audit(w.disk.AfterPowerCut(0), w.promises()))
+		same(t, "logs that were compacted", slices.Sorted(maps.Keys(swapped)), []string{"__consumer_offsets-0", "compacted-0"})
+		t.Logf("cut the power at %d calls", cuts)
+	})
+}
+
+// A restart builds on what it sees, which after a kill need not be durable, and
+// may itself be cut short.
+func TestPowerCutWhileRecovering(t *testing.T) {
+	eachSeed(t, func(t *testing.T, seed uint64) {
+		w := newWorkload(seed)
+		atEveryChange(t, w.disk, func(_ filesystem.Call, number uint64) error {
+			known, disk := w.promises(), w.disk.AfterKill()
+			if number%2 == 0 {
+				disk = w.disk.AfterPowerCut(seed<<32 | number)
+			}
+			var cut *filesystem.Memory
+			atEveryChange(t, disk, func(_ filesystem.Call, inner uint64) error {
+				if inner <= 1+(seed+number/2)%30 {
+					cut = disk.AfterPowerCut(seed<<32 | number<<8 | inner)
+				}
+				return nil
+			})
+			return errors.Join(w.audit(disk, known), w.audit(cut, known))
+		})
+		check(t, w.run(6))
+	})
+}
+
+func TestFaultAtEveryCall(t *testing.T) {
+	eachSeed(t, func(t *testing.T, seed uint64) {
+		for target := int64(1); ; target++ {
+			w := newWorkload(seed)
+			var calls atomic.Int64
+			var failed filesystem.Call
+			w.disk.Intercept(func(call filesystem.Call) error {
+				if calls.Add(1) != target {
+					return nil
+				}
+				failed = call
+				return syscall.EIO
+			})
+			err := w.run(4)
+			if calls.Load() < target {
+				t.Logf("failed each of %d calls", calls.Load())
+				return
+			}
+			if err = cmp.Or(err, w.audit(w.disk.AfterPowerCut(seed<<32|uint64(target)), w.promises())); err != nil {
+				t.Fatalf("after call %d, %s %s, failed: %v", target, failed.Operation, failed.Path, err)
+			}
+		}
+	})
+}
+
+// audit starts on what a crash left, and holds it to what clients were promised.
+func (w *workload) audit(disk *filesystem.Memory, known promises) error {
+	var output logBuffer
+	store, err := storage.Open(w.options(disk, zerolog.New(&output)))
+	if err != nil {
+		return err
+	}
+	err = errors.Join(auditCatalogue(store, known), auditCommits(store, known))
+	for name, h := range known.histories {
+		if topic := store.Topic(name); topic != nil {
+			err = errors.Join(err, auditLog(topic, h))
+		}
+	}
+	if strings.Contains(output.String(), `"level":"error"`) || strings.Contains(output.String(), "belongs to no topic") {
+		err = errors.Join(err, errors.New("the crash was taken for damage"))
+	}
+	if err = errors.Join(err, store.Close()); err != nil {
+		return fmt.Errorf("%w\n%s", err, output.String())
+	}
+	return nil
+}
+
+func auditCatalogue(store *storage.Store, known promises) error {
+	if known.clusterID != "" && store.ClusterID() != known.clusterID {
+		return errors.New("the cluster id changed")
+	}
+	if id, err := store.NewProducerID(); err != nil || id <= known.producerID {
+		return errors.Join(err, fmt.Errorf("producer id %d came after %d", id, known.producerID))
+	}
+	for name, id := range known.topicIDs {
+		if store.TopicByID(id) == nil {
+			return fmt.Errorf("topic %s is lost", name)
+		}
+	}
+	if topic := store.Topic(passingTopic); topic != nil {
+		records, err := readAll(topic.Partition(0))
+		foreign := func(r record) bool { return r.value != string(topic.ID[:]) }
+		if err != nil || slices.Contains(known.deletedIDs, topic.ID) || slices.ContainsFunc(records, foreign) {
+			return errors.Join(err, errors.New("a deleted topic or its records came back"))
+		}
+	}
+	return nil
+}
+
+func auditCommits(store *storage.Store, known promises) error {
+	coordinator, err := groups.Open(store, groups.Config{})
+	if err != nil {
+		return err
+	}
+	defer coordinator.Close()
+	for group, want := range known.commits {
+		if got := max(committedOffset(coordinator, group, plainTopic), 0); !want.admit(got) {
+			return fmt.Errorf("%s is at offset %d, want %+v", group, got, want)
+		}
+	}
+	return nil
+}
+
+// auditLog checks the log, has the producer retry all that may have been in flight, and checks it again.
+func auditLog(topic *storage.Topic, h history) error {
+	if err := auditRecords(topic, h); err != nil {
+		return fmt.Errorf("%s: %w", topic.Name, err)
+	}
+	for i := max(len(h.batches)-5, 0); i < len(h.batches); i++ {
+		appended, err := topic.Partition(0).Append(h.batch(i))
+		if want := h.batches[i][0].offset; err != nil || appended.BaseOffset != want {
+			return errors.Join(err, fmt.Errorf("%s: the retry of offset %d got %+v", topic.Name, want, appended))
+		}
+	}
+	h.end.acknowledged = h.end.attempted
+	if err := auditRecords(topic, h); err != nil {
+		return fmt.Errorf("%s, after the retries: %w", topic.Name, err)
+	}
+	return nil
+}
+
+func auditRecords(topic *storage.Topic, h history) error {
+	log, sent := topic.Partition(0), slices.Concat(h.batches...)
+	start, end := log.Offsets()
+	if !h.start.admit(start) || !h.end.admit(end) {
+		return fmt.Errorf("it spans %d to %d, want %+v to %+v", start, end, h.start, h.end)
+	}
+	got, err := readAll(log)
+	if err != nil {
+		return err
+	}
+	for i, r := range got {
+		if r != sent[r.offset] || i > 0 && r.offset <= got[i-1].offset {
+			return fmt.Errorf("record %v is wrong or doubled", r)
+		}
+	}
+	if topic.Config.Compact && !maps.Equal(latest(got), latest(sent[:end])) || !topic.Config.Compact && len(got) != int(end-start) {
+		return fmt.Errorf("records are lost or back: got %v of %v", got, sent[start:end])
+	}
+	if len(got) > 0 {
+		want := got[len(got)/2]
+		if offset, _, err := log.OffsetForTime(want.timestamp); err != nil || offset != want.offset {
+			return errors.Join(err, fmt.Errorf("the time of offset %d led to %d", want.offset, offset))
+		}
+	}
+	return nil
+}
