@@ -85,8 +85,7 @@ func (s *socket) writeFrame(key, version int16, encode func([]byte, int16) []byt
 		s.frame = nil
 	}
 	s.conn.WriteOwned(frame)
-	// Two turns from now the reactor has tried to send it, and reports Flushed if some had to wait.
-	s.owner.loop.Post(func() { s.owner.loop.Post(s.owner.advance) })
+	s.conn.Flush()
 	return s.correlationID
 }
 
