@@ -78,7 +78,7 @@ func TestProduceSendsLinesAsTheyComeAndSumsUpWhenInterrupted(t *testing.T) {
 func TestCommandsLogInOverMutualTLS(t *testing.T) {
 	authority := harness.NewAuthority(t)
 	own := authority.Issue("client")
-	config := authority.ClientConfig(authority.Issue("broker").TLS)
+	config := authority.ClientConfig(authority.Issue("broker"))
 	config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, config.RootCAs
 	_, topic := startFake(t, 1, kfake.TLS(config), kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-512", "alice", "secret"))
 	expectOneLine(t, topic.run("produce", "a"), 1, "TLS")
