@@ -171,7 +171,7 @@ func ParseUpstream(text string) (Upstream, error) {
 	return upstream, nil
 }
 
-var errNoUpstream = errors.New("--upstream names no broker: give HOST:PORT,... or ID=HOST:PORT,...")
+var errNoUpstream = errors.New("--upstream names no broker: give a list of HOST:PORT or of ID=HOST:PORT")
 
 // ParseBrokerPorts reads a list such as "1001=9200,1002=9201:19201". A second
 // port is the advertised one.

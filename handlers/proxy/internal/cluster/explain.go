@@ -27,12 +27,13 @@ func (c *Cluster) explain(err error) error {
 	case errors.Is(err, client.ErrLogin):
 		remedy = "check --upstream-credentials-file"
 	case c.config.TLS == nil && strings.Contains(err.Error(), "TLS"):
-		remedy = "the broker speaks TLS: set --upstream-ssl"
+		remedy = "if the broker speaks TLS, set --upstream-ssl"
 	case c.config.TLS == nil:
 		return err
 	case untrusted:
 		remedy = "the broker's certificate must name its host and be signed by an authority in --upstream-ssl-ca-file"
-	case strings.Contains(err.Error(), "remote error: tls"):
+	case strings.Contains(err.Error(), "remote error: tls"), strings.Contains(err.Error(), "hung up"):
+		// In TLS 1.3 our side of the handshake ends before the broker has judged it.
 		remedy = "if the broker demands a client certificate, check --upstream-ssl-cert-file and --upstream-ssl-key-file"
 	case notTLS || hungUp:
 		remedy = "if the broker does not speak TLS on this port, drop --upstream-ssl"
