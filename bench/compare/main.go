@@ -28,16 +28,17 @@ type suite struct {
 var suites = []suite{
 	{"reactor", reactorSuite},
 	{"proxy", proxySuite},
+	{"kafka", kafkaSuite},
 	{"producer", producerSuite},
 }
 
 type options struct {
-	suites               []suite
-	rounds               int
-	warmUp, duration     time.Duration
-	scenarios, sides     *regexp.Regexp
-	serverFlags          []string
-	profiles, reportPath string
+	suites                          []suite
+	rounds                          int
+	warmUp, duration                time.Duration
+	scenarios, sides                *regexp.Regexp
+	serverFlags                     []string
+	profiles, reportPath, chartPath string
 }
 
 func main() {
@@ -86,6 +87,7 @@ func parseFlags() options {
 	flag.DurationVar(&o.warmUp, "warm-up", 400*time.Millisecond, "load before a measurement")
 	flag.StringVar(&o.profiles, "profile", "", "write CPU profiles of Headgate's side to this `directory`; it slows that side")
 	flag.StringVar(&o.reportPath, "json", "", "also write every round's values to this `file`")
+	flag.StringVar(&o.chartPath, "chart", "", "also draw each result against its goal in this SVG `file`")
 	flag.Parse()
 	if o.rounds < 1 || o.duration <= 0 || o.warmUp < 0 || flag.NArg() > 0 {
 		fmt.Fprintln(os.Stderr, "compare: -rounds and -duration must be positive, -warm-up not negative, and there are no other arguments")
@@ -116,5 +118,5 @@ func compare(ctx context.Context, options options) error {
 	if goals := harness.GoalsMarkdown(s.report.Results); goals != "" && len(s.report.Results) > 1 {
 		fmt.Print("### All goals\n\n", goals)
 	}
-	return errors.Join(append(failures, s.writeReport())...)
+	return errors.Join(append(failures, s.writeReport(), s.writeChart())...)
 }

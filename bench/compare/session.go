@@ -161,3 +161,10 @@ func (s *session) writeReport() error {
 	}
 	return errors.Join(s.report.WriteJSON(file), file.Close())
 }
+
+func (s *session) writeChart() error {
+	if s.chartPath == "" {
+		return nil
+	}
+	return os.WriteFile(s.chartPath, []byte(harness.GoalsChart(s.report.Results)), 0o644)
+}

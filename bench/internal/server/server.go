@@ -27,7 +27,7 @@ const (
 )
 
 // Counts of allocations, as expvar and Prometheus show them.
-var allocationsPattern = regexp.MustCompile(`(?m)(?:"Mallocs":|^go_memstats_mallocs_total )([0-9.e+]+)`)
+var allocationsPattern = regexp.MustCompile(`(?m)(?:"Mallocs":|^headgate_go_memstats_mallocs_total )([0-9.e+]+)`)
 
 // A Server is a process and its surroundings.
 type Server struct {

@@ -43,6 +43,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newServeCommand(), newConfigCommand())
 	root.AddCommand(newProduceCommand(), newConsumeCommand())
 	root.AddCommand(newVersionCommand())
+	root.AddCommand(newBenchCommand())
 	return root
 }
 

@@ -1,0 +1,179 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/wire"
+	"github.com/headgate-kafka/headgate/wire/client"
+)
+
+// Batches of today's format start at version 3, and topics have names up to version 12.
+const (
+	firstProduceVersion = 3
+	lastNamedVersion    = 12
+)
+
+// A writer produces on one connection, one batch per request, to its lanes in turn. It belongs to its thread.
+type writer struct {
+	*link
+	run   *Run
+	lanes []lane
+	turn  int
+
+	builder  wire.BatchBuilder
+	batch    wire.Batch
+	value    []byte
+	request  kmsg.ProduceRequest
+	response kmsg.ProduceResponse
+}
+
+// A lane is one writer's stream to one partition.
+type lane struct {
+	id        uint32
+	partition *partition
+	written   int64 // records
+}
+
+func (r *Run) addWritersAndReaders() {
+	config := r.config
+	r.corpus = newCorpus(config.RecordBytes, config.Compressibility)
+	writers, readers := config.Connections, min(config.Connections, len(r.topic.partitions))
+	if config.Kind == Consume {
+		writers, readers = readers, writers
+	}
+	var lanes uint32
+	for index, partitions := range deal(r.topic.partitions, writers) {
+		w := &writer{link: r.addLink(index, partitions[0].address), run: r}
+		w.request = kmsg.ProduceRequest{
+			Acks: config.Acks, TimeoutMillis: int32(adminTimeout.Milliseconds()),
+			Topics: []kmsg.ProduceRequestTopic{{Topic: r.topic.name, Partitions: make([]kmsg.ProduceRequestTopicPartition, 1)}},
+		}
+		for _, p := range partitions {
+			w.lanes, lanes = append(w.lanes, lane{id: lanes, partition: p}), lanes+1
+		}
+		r.writers = append(r.writers, w)
+	}
+	for index, partitions := range deal(r.topic.partitions, readers) {
+		r.readers = append(r.readers, newReader(r, r.addLink(index, partitions[0].address), partitions))
+	}
+	if config.Kind == Consume {
+		for _, reader := range r.readers {
+			reader.addFetchSlot()
+		}
+		return
+	}
+	for range config.Pipelining {
+		for _, writer := range r.writers {
+			writer.addProduceSlot()
+		}
+	}
+}
+
+func (w *writer) addProduceSlot() {
+	config, s := &w.run.config, w.addSlot()
+	finish := s.release // end to end, the reader does the recording
+	if config.Kind == Produce {
+		finish = func(err error) { s.complete(config.BatchRecords, config.BatchRecords*config.RecordBytes, err) }
+	}
+	done := finish
+	if config.Acks == 0 {
+		// Such a request can end as it is sent. Going round the loop lets the other connections have their turn.
+		done = func(err error) { w.post(func() { finish(err) }) }
+	}
+	call := w.call(&s.intended, done)
+	s.send = func() { w.conn.Send(call) }
+}
+
+// call returns a Produce that can be sent again and again, each time with the next batch.
+func (w *writer) call(intended *time.Duration, done func(error)) client.Call {
+	var encodingError error
+	silent := w.request.Acks == 0
+	return client.Call{
+		Key: w.request.Key(), MinVersion: firstProduceVersion, MaxVersion: lastNamedVersion, NoResponse: silent,
+		Encode: func(body []byte, version int16) []byte {
+			encodingError = w.nextBatch(*intended)
+			w.request.Version = version
+			return w.request.AppendTo(body)
+		},
+		Done: func(version int16, body []byte, err error) {
+			if err == nil && !silent {
+				err = w.acknowledged(version, body)
+			}
+			done(errors.Join(encodingError, err))
+		},
+	}
+}
+
+func (w *writer) nextBatch(intended time.Duration) (err error) {
+	config, lane, now := &w.run.config, &w.lanes[w.turn], time.Now().UnixMilli()
+	w.turn = (w.turn + 1) % len(w.lanes)
+	w.builder.Reset(w.batch)
+	for range config.BatchRecords {
+		w.value = w.run.corpus.appendValue(w.value[:0], stamp{lane.id, uint32(lane.written), intended})
+		w.builder.Add(now, nil, w.value, wire.Headers{})
+		lane.written++
+	}
+	w.batch, err = w.builder.Finish(config.Codec)
+	w.request.Topics[0].Partitions[0] = kmsg.ProduceRequestTopicPartition{Partition: lane.partition.index, Records: w.batch}
+	return err
+}
+
+func (w *writer) acknowledged(version int16, body []byte) error {
+	w.response.Version = version
+	if err := wire.Decode(&w.response, body); err != nil {
+		return fmt.Errorf("a Produce response: %w", err)
+	}
+	if len(w.response.Topics) != 1 || len(w.response.Topics[0].Partitions) != 1 {
+		return errors.New("a Produce response does not match its request")
+	}
+	outcome := &w.response.Topics[0].Partitions[0]
+	if err := explain(outcome.ErrorCode, outcome.ErrorMessage); err != nil {
+		return fmt.Errorf("producing to partition %d: %w", outcome.Partition, err)
+	}
+	return nil
+}
+
+// fill writes what Consume will read: the stored bytes, and at least a batch to every partition.
+func (r *Run) fill(ctx context.Context) error {
+	batches := r.config.StoredBytes / (r.config.BatchRecords * r.config.RecordBytes * len(r.writers))
+	err := each(ctx, r.writers, func(w *writer, done func(error)) {
+		w.request.Acks = -1 // so that it can all be fetched once this returns
+		left := max(batches, len(w.lanes))
+		var call client.Call
+		call = w.call(new(time.Duration), func(err error) {
+			if left--; left == 0 || err != nil {
+				done(err)
+			} else {
+				w.conn.Send(call)
+			}
+		})
+		w.conn.Send(call)
+	})
+	if err != nil {
+		return fmt.Errorf("storing records to consume: %w", err)
+	}
+	r.expectWritten()
+	return nil
+}
+
+// expectWritten tells the readers where each partition must end. The writers must be done.
+func (r *Run) expectWritten() {
+	written := make(map[*partition]int64)
+	for _, writer := range r.writers {
+		for _, lane := range writer.lanes {
+			written[lane.partition] += lane.written
+		}
+	}
+	for _, reader := range r.readers {
+		reader.post(func() {
+			for _, c := range reader.cursors {
+				c.end = c.partition.start + written[c.partition]
+			}
+		})
+	}
+}

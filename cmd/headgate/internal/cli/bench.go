@@ -1,0 +1,210 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/headgate-kafka/headgate/bench"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+const benchHelp = `Measure a Kafka-protocol cluster, or a Headgate server of its own.
+
+Without -b it starts its own server, as a second process on a temporary directory.
+Any error fails the run, and so does a record that does not read back.
+
+Workloads, and what latency means in each:
+  produce      until the acknowledgement (the default)
+  consume      of one Fetch, over records that are stored first
+  end-to-end   until a waiting consumer has the record
+  round-trip   of an ApiVersions request, which touches no log
+  idle         the same, on one more connection while the others sit still
+  churn        of connecting, logging in and one request`
+
+const benchExamples = `  headgate bench
+  headgate bench end-to-end -b kafka:9092 --rate 5000 --acks all
+  headgate bench --against kafka=127.0.0.1:9092 --rate 2000,5000,10000,max --html report.html
+  headgate bench --sweep num-io-threads=1,4,16 --rate 20000
+  headgate bench --upstream kafka:9092 --sweep busy-poll=0,50us --rate 5000`
+
+// Telling a difference from noise takes several rounds, and shorter ones keep the wait about the same.
+const (
+	comparisonRounds   = 5
+	comparisonDuration = 2 * time.Second
+	idleConnections    = 5000
+	idleRate           = 1000
+)
+
+type benchFlags struct {
+	targets            benchTargetFlags
+	config             bench.Config
+	rates, acks, codec string
+	json               bool
+	htmlPath           string
+}
+
+func newBenchCommand() *cobra.Command {
+	f := benchFlags{config: bench.DefaultConfig()}
+	command := &cobra.Command{
+		Use:   "bench [WORKLOAD]",
+		Short: "Measure throughput and latency, of any cluster or of a server of its own",
+		Long:  benchHelp, Example: benchExamples, Args: cobra.MaximumNArgs(1), RunE: f.run,
+	}
+	flags, c := command.Flags(), &f.config
+	flags.SortFlags = false
+	flags.StringVar(&f.rates, "rate", "max", "requests per second, as `N,...`, in an open loop; max is a closed loop (idle: 1000)")
+	flags.IntVarP(&c.Connections, "connections", "c", c.Connections, "connections to open (idle: 5000)")
+	flags.IntVar(&c.Pipelining, "pipelining", c.Pipelining, "requests in flight on each connection")
+	flags.DurationVarP(&c.Duration, "duration", "d", c.Duration, "length of a measurement (several targets: 2s)")
+	flags.DurationVar(&c.WarmUp, "warm-up", c.WarmUp, "load before each measurement")
+	flags.IntVar(&c.Rounds, "rounds", c.Rounds, "measurements of each target, interleaved (several targets: 5)")
+	flags.IntVar(&c.Threads, "threads", c.Threads, "threads of the generator")
+	flags.BoolVar(&c.Pin, "pin", c.Pin, "give our own server half of the CPUs and the generator the rest, on Linux")
+	flags.StringVarP(&c.Topic, "topic", "t", "", "a `topic` that exists is written to and kept (default: a new one, removed afterwards)")
+	flags.IntVar(&c.Partitions, "partitions", c.Partitions, "partitions of a new topic")
+	flags.IntVar(&c.ReplicationFactor, "replication-factor", 0, "replicas of a new topic (default: the cluster's)")
+	flags.Var(settings.SizeFlag{Bytes: &c.RecordBytes}, "record-size", "size of a record's value")
+	flags.IntVar(&c.BatchRecords, "batch-records", c.BatchRecords, "records in each request's batch")
+	flags.Float64Var(&c.Compressibility, "compressibility", c.Compressibility, "`share` of each record that a codec can remove, from 0 to 1")
+	flags.StringVarP(&f.codec, "compression", "z", "none", "`codec`: none, gzip, snappy, lz4 or zstd")
+	flags.StringVar(&f.acks, "acks", "1", "`who` must have a record: all, 1 (the leader) or 0 (nobody)")
+	flags.Var(settings.SizeFlag{Bytes: &c.StoredBytes}, "stored-size", "how much consume stores first")
+	flags.Var(settings.SizeFlag{Bytes: &c.FetchBytes}, "fetch-size", "the most that a Fetch asks for")
+	flags.BoolVar(&f.json, "json", false, "print JSON in place of tables")
+	flags.StringVar(&f.htmlPath, "html", "", "also write a page with charts to this `file`")
+	f.targets.register(command)
+	return command
+}
+
+func (f *benchFlags) run(command *cobra.Command, arguments []string) error {
+	if err := f.resolve(command, arguments); err != nil {
+		return err
+	}
+	if err := checkWritable(f.htmlPath); err != nil { // before the run, not after it
+		return fmt.Errorf("--html: %w", err)
+	}
+	// The first signal stops the load and cleans up. The second ends the process.
+	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	erase := f.showProgress(command.ErrOrStderr())
+	report, err := bench.Run(ctx, f.config)
+	erase()
+	if err != nil {
+		// The error may also name a topic that could not be removed.
+		return errors.New(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"))
+	}
+	write := report.WriteText
+	if f.json {
+		write = report.WriteJSON
+	}
+	if err := write(command.OutOrStdout()); err != nil || f.htmlPath == "" {
+		return err
+	}
+	page, err := os.Create(f.htmlPath)
+	if err != nil {
+		return err
+	}
+	return errors.Join(report.WriteHTML(page), page.Close())
+}
+
+func (f *benchFlags) resolve(command *cobra.Command, arguments []string) (err error) {
+	c, given := &f.config, command.Flags().Changed
+	if len(arguments) == 1 {
+		c.Workload = arguments[0]
+	}
+	if c.Rates, err = parseRates(f.rates); err != nil {
+		return err
+	}
+	acks, known := map[string]int16{"all": -1, "-1": -1, "1": 1, "0": 0}[strings.ToLower(f.acks)]
+	if c.Acks = acks; !known {
+		return exit.Usagef("--acks is all, 1 or 0, not %q", f.acks)
+	}
+	if c.Codec, err = wire.ParseCodec(f.codec); err != nil {
+		return exit.Usagef("-z: %w", err)
+	}
+	if c.Targets, err = f.targets.resolve(command); err != nil {
+		return err
+	}
+	if len(c.Targets) > 1 && !given("rounds") {
+		c.Rounds = comparisonRounds
+	}
+	if len(c.Targets) > 1 && !given("duration") {
+		c.Duration = comparisonDuration
+	}
+	if c.Workload == "idle" && !given("connections") {
+		c.Connections = idleConnections
+	}
+	if c.Workload == "idle" && !given("rate") {
+		c.Rates = []float64{idleRate}
+	}
+	if err := c.Check(); err != nil {
+		return exit.Usagef("%w", err)
+	}
+	return nil
+}
+
+func parseRates(list string) (rates []float64, err error) {
+	for text := range strings.SplitSeq(list, ",") {
+		text = strings.TrimSpace(text)
+		// Whole numbers with no leading zero, so that 10,000 and 10.000 are refused and not misread.
+		rate, err := strconv.ParseUint(text, 10, 32)
+		if text != "max" && (err != nil || text[0] == '0') {
+			return nil, exit.Usagef("--rate takes whole numbers above zero or max, as in 5000,20000,max, not %q", list)
+		}
+		rates = append(rates, float64(rate))
+	}
+	return rates, nil
+}
+
+// checkWritable leaves a file as it found it.
+func checkWritable(path string) error {
+	if path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if errors.Is(err, os.ErrNotExist) {
+		if file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+			defer func() { _ = os.Remove(path) }()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// showProgress keeps one line up to date, if the output is a terminal, and returns what erases it.
+func (f *benchFlags) showProgress(output io.Writer) (erase func()) {
+	const eraseLine = "\r\x1b[K"
+	if file, ok := output.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		return func() {}
+	}
+	var last bench.Progress
+	warmUp, duration := f.config.WarmUp, f.config.Duration
+	f.config.Progress = func(now bench.Progress) {
+		state := "preparing"
+		if now.Step == last.Step && now.Elapsed > last.Elapsed {
+			if state = "warming up"; now.Elapsed >= warmUp {
+				state = fmt.Sprintf("%.1f s of %s", (now.Elapsed - warmUp).Seconds(), duration)
+			}
+			state += fmt.Sprintf(", %.0f requests/s", float64(now.Requests-last.Requests)/(now.Elapsed-last.Elapsed).Seconds())
+		}
+		fmt.Fprintf(output, "%s[%d/%d] %.30s: %s", eraseLine, now.Step, now.Steps, now.Target, state)
+		last = now
+	}
+	return func() { fmt.Fprint(output, eraseLine) }
+}
