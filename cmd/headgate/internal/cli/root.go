@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/version"
 )
 
 // Run runs the command that arguments name and returns the exit code.
@@ -37,6 +38,7 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "headgate",
 		Short:         "A low-latency front end that speaks the Kafka protocol",
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,8 +13,8 @@ import (
 )
 
 const (
-	// maxQueuedLogLines may wait for a slow reader. Further lines are counted and dropped.
-	maxQueuedLogLines = 1024
+	// maxQueuedLogBytes may wait for a slow reader. Further lines are counted and dropped.
+	maxQueuedLogBytes = 4 << 20
 	// logFlushTimeout bounds the wait for that reader at the exit.
 	logFlushTimeout = 2 * time.Second
 )
@@ -30,21 +31,27 @@ func newLogger(output io.Writer, format string, stderr io.Writer) zerolog.Logger
 
 // logWriter keeps a full pipe from stopping the loops, which log too.
 type logWriter struct {
-	lines   chan []byte // a nil line ends the writer, which then closes flushed
-	flushed chan struct{}
+	wake    chan struct{} // holds a token when there may be something to do
+	done    chan struct{} // closed once all is written after flush
 	dropped atomic.Uint64
+
+	mutex    sync.Mutex
+	queued   []byte
+	flushing bool
 }
 
 func newLogWriter(output io.Writer) *logWriter {
-	w := &logWriter{lines: make(chan []byte, maxQueuedLogLines), flushed: make(chan struct{})}
+	w := &logWriter{wake: make(chan struct{}, 1), done: make(chan struct{})}
 	go func() {
-		defer close(w.flushed)
-		for line := range w.lines {
-			if line == nil {
-				return
-			}
-			if _, err := output.Write(line); err != nil {
-				w.dropped.Add(1)
+		defer close(w.done)
+		for last := false; !last; {
+			<-w.wake
+			w.mutex.Lock()
+			lines := w.queued
+			w.queued, last = nil, w.flushing
+			w.mutex.Unlock()
+			if n, err := output.Write(lines); err != nil {
+				w.dropped.Add(uint64(bytes.Count(lines[n:], []byte{'\n'})))
 			}
 		}
 	}()
@@ -52,27 +59,32 @@ func newLogWriter(output io.Writer) *logWriter {
 }
 
 func (w *logWriter) Write(line []byte) (int, error) {
-	if len(line) == 0 {
-		return 0, nil
-	}
-	select {
-	case w.lines <- bytes.Clone(line):
-	default:
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if len(w.queued)+len(line) > maxQueuedLogBytes {
 		w.dropped.Add(1)
+	} else {
+		w.queued = append(w.queued, line...)
+		w.signal()
 	}
 	return len(line), nil
 }
 
+func (w *logWriter) signal() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
 // flush writes what is queued and ends the writer. Later lines go nowhere.
 func (w *logWriter) flush() {
-	deadline := time.After(logFlushTimeout)
+	w.mutex.Lock()
+	w.flushing = true
+	w.mutex.Unlock()
+	w.signal()
 	select {
-	case w.lines <- nil:
-	case <-deadline:
-		return
-	}
-	select {
-	case <-w.flushed:
-	case <-deadline:
+	case <-w.done:
+	case <-time.After(logFlushTimeout):
 	}
 }

@@ -1,9 +1,6 @@
 package settings
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // safeguards are Kafka's security settings that Headgate cannot honour. To ignore
 // one would leave a server more open than its file says, so each stops the start
@@ -32,9 +29,6 @@ const (
 	pluginAdvice = "Headgate loads no Java classes"
 )
 
-// lookalikes are real keys of Kafka that would pass for a typing mistake in ours.
-var lookalikes = []string{"group.max.size", "log.message.timestamp.difference.max.ms", "log.retention.check.interval.ms"}
-
 // checkForeign decides about a key that is not in the table. Without an error it
 // is ignored, with a warning.
 func checkForeign(a assignment, keys []string) error {
@@ -44,7 +38,7 @@ func checkForeign(a assignment, keys []string) error {
 			return a.refuse("this security setting cannot be honoured: %s", safeguard.advice)
 		}
 	}
-	if key, near := nearestKey(a.Key, keys); near && !slices.Contains(lookalikes, a.Key) {
+	if key, near := nearestKey(a.Key, keys); near {
 		return a.refuse("no such setting; did you mean %s?", key)
 	}
 	// Kafka has no key with "upstream" in it, and whoever writes one wants a proxy.

@@ -183,6 +183,7 @@ func TestSecretsUnderKafkasKeysAreNeverRepeated(t *testing.T) {
 func TestSettingsWithoutEffectAreNamed(t *testing.T) {
 	for inputs, want := range map[string]string{
 		"upstream=a:1|fsync=never|log.dirs=/a":          "no effect in proxy mode: fsync, log.dirs",
+		"# an export that failed":                       "holds no setting",
 		"ssl.cert.file=c":                               "without an SSL or SASL_SSL listener: ssl.cert.file",
 		"sasl.users.file=u":                             "whose logins Headgate checks: sasl.users.file",
 		"HEADGATE_SERVICE_HOST=a|zookeeper.connect=b":   "ignored: HEADGATE_SERVICE_HOST, zookeeper.connect",

@@ -46,21 +46,25 @@ type Sources struct {
 
 // Load reads the sources and checks what they say.
 func (s Sources) Load() (*Config, error) {
-	assignments, err := s.read()
+	assignments, warnings, err := s.read()
 	if err != nil {
 		return nil, err
 	}
-	return resolve(s, assignments)
+	config, err := resolve(s, assignments)
+	if err != nil {
+		return nil, err
+	}
+	config.Warnings = append(config.Warnings, warnings...)
+	return config, nil
 }
 
-func (s Sources) read() ([]assignment, error) {
-	var assignments []assignment
+func (s Sources) read() (assignments []assignment, warnings []string, err error) {
 	path := s.File
 	for _, variable := range s.Environment {
 		name, text, _ := strings.Cut(variable, "=")
 		if name == configVariable && s.File == "" {
 			if path = text; path == "" {
-				return nil, fmt.Errorf("%s is empty: name a file, or unset it", configVariable)
+				return nil, nil, fmt.Errorf("%s is empty: name a file, or unset it", configVariable)
 			}
 		}
 		if rest, ours := strings.CutPrefix(name, variablePrefix); ours && name != configVariable {
@@ -71,13 +75,16 @@ func (s Sources) read() ([]assignment, error) {
 	if path != "" {
 		entries, err := propertiesfile.Read(path)
 		if err != nil {
-			return nil, fmt.Errorf("reading the settings: %w", err)
+			return nil, nil, fmt.Errorf("reading the settings: %w", err)
+		}
+		if len(entries) == 0 {
+			warnings = append(warnings, path+" holds no setting")
 		}
 		for _, entry := range entries {
 			assignments = append(assignments, assignment{Key: entry.Key, Value: entry.Value, Source: FromFile, Origin: path})
 		}
 	}
-	return append(assignments, s.flags...), nil
+	return append(assignments, s.flags...), warnings, nil
 }
 
 func flagName(key string) string { return strings.ReplaceAll(key, ".", "-") }

@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"net/netip"
@@ -12,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/broker"
 	"github.com/headgate-kafka/headgate/handlers/proxy"
 	"github.com/headgate-kafka/headgate/reactor"
 )
@@ -137,6 +137,13 @@ func optionalListenerName(text string) (string, error) {
 	return parseListenerName(text)
 }
 
+func parseNodeID(text string) (int32, error) {
+	if text == "-1" { // Kafka's "choose one for me"
+		return broker.DefaultConfig().NodeID, nil
+	}
+	return parseInteger[int32](text, 0, maxInt32)
+}
+
 func (c *Config) listenerSettings(o *ListenerOptions) []setting {
 	return []setting{{
 		key: "listeners", value: list(&c.endpoints, ",", parseEndpoint, Endpoint.String), change: live,
@@ -155,7 +162,7 @@ func (c *Config) listenerSettings(o *ListenerOptions) []setting {
 		key: "controller.listener.names", value: list(&c.kafkaListeners, ",", parseListenerName, identity), change: byReload,
 		help: "Listeners to skip. In a file from Kafka these belong to the KRaft controller.",
 	}, {
-		key: "node.id", aliases: []alias{{key: "broker.id"}}, value: number(&c.Broker.NodeID, 0, maxInt32),
+		key: "node.id", aliases: []alias{{key: "broker.id"}}, value: bind(&c.Broker.NodeID, "number", parseNodeID, formatInteger),
 		help: "The broker id of the embedded log and of the control plane.",
 	}, {
 		key: "proxy.protocol.trusted.addresses", value: list(&o.Reactor.TrustedProxies, ",", parseNetwork, netip.Prefix.String), perListener: true,
@@ -340,5 +347,3 @@ func parseLogLevel(text string) (zerolog.Level, error) {
 	}
 	return zerolog.ParseLevel(name)
 }
-
-var errEmpty = errors.New("it is empty; give it a value, or remove it")

@@ -24,7 +24,7 @@ func either[T comparable](field *T, first string, firstValue T, second string, s
 func parseDirectory(text string) (string, error) {
 	switch {
 	case text == "":
-		return "", errEmpty
+		return "", errors.New("it is empty; name a directory, or remove it")
 	case strings.Contains(text, ","):
 		return "", errors.New("want one directory, not a list")
 	}
