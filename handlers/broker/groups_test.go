@@ -61,7 +61,7 @@ func TestAGroupsLifeAtEveryVersion(t *testing.T) {
 		id := joined.MemberID
 
 		synced := ask[*kmsg.SyncGroupResponse](c, atVersion(version, &kmsg.SyncGroupRequest{
-			Group: group, Generation: 1, MemberID: id,
+			Group: group, Generation: 1, MemberID: id, ProtocolType: new("consumer"), Protocol: new("range"),
 			GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: id, MemberAssignment: []byte("assignment")}},
 		}))
 		expect(t, group+" sync", string(synced.MemberAssignment), "assignment")

@@ -18,7 +18,7 @@ func TestUnknownGroupIsDeadAndFromVersion6NotFound(t *testing.T) {
 	}
 }
 
-func TestDescribeShowsAssignmentsOnlyWhenStable(t *testing.T) {
+func TestDescribeShowsTheProtocolOnlyWhenStable(t *testing.T) {
 	f := newFixture(t, Config{})
 	f.form(f.consumer("a"))
 	summary := func() string {
@@ -28,7 +28,7 @@ func TestDescribeShowsAssignmentsOnlyWhenStable(t *testing.T) {
 	}
 	same(t, "stable", summary(), `Stable consumer "range" a /127.0.0.1 "a" true`)
 	f.consumer("b").join()
-	same(t, "rebalancing", summary(), `PreparingRebalance consumer "" a /127.0.0.1 "" false`)
+	same(t, "rebalancing", summary(), `PreparingRebalance consumer "" a /127.0.0.1 "a" false`)
 }
 
 func TestListFiltersByStateAndType(t *testing.T) {

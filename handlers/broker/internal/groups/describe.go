@@ -50,7 +50,7 @@ func (c *Coordinator) Describe(request *kmsg.DescribeGroupsRequest) *kmsg.Descri
 	return response
 }
 
-// describe leaves out the protocol and the members' bytes during a rebalance, when they are out of date.
+// describe leaves out the protocol and its metadata during a rebalance, when the protocol may be about to change.
 func (g *group) describe(result *kmsg.DescribeGroupsResponseGroup) {
 	result.State, result.ProtocolType = string(g.state), g.protocolType
 	if g.state == stable {
@@ -58,10 +58,10 @@ func (g *group) describe(result *kmsg.DescribeGroupsResponseGroup) {
 	}
 	for _, m := range g.roster() {
 		described := kmsg.DescribeGroupsResponseGroupMember{
-			MemberID: m.id, InstanceID: m.instanceID, ClientID: m.client.ID, ClientHost: m.client.Host,
+			MemberID: m.id, InstanceID: m.instanceID, ClientID: m.client.ID, ClientHost: m.client.Host, MemberAssignment: m.assignment,
 		}
 		if g.state == stable {
-			described.ProtocolMetadata, described.MemberAssignment = m.metadata(g.protocol), m.assignment
+			described.ProtocolMetadata = m.metadata(g.protocol)
 		}
 		result.Members = append(result.Members, described)
 	}

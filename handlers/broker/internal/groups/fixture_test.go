@@ -238,7 +238,7 @@ func (c *consumer) joined() *kmsg.JoinGroupResponse {
 
 // syncRequest assigns each of the members its client ID.
 func (c *consumer) syncRequest(members ...*consumer) *kmsg.SyncGroupRequest {
-	request := &kmsg.SyncGroupRequest{Version: 5, Group: testGroup, Generation: c.generation, MemberID: c.id(), InstanceID: c.request.InstanceID}
+	request := &kmsg.SyncGroupRequest{Version: 4, Group: testGroup, Generation: c.generation, MemberID: c.id(), InstanceID: c.request.InstanceID}
 	for _, m := range members {
 		request.GroupAssignment = append(request.GroupAssignment,
 			kmsg.SyncGroupRequestGroupAssignment{MemberID: m.id(), MemberAssignment: []byte(m.client.ID)})

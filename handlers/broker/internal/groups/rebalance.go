@@ -24,6 +24,9 @@ func (c *Coordinator) membersChanged(g *group) {
 
 func (c *Coordinator) startRound(g *group) {
 	for _, m := range g.members {
+		if g.state == completing {
+			c.assign(g, m, nil) // it is from two generations ago
+		}
 		if m.syncReply != nil {
 			c.answerSync(m, SyncError(wire.RebalanceInProgress))
 			c.renewSession(g, m)

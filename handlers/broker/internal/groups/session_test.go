@@ -46,6 +46,7 @@ func TestBadSyncsAreRefused(t *testing.T) {
 		"unknown group":  {func(r *request) { r.Group = "other" }, wire.UnknownMemberID},
 		"unknown member": {func(r *request) { r.MemberID, r.Generation = "other", 9 }, wire.UnknownMemberID},
 		"generation":     {func(r *request) { r.Generation = 9 }, wire.IllegalGeneration},
+		"no protocol":    {func(r *request) { r.Version, r.MemberID = 5, "other" }, wire.InconsistentGroupProtocol},
 		"protocol":       {func(r *request) { r.Protocol = new("other") }, wire.InconsistentGroupProtocol},
 		"protocol type":  {func(r *request) { r.ProtocolType = new("other") }, wire.InconsistentGroupProtocol},
 	} {

@@ -8,6 +8,8 @@ import (
 	"github.com/headgate-kafka/headgate/wire"
 )
 
+const firstSyncVersionWithProtocol = 5
+
 // SyncError is the response that refuses a sync.
 func SyncError(code wire.ErrorCode) *kmsg.SyncGroupResponse {
 	return &kmsg.SyncGroupResponse{ErrorCode: int16(code)}
@@ -19,6 +21,8 @@ func (c *Coordinator) Sync(request *kmsg.SyncGroupRequest, reply func(*kmsg.Sync
 	defer c.unlock()
 	g, m, code := c.memberOfGeneration(request.Group, request.MemberID, request.InstanceID, request.Generation)
 	switch {
+	case request.Version >= firstSyncVersionWithProtocol && (request.ProtocolType == nil || request.Protocol == nil):
+		post(c, reply, SyncError(wire.InconsistentGroupProtocol))
 	case code != wire.None:
 		post(c, reply, SyncError(code))
 	case request.ProtocolType != nil && *request.ProtocolType != g.protocolType,
