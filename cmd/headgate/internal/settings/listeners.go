@@ -30,7 +30,7 @@ func (l *Listener) TLS() bool { return l.Protocol == ssl || l.Protocol == saslSS
 func (l *Listener) SpeaksSASL() bool { return l.Protocol == saslPlaintext || l.Protocol == saslSSL }
 
 func (l *Listener) meets(needs requirement) bool {
-	return needs == anyListener || (needs == tlsListener && l.TLS()) || (needs == loginListener && l.Login)
+	return [...]bool{anyListener: true, tlsListener: l.TLS(), saslListener: l.SpeaksSASL(), loginListener: l.Login}[needs]
 }
 
 func prefixOf(listenerName string) string {

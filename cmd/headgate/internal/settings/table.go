@@ -78,7 +78,8 @@ type requirement int
 const (
 	anyListener requirement = iota
 	tlsListener
-	loginListener
+	saslListener
+	loginListener // a SASL listener whose logins Headgate checks
 )
 
 const (
@@ -205,8 +206,8 @@ func (c *Config) loginSettings(o *ListenerOptions) []setting {
 		key: "sasl.server.max.receive.size", value: size(&o.SASL.MaxFrameBytes, 512, maxInt32), perListener: true, needs: loginListener,
 		help: "The largest request before a client has logged in.",
 	}, {
-		key: "sasl.login.timeout.ms", value: duration(&o.Reactor.LoginTimeout, time.Millisecond, time.Millisecond), perListener: true, needs: loginListener,
-		help: "How long a client has to log in.",
+		key: "sasl.login.timeout.ms", value: duration(&o.Reactor.LoginTimeout, time.Millisecond, time.Millisecond), perListener: true, needs: saslListener,
+		help: "How long a client has to log in, or where logins pass through, to begin to.",
 	}, {
 		key: "connection.failed.authentication.delay.ms", value: duration(&o.SASL.FailureDelay, time.Millisecond, 0), perListener: true, needs: loginListener,
 		help: "The pause before a failed login is answered.",
