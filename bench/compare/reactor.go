@@ -36,8 +36,7 @@ func reactorSuite(ctx context.Context, s *session) error {
 		versus(harness.CPUPerRequest, 0.9, netpoll),
 		versus(harness.CPUPerRequest, 1, gnet),
 		versus(harness.CPUPerRequest, 1.15, bareLoop),
-		// Each request is one read here. The hundredth is what asking for the count allocates.
-		{Metric: harness.Allocations, Subject: headgate, Limit: 1.01},
+		{Metric: harness.Allocations, Subject: headgate, Limit: 1}, // one per read, and each request is a read
 	}
 	return s.run(ctx,
 		harness.Scenario{Name: "1 connection", Contenders: small(1, 0), Metrics: costMetrics},

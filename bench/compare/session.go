@@ -123,7 +123,10 @@ func (s *session) meterConfig(pid int, rate float64) meter.Config {
 func (s *session) measure(ctx context.Context, target *server.Server, rate float64, apply func(meter.Config) (harness.Sample, error)) (harness.Sample, error) {
 	config := s.meterConfig(target.PID(), rate)
 	if target.Ours() && rate == 0 { // asking stops the server for a moment, which would show in latency
-		config.Allocations = func() (int64, error) { return target.Allocations(ctx) }
+		var err error
+		if config.Allocations, err = target.CountAllocations(ctx); err != nil {
+			return harness.Sample{}, err
+		}
 	}
 	profiled := make(chan error, 1)
 	if s.profiles != "" && strings.HasPrefix(s.contender, headgate) {

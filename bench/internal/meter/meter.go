@@ -167,7 +167,7 @@ func (m *Meter) Sample() (harness.Sample, error) {
 		values[harness.Memory] = float64(m.last.residentBytes) / (1 << 20)
 	}
 	if m.config.Allocations != nil {
-		values[harness.Allocations] = float64(m.last.allocations-m.first.allocations) / requests
+		values[harness.Allocations] = float64(max(m.last.allocations-m.first.allocations, 0)) / requests
 	}
 	return harness.Sample{Values: values, Latency: latency, Notes: m.notes(values, lateness)}, nil
 }

@@ -110,11 +110,28 @@ func (s *Server) start(ctx context.Context, command *exec.Cmd, ready func() erro
 	return err
 }
 
-// Ours reports whether the server has the pages that Allocations and Profile read.
+// Ours reports whether the server has the pages that CountAllocations and Profile read.
 func (s *Server) Ours() bool { return s.statistics != "" }
 
-// Allocations returns how many heap allocations the server has made.
-func (s *Server) Allocations(ctx context.Context) (int64, error) {
+// CountAllocations returns a function that tells how many heap allocations the server has made, less those made to
+// tell it. Call it while the server is idle.
+func (s *Server) CountAllocations(ctx context.Context) (func() (int64, error), error) {
+	var counts [3]int64 // the first answer also pays for setting up
+	for index := range counts {
+		var err error
+		if counts[index], err = s.allocations(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var overhead int64
+	return func() (int64, error) {
+		count, err := s.allocations(ctx)
+		overhead += counts[2] - counts[1]
+		return count - overhead, err
+	}, nil
+}
+
+func (s *Server) allocations(ctx context.Context) (int64, error) {
 	page, err := s.get(ctx, s.statistics, 0)
 	if err != nil {
 		return 0, err
