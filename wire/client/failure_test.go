@@ -123,8 +123,8 @@ func TestReconnectsBackOff(t *testing.T) {
 }
 
 func TestBackoffDoublesWithJitterUpToItsLimit(t *testing.T) {
-	for failures, middle := range map[int]time.Duration{1: 50, 2: 100, 5: 800, 6: 1000, 1 << 30: 1000} {
-		middle *= time.Millisecond
+	for failures, millis := range map[int]int{1: 50, 2: 100, 5: 800, 6: 1000, 1 << 30: 1000} {
+		middle := time.Duration(millis) * time.Millisecond
 		seen := map[time.Duration]bool{}
 		for range 100 {
 			delay := Backoff{}.Delay(failures)

@@ -18,7 +18,7 @@ func TestProduceSendsEveryLineInEveryMode(t *testing.T) {
 	for _, flags := range [][]string{
 		{"-z", "gzip"}, {"-z", "snappy", "--sync"}, {"-z", "lz4", "--acks", "1"}, {"-z", "zstd"}, {"--acks", "0"},
 	} {
-		expectText(t, topic.produce("\ufeffone\r\n\ntwo \xff\nthree", flags...), "sent 4 records (13 bytes) to t")
+		expectText(t, topic.produce("\ufeffone\r\n\ntwo \xff\nthree", flags...), "sent 4 records (13 bytes) to t", "; 1 empty")
 		want += "one\n\ntwo \xff\nthree\n"
 	}
 	topic.expect(want, "-c", "20")

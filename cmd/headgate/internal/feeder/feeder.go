@@ -35,8 +35,8 @@ type feeder struct {
 	giveUp   context.CancelCauseFunc
 
 	// sending is held while a line is handed over, and never during a read, which nothing can interrupt.
-	sending           sync.Mutex
-	lastLine, keyless int
+	sending                  sync.Mutex
+	lastLine, empty, keyless int
 
 	mu                  sync.Mutex
 	sent, failed, bytes int
@@ -66,6 +66,8 @@ func Run(ctx context.Context, options Options, input io.Reader, report io.Writer
 	}
 	f.summarize(time.Since(began))
 	switch cause := context.Cause(reading); {
+	case !errors.Is(cause, io.EOF) && f.lastLine == 0:
+		return cause
 	case !errors.Is(cause, io.EOF):
 		return fmt.Errorf("stopped after line %d: %w", f.lastLine, cause)
 	case f.failed > 0:
@@ -108,7 +110,9 @@ func (f *feeder) feed(ctx context.Context, input io.Reader) error {
 
 func (f *feeder) send(ctx context.Context, number int, line []byte) {
 	record := producer.Record[[]byte, []byte]{Topic: f.Topic, Value: line, Headers: f.Headers, Partition: f.Partition}
-	if len(f.Delimiter) > 0 {
+	if len(line) == 0 {
+		f.empty++
+	} else if len(f.Delimiter) > 0 {
 		if key, value, found := bytes.Cut(line, f.Delimiter); found {
 			record.Key, record.Value = key, value
 		} else {
@@ -147,6 +151,9 @@ func (f *feeder) count(number, size int, err error) {
 
 func (f *feeder) summarize(elapsed time.Duration) {
 	summary := fmt.Sprintf("sent %s (%d bytes) to %s in %v", records(f.sent), f.bytes, f.Topic, elapsed.Round(time.Millisecond))
+	if f.empty > 0 {
+		summary += fmt.Sprintf("; %d empty", f.empty)
+	}
 	if f.keyless > 0 {
 		summary += fmt.Sprintf("; %d had no %q, and so no key", f.keyless, f.Delimiter)
 	}
