@@ -123,7 +123,7 @@ func (c *Conn) linger() {
 // endLinger keeps the socket for as long as the peer goes on taking our last bytes.
 func (c *Conn) endLinger() {
 	l := c.loop
-	undelivered := socket.Unacknowledged(c.fd)
+	undelivered := int32(socket.Unacknowledged(c.fd))
 	if undelivered != c.out.undelivered {
 		c.out.undelivered, c.out.sentAt = undelivered, l.now
 	}

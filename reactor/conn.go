@@ -49,9 +49,10 @@ const (
 // Peer describes the other end of a connection, to any goroutine.
 type Peer struct {
 	// Set before a Session or Protocol sees the connection.
-	remote, local netip.AddrPort
-	listener      *Listener // nil when dialled
-	tls           *tls.ConnectionState
+	remote   netip.AddrPort
+	local    *netip.AddrPort // shared with the port, unless that is on every interface; nil while dialling
+	listener *Listener       // nil when dialled
+	tls      *tls.ConnectionState
 
 	loggedIn atomic.Bool
 }
@@ -60,7 +61,12 @@ type Peer struct {
 func (p *Peer) Remote() netip.AddrPort { return p.remote }
 
 // Local is our end of the connection.
-func (p *Peer) Local() netip.AddrPort { return p.local }
+func (p *Peer) Local() netip.AddrPort {
+	if p.local == nil {
+		return netip.AddrPort{}
+	}
+	return *p.local
+}
 
 // Listener is the name of the listener that accepted the connection, or empty if we dialled it.
 func (p *Peer) Listener() string {

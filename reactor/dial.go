@@ -127,7 +127,7 @@ func (c *Conn) checkDial() {
 	}
 	d := c.protocol.(*dial)
 	err := socket.Connected(c.fd)
-	if c.peer.local = socket.Local(c.fd); err == nil && c.peer.local == c.peer.remote {
+	if c.peer.local = new(socket.Local(c.fd)); err == nil && *c.peer.local == c.peer.remote {
 		err = unix.ECONNREFUSED // nobody listens there, and the kernel picked that very port for us
 	}
 	if err != nil {

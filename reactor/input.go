@@ -22,7 +22,6 @@ const (
 type input struct {
 	held       *buffer // unconsumed bytes are held.bytes[start:end]; nil when there are none
 	start, end int
-	source     *buffer // during Receive, where its data lies
 	want       int     // see Want
 	pass       int     // see Pass
 	waiter     *waiter // while it lacks memory
@@ -296,7 +295,7 @@ func (c *Conn) dropHeld() {
 // show gives data to the protocol, or passes it on, and returns what is left.
 func (c *Conn) show(data []byte, source *buffer) []byte {
 	in := &c.in
-	in.source = source
+	c.loop.receiving = source
 	defer c.endLoans()
 	for len(data) > 0 && c.state < stateClosing {
 		if in.pass > 0 {

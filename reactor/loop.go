@@ -53,6 +53,7 @@ type Loop struct {
 	memoryWaiters [2][tierCount]list.List
 
 	slab       slab
+	receiving  *buffer // during Receive, where its data lies
 	spares     []*buffer
 	queues     []*segmentQueue
 	pipe       *socket.Pipe

@@ -31,7 +31,7 @@ type output struct {
 	memory      int           // pinned by the queue
 	charged     int           // what the pool knows of that
 	sentAt      time.Duration // when the peer last took any
-	undelivered int           // while lingering, what the kernel last had of ours
+	undelivered int32         // while lingering, what the kernel last had of ours
 
 	blocked            bool // bytes were left after the last attempt to send
 	waited             bool // Flushed is owed
@@ -109,7 +109,7 @@ func (c *Conn) Forward(p []byte) {
 // endLoans is called before the bytes that c has received are given up.
 func (c *Conn) endLoans() {
 	l := c.loop
-	c.in.source = nil
+	l.receiving = nil
 	for i, borrower := range l.borrowers {
 		l.borrowers[i], borrower.out.borrowing = nil, false
 		borrower.transmit()

@@ -13,7 +13,7 @@ import (
 type pipeline struct {
 	task    task
 	conn    *Conn
-	session Session
+	session Session // nil once it has been closed
 
 	// The worker's while running, otherwise the loop's.
 	frames       []byte // whole, with their prefixes, and not yet handled
@@ -32,7 +32,6 @@ type pipeline struct {
 	running       bool
 	ending        bool // no more frames are cut
 	gone          bool // the connection has closed
-	done          bool // the session was told
 	interruptions WakeReason
 }
 
@@ -62,7 +61,7 @@ func (p *pipeline) Receive(c *Conn, data []byte) int {
 		return 0
 	}
 	p.ending = c.drain == drainAnnounced
-	p.frames, p.source, p.receivedAt = data[:whole], c.in.source, c.loop.now
+	p.frames, p.source, p.receivedAt = data[:whole], c.loop.receiving, c.loop.now
 	p.source.references++
 	p.startRun()
 	return whole
@@ -171,7 +170,7 @@ func (p *pipeline) finish() {
 // advance queues the replies whose turn it is, and decides what the connection does next.
 func (p *pipeline) advance() {
 	c := p.conn
-	if p.queueReplies(); p.running || p.done {
+	if p.queueReplies(); p.running || p.session == nil {
 		return
 	}
 	last := p.newest // only it can hold back the next, or have stopped the run by closing
@@ -263,11 +262,12 @@ func (p *pipeline) closeSession() {
 	if p.unqueued != nil {
 		return
 	}
-	p.done = true
+	session := p.session
+	p.session = nil
 	p.retireSent()
 	p.conn.loop.holds--
 	defer p.conn.contain()
-	p.session.Close()
+	session.Close()
 }
 
 // atRest says that no other goroutine has any part of the pipeline.

@@ -102,9 +102,9 @@ func (p *Port) deal(fd int, remote netip.AddrPort) {
 	}
 	listener.accepted.Add(1)
 	c := &Conn{fd: fd, loop: r.pickLoop(), state: statePreparing, writable: true, protocol: admission{}}
-	c.peer.remote, c.peer.local, c.peer.listener = remote, p.address, listener
+	c.peer.remote, c.peer.local, c.peer.listener = remote, &p.address, listener
 	if p.address.Addr().IsUnspecified() {
-		c.peer.local = socket.Local(fd)
+		c.peer.local = new(socket.Local(fd))
 	}
 	c.loop.Post(c.begin)
 }

@@ -91,7 +91,7 @@ func (*tlsTransport) Close() error                     { return nil }
 func (*tlsTransport) SetDeadline(time.Time) error      { return nil }
 func (*tlsTransport) SetReadDeadline(time.Time) error  { return nil }
 func (*tlsTransport) SetWriteDeadline(time.Time) error { return nil }
-func (t *tlsTransport) LocalAddr() net.Addr            { return net.TCPAddrFromAddrPort(t.conn.peer.local) }
+func (t *tlsTransport) LocalAddr() net.Addr            { return net.TCPAddrFromAddrPort(t.conn.peer.Local()) }
 func (t *tlsTransport) RemoteAddr() net.Addr           { return net.TCPAddrFromAddrPort(t.conn.peer.remote) }
 
 // decrypt fills p with plaintext, as far as whole records have arrived.
