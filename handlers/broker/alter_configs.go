@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -59,6 +60,9 @@ func errNullValue(config string) error {
 func (b *Broker) editConfigs(target resource, validateOnly bool, edit func(overrides map[string]string) error) error {
 	if target.kind != kmsg.ConfigResourceTypeTopic {
 		return wire.Errorf(wire.InvalidRequest, "only topics can be altered here; the server's settings change by a reload or on the control listener")
+	}
+	if err := storage.CheckTopicName(target.name); err != nil {
+		return err
 	}
 	b.changes.Lock()
 	defer b.changes.Unlock()

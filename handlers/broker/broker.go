@@ -13,6 +13,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -27,12 +28,13 @@ import (
 // any goroutine.
 type Broker struct {
 	// Set by Open, then read-only.
-	config   Config
-	logger   zerolog.Logger
-	store    *storage.Store
-	groups   *groups.Coordinator
-	table    *handlers.Table
-	replicas []int32 // this node alone, shared by every Metadata response
+	config     Config
+	logger     zerolog.Logger
+	peerLogger zerolog.Logger // sampled, for lines that a client can cause at will
+	store      *storage.Store
+	groups     *groups.Coordinator
+	table      *handlers.Table
+	replicas   []int32 // this node alone, shared by every Metadata response
 
 	// changes is held from the checks on a topic or its configs to the change
 	// that they allow.
@@ -61,6 +63,7 @@ func Open(config Config) (*Broker, error) {
 		return nil, err
 	}
 	b := &Broker{config: config, logger: config.Logger, store: store, replicas: []int32{config.NodeID}}
+	b.peerLogger = b.logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second})
 	b.rewrites = make(chan struct{}, maxRewrites)
 	if b.groups, err = groups.Open(store, config.Groups.coordinatorConfig(config.Logger)); err != nil {
 		return nil, errors.Join(err, store.Close())

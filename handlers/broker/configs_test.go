@@ -111,6 +111,7 @@ func TestIncrementalChanges(t *testing.T) {
 	expectCode(t, "not a list", c.alter("t", sound, configChange{Name: "segment.ms", Op: kmsg.IncrementalAlterConfigOpAppend, Value: new("1")}), wire.InvalidConfig)
 	expectCode(t, "null", c.alter("t", sound, configChange{Name: "segment.ms"}), wire.InvalidRequest)
 	expectCode(t, "twice", c.alter("t", sound, sound), wire.InvalidRequest)
+	expectCode(t, "illegal name", c.alter("a b", sound), wire.InvalidTopicException)
 	expectCode(t, "unknown topic", c.alter("absent", sound), wire.UnknownTopicOrPartition)
 	trial := &kmsg.IncrementalAlterConfigsRequest{ValidateOnly: true, Resources: []kmsg.IncrementalAlterConfigsRequestResource{
 		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: "t", Configs: []configChange{sound}},

@@ -57,7 +57,11 @@ func (b *Broker) createTopic(topic kmsg.CreateTopicsRequestTopic, validateOnly b
 	if err := b.checkNewName(topic.Topic); err != nil {
 		return err
 	}
-	overrides, err := b.configsWanted(topic)
+	sent, err := configsSent(topic)
+	if err != nil {
+		return err
+	}
+	overrides, err := b.normalizeConfigs(sent)
 	if err != nil {
 		return err
 	}
@@ -79,13 +83,13 @@ func (b *Broker) createTopic(topic kmsg.CreateTopicsRequestTopic, validateOnly b
 	result.NumPartitions, result.ReplicationFactor = int32(partitions), 1
 	for i := range topicconfig.Keys {
 		key := &topicconfig.Keys[i]
-		winner := b.configsOf(overrides).Layers(key)[0]
+		winner := b.configsOf(sent).Layers(key)[0] // Kafka echoes values as they were spelled
 		result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: key.Name, Value: &winner.Value, Source: int8(winner.Source)})
 	}
 	return nil
 }
 
-func (b *Broker) configsWanted(topic kmsg.CreateTopicsRequestTopic) (map[string]string, error) {
+func configsSent(topic kmsg.CreateTopicsRequestTopic) (map[string]string, error) {
 	overrides := make(map[string]string, len(topic.Configs))
 	for _, config := range topic.Configs {
 		if config.Value == nil {
@@ -93,7 +97,7 @@ func (b *Broker) configsWanted(topic kmsg.CreateTopicsRequestTopic) (map[string]
 		}
 		overrides[config.Name] = *config.Value
 	}
-	return b.normalizeConfigs(overrides)
+	return overrides, nil
 }
 
 func (b *Broker) checkPlacement(topic kmsg.CreateTopicsRequestTopic) error {

@@ -23,8 +23,6 @@ const (
 	// bytes for each topic and partition that they name. Past it, a fetch is
 	// answered at once with what there is.
 	maxWatchedPartitions = 250_000
-
-	firstZstdFetchVersion = 10
 )
 
 // fetch is one Fetch request, copied out of its frame. It belongs to the worker
@@ -96,9 +94,6 @@ func (f *fetch) copyPartitions(request *wire.FetchRequest) error {
 			return errTooManyPartitions
 		}
 		topic, topicErr := f.broker.topicOf(named, f.version)
-		if topicErr == nil && f.version < firstZstdFetchVersion && f.broker.policyOf(topic).codec == wire.Zstd {
-			topicErr = wire.UnsupportedCompressionType
-		}
 		start := len(f.names)
 		f.names = append(f.names, named.Name...)
 		named.Name = f.names[start:]
@@ -109,7 +104,7 @@ func (f *fetch) copyPartitions(request *wire.FetchRequest) error {
 			partition := fetchPartition{index: wanted.Index, offset: wanted.Offset, maxBytes: max(0, wanted.MaxBytes)}
 			err := topicErr
 			if err == nil {
-				partition.log, err = findLog(topic, wanted.Index, wanted.CurrentLeaderEpoch)
+				partition.log, err = findLog(topic, wanted.Index, max(wanted.CurrentLeaderEpoch, unknown))
 			}
 			partition.code = codeOf(err)
 			f.partitions = append(f.partitions, partition)

@@ -148,7 +148,6 @@ func TestFetchGivesBackEveryFile(t *testing.T) {
 func TestFetchErrorsAreAnsweredAtOnce(t *testing.T) {
 	c := startServer(t).dial(t)
 	id := c.createTopic("t", 1)
-	c.createTopic("zstd", 1, "compression.type=zstd")
 	c.produce("t", batchOf(t, "a", "b"))
 	c.deleteRecords("t", 1)
 	withEpoch := func(epoch int32) *kmsg.FetchRequest {
@@ -156,19 +155,17 @@ func TestFetchErrorsAreAnsweredAtOnce(t *testing.T) {
 		request.Topics[0].Partitions[0].CurrentLeaderEpoch = epoch
 		return request
 	}
-	oldZstd, strangeID := longPoll("zstd", 0), longPoll("", 0)
-	oldZstd.Version, strangeID.Version = 9, 13
+	strangeID := longPoll("", 0)
+	strangeID.Version = 13
 	id[0]++
 	strangeID.Topics[0].TopicID = id
 
 	for want, requests := range map[wire.ErrorCode][]*kmsg.FetchRequest{
-		wire.None:                       {withEpoch(0), fetchRequest("t", 2)},
-		wire.OffsetOutOfRange:           {longPoll("t", 3), longPoll("t", 0), longPoll("t", -1)},
-		wire.UnknownTopicOrPartition:    {longPoll("absent", 0)},
-		wire.UnknownLeaderEpoch:         {withEpoch(1)},
-		wire.FencedLeaderEpoch:          {withEpoch(-2)},
-		wire.UnsupportedCompressionType: {oldZstd},
-		wire.UnknownTopicID:             {strangeID},
+		wire.None:                    {withEpoch(0), withEpoch(-2), fetchRequest("t", 2)},
+		wire.OffsetOutOfRange:        {longPoll("t", 3), longPoll("t", 0), longPoll("t", -1)},
+		wire.UnknownTopicOrPartition: {longPoll("absent", 0)},
+		wire.UnknownLeaderEpoch:      {withEpoch(1)},
+		wire.UnknownTopicID:          {strangeID},
 	} {
 		for _, request := range requests {
 			topic := ask[*kmsg.FetchResponse](c, request).Topics[0]

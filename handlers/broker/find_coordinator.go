@@ -16,6 +16,9 @@ const (
 	shareCoordinator
 )
 
+// lastLibrdkafkaVersion is the newest version of this API that librdkafka sends.
+const lastLibrdkafkaVersion = 2
+
 func (b *Broker) findCoordinator(call *handlers.Call, request *kmsg.FindCoordinatorRequest) kmsg.Response {
 	found := kmsg.FindCoordinatorResponseCoordinator{NodeID: unknown, Port: unknown}
 	switch request.CoordinatorType {
@@ -23,7 +26,7 @@ func (b *Broker) findCoordinator(call *handlers.Call, request *kmsg.FindCoordina
 		found.NodeID = b.config.NodeID
 		found.Host, found.Port = call.Listener().Advertised(call.Peer())
 	case transactionCoordinator:
-		found.ErrorCode, found.ErrorMessage = outcome(errTransactions)
+		found.ErrorCode, found.ErrorMessage = outcome(b.refuseTransactions(call))
 	case shareCoordinator:
 		found.ErrorCode, found.ErrorMessage = outcome(wire.Errorf(wire.InvalidRequest, "share groups need --upstream"))
 	default:
@@ -39,4 +42,14 @@ func (b *Broker) findCoordinator(call *handlers.Call, request *kmsg.FindCoordina
 		response.Coordinators = append(response.Coordinators, found)
 	}
 	return response
+}
+
+// refuseTransactions also logs, because some clients hide the code and the message.
+func (b *Broker) refuseTransactions(call *handlers.Call) error {
+	b.peerLogger.Warn().Stringer("peer", call.Peer().Remote()).Msg("refusing a transactional producer: transactions need --upstream")
+	if call.Header.Version <= lastLibrdkafkaVersion {
+		// It retries every other code in silence, until it times out.
+		return wire.Errorf(wire.TransactionalIDAuthorizationFailed, "%s", messageOf(errTransactions))
+	}
+	return errTransactions
 }

@@ -52,11 +52,14 @@ func TestListOffsetsErrors(t *testing.T) {
 	c := startServer(t).dial(t)
 	c.createTopic("t", 1)
 	twice, ahead := listOffsetsRequest(10, "t", latestOffset), listOffsetsRequest(10, "t", latestOffset)
+	behind := listOffsetsRequest(10, "t", latestOffset)
+	behind.Topics[0].Partitions[0].CurrentLeaderEpoch = -2
 	twice.Topics = append(twice.Topics, twice.Topics[0])
 	ahead.Topics[0].Partitions[0].CurrentLeaderEpoch = 1
 	for want, request := range map[wire.ErrorCode]*kmsg.ListOffsetsRequest{
 		wire.InvalidRequest:          twice,
 		wire.UnknownLeaderEpoch:      ahead,
+		wire.FencedLeaderEpoch:       behind,
 		wire.UnknownTopicOrPartition: listOffsetsRequest(10, "absent", latestOffset),
 	} {
 		result := ask[*kmsg.ListOffsetsResponse](c, request).Topics[0].Partitions[0]
