@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/headgate-kafka/headgate/bench/internal/process"
@@ -101,6 +102,8 @@ func (s *Server) StartHeadgate(ctx context.Context, program, upstream string, fl
 func (s *Server) start(ctx context.Context, command *exec.Cmd, ready func() error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
+	// Ctrl-C goes to a whole process group, and a proxy must outlive it for the topic behind it to be removed.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	launched := time.Now()
 	if s.Process, err = process.Start(command, s.cpus, filepath.Join(s.Directory, "server.log")); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
@@ -135,19 +136,24 @@ func TestInterruptRemovesTheTopicAndTheServer(t *testing.T) {
 	server, temporary := harness.Serve(t), t.TempDir()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*harness.Patience)
 	defer cancel()
-	for _, flags := range [][]string{{"-b", server.Address()}, {"--upstream", server.Address()}, {}} {
-		command := exec.CommandContext(ctx, harness.Binary(t), brief(append(flags, "-d=1h")...)...)
+	// With --upstream the direct row runs first, so that case waits for the proxy's turn.
+	for _, flags := range [][]string{{"-b", server.Address(), "-d=1h"}, {"-d=1h"}, {"--upstream", server.Address(), "--rounds=1000"}} {
+		command := exec.CommandContext(ctx, harness.Binary(t), brief(flags...)...)
 		var output bytes.Buffer
 		command.Env, command.Stdout, command.Stderr = append(os.Environ(), "TMPDIR="+temporary), &output, &output
+		command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // as a shell does, for Ctrl-C to reach the group
 		if err := command.Start(); err != nil {
 			t.Fatal(err)
 		}
 		harness.Eventually(t, "the topic to be created", func() bool {
+			if logs, _ := filepath.Glob(filepath.Join(temporary, "*", "server.log")); flags[0] != "-b" && len(logs) == 0 {
+				return false
+			}
 			remote, _ := filepath.Glob(filepath.Join(server.DataDir, "headgate-bench-*-0"))
 			own, _ := filepath.Glob(filepath.Join(temporary, "*", "data", "headgate-bench-*-0"))
 			return len(remote)+len(own) > 0
 		})
-		if err := command.Process.Signal(os.Interrupt); err != nil {
+		if err := syscall.Kill(-command.Process.Pid, syscall.SIGINT); err != nil {
 			t.Fatal(err)
 		}
 		if _ = command.Wait(); command.ProcessState.ExitCode() != 1 || !strings.HasSuffix(output.String(), "interrupted\n") {

@@ -97,7 +97,7 @@ func (f *benchFlags) run(command *cobra.Command, arguments []string) error {
 		return fmt.Errorf("--html: %w", err)
 	}
 	// The first signal stops the load and cleans up. The second ends the process.
-	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	erase := f.showProgress(command.ErrOrStderr())
