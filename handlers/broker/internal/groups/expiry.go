@@ -34,7 +34,7 @@ func (c *Coordinator) expire(g *group) {
 		}
 	}
 	if c.deleteOffsets(g, expired) == wire.None && g.state == empty && len(g.offsets) == 0 && len(g.invited) == 0 {
-		c.deleteGroup(g)
+		_ = c.deleteGroup(g)
 	}
 }
 

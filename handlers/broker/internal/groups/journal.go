@@ -109,6 +109,6 @@ func (c *Coordinator) saveMembers(g *group, done func()) {
 	if len(saved.value) > maxBatchBytes {
 		saved = groupRecord(g, nil)
 	}
-	c.write(only(saved))
+	_ = c.write(only(saved)) // it logs its own failure
 	c.whenDurable(func(wire.ErrorCode) { done() })
 }
