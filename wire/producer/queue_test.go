@@ -2,6 +2,7 @@ package producer
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -164,10 +165,11 @@ func TestTopicIsAwaitedWhileItIsCreated(t *testing.T) {
 }
 
 func TestMissingTopicAndUnreachableCluster(t *testing.T) {
-	r := newRig(t, Config{}, 0)
-	r.send(0, "connects")
-	r.pipeline.config.TopicTimeout = time.Second
-	_, err := r.Partitions(patient(t), "missing")
+	r := newRig(t, Config{TopicTimeout: 100 * time.Millisecond})
+	err := client.ErrTimeout
+	for ctx := patient(t); errors.Is(err, client.ErrTimeout); { // a slow machine may get no answer in that time
+		_, err = r.Partitions(ctx, "t")
+	}
 	expectError(t, err, wire.UnknownTopicOrPartition)
 
 	_, err = newProducer(t, Config{TopicTimeout: time.Hour}, mockbroker.DeadAddress(t)).Partitions(patient(t), "t")

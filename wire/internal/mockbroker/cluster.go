@@ -68,11 +68,17 @@ func Start(t testing.TB, nodes int, scripted ...wire.APIKey) *Cluster {
 	return c
 }
 
-// DeadAddress returns a loopback address on which nothing listens.
+// DeadAddress returns a loopback address that refuses connections. It is the dialling end of one, which keeps the
+// port from being handed to a listener while the test runs.
 func DeadAddress(t testing.TB) string {
 	listener := listen(t)
-	_ = listener.Close()
-	return listener.Addr().String()
+	t.Cleanup(func() { _ = listener.Close() })
+	holder, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}).Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = holder.Close() })
+	return holder.LocalAddr().String()
 }
 
 func listen(t testing.TB) net.Listener {
