@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"fmt"
 	"regexp"
 	"unique"
 
@@ -20,39 +19,60 @@ var softwarePattern = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9]
 // error, after which the connection stays open so that the client can try
 // again. If err is not nil the request did not parse: close the connection.
 func AppendAPIVersions(dst []byte, header wire.RequestHeader, body []byte, list []kmsg.ApiVersionsResponseApiKey) (reply []byte, accepted bool, err error) {
-	_, response, err := negotiate(header, body, list)
+	own := servedVersions(wire.APIVersions)
+	for _, entry := range list {
+		if entry.ApiKey == own.ApiKey {
+			own = entry
+		}
+	}
+	_, response, err := checkAPIVersions(header.Version, body, own)
 	if err != nil {
 		return nil, false, err
 	}
-	return wire.AppendResponse(dst, header.CorrelationID, response), response.ErrorCode == 0, nil
+	if accepted = response == nil; accepted {
+		response = offer(header.Version, list)
+	}
+	return wire.AppendResponse(dst, header.CorrelationID, response), accepted, nil
 }
 
 func (t *Table) answerAPIVersions(call *Call) {
 	defer t.releaseBody(t.admitBody(call.Body))
-	request, response, err := negotiate(call.Header, call.Body, t.list())
-	if err != nil {
+	software, rejection, err := checkAPIVersions(call.Header.Version, call.Body, servedVersions(wire.APIVersions))
+	switch session := call.session; {
+	case err != nil:
 		call.Malformed(err)
-		return
-	}
-	if session := call.session; response.ErrorCode == 0 {
-		if request.ClientSoftwareName != "" {
-			software := request.ClientSoftwareName + " " + request.ClientSoftwareVersion
-			session.software = unique.Make(fmt.Sprintf("%.*s", maxSoftwareChars, software))
+	case rejection != nil:
+		call.Reply(wire.AppendResponse(call.Buffer(), call.Header.CorrelationID, rejection))
+	default:
+		if software != "" {
+			session.software = unique.Make(software[:min(len(software), maxSoftwareChars)])
 		}
 		if session.login != nil {
 			session.login.VersionsAnswered()
 		}
+		call.Reply(append(call.Begin(), t.offers()[call.Header.Version]...))
 	}
-	call.Reply(wire.AppendResponse(call.Buffer(), call.Header.CorrelationID, response))
 }
 
-func (t *Table) list() (list []kmsg.ApiVersionsResponseApiKey) {
+// encodeOffers returns the body of a successful response, by version. Every new
+// connection asks for one, so they are encoded once.
+func (t *Table) encodeOffers() (bodies [][]byte) {
+	var list []kmsg.ApiVersionsResponseApiKey
 	for key, handler := range t.handlers {
 		if handler != nil {
 			list = append(list, servedVersions(wire.APIKey(key)))
 		}
 	}
-	return list
+	for version := range servedVersions(wire.APIVersions).MaxVersion + 1 {
+		bodies = append(bodies, offer(version, list).AppendTo(nil))
+	}
+	return bodies
+}
+
+func offer(version int16, list []kmsg.ApiVersionsResponseApiKey) *kmsg.ApiVersionsResponse {
+	response := kmsg.NewPtrApiVersionsResponse()
+	response.Version, response.ApiKeys = version, list
+	return response
 }
 
 func servedVersions(key wire.APIKey) kmsg.ApiVersionsResponseApiKey {
@@ -60,28 +80,26 @@ func servedVersions(key wire.APIKey) kmsg.ApiVersionsResponseApiKey {
 	return kmsg.ApiVersionsResponseApiKey{ApiKey: int16(key), MinVersion: versions.Min, MaxVersion: versions.Max}
 }
 
-func negotiate(header wire.RequestHeader, body []byte, list []kmsg.ApiVersionsResponseApiKey) (*kmsg.ApiVersionsRequest, *kmsg.ApiVersionsResponse, error) {
-	own := servedVersions(wire.APIVersions)
-	for _, entry := range list {
-		if entry.ApiKey == own.ApiKey {
-			own = entry
-		}
-	}
-	request, response := &kmsg.ApiVersionsRequest{Version: header.Version}, kmsg.NewPtrApiVersionsResponse()
-	if header.Version < own.MinVersion || header.Version > own.MaxVersion {
+// checkAPIVersions returns the client's software, which versions before 3 do not
+// name, or else the response that rejects the request.
+func checkAPIVersions(version int16, body []byte, own kmsg.ApiVersionsResponseApiKey) (software string, rejection *kmsg.ApiVersionsResponse, err error) {
+	if version < own.MinVersion || version > own.MaxVersion {
 		// Version 0 is the one form that a client of any age can read.
-		response.ErrorCode = int16(wire.UnsupportedVersion)
-		response.ApiKeys = []kmsg.ApiVersionsResponseApiKey{own}
-		return request, response, nil
+		rejection = offer(0, []kmsg.ApiVersionsResponseApiKey{own})
+		rejection.ErrorCode = int16(wire.UnsupportedVersion)
+		return "", rejection, nil
 	}
-	if err := wire.Decode(request, body); err != nil {
-		return nil, nil, err
+	if version < 3 {
+		return "", nil, nil
 	}
-	response.Version = header.Version
-	if header.Version >= 3 && (!softwarePattern.MatchString(request.ClientSoftwareName) || !softwarePattern.MatchString(request.ClientSoftwareVersion)) {
-		response.ErrorCode = int16(wire.InvalidRequest)
-		return request, response, nil
+	request := kmsg.ApiVersionsRequest{Version: version}
+	if err := wire.Decode(&request, body); err != nil {
+		return "", nil, err
 	}
-	response.ApiKeys = list
-	return request, response, nil
+	if !softwarePattern.MatchString(request.ClientSoftwareName) || !softwarePattern.MatchString(request.ClientSoftwareVersion) {
+		rejection = offer(version, nil)
+		rejection.ErrorCode = int16(wire.InvalidRequest)
+		return "", rejection, nil
+	}
+	return request.ClientSoftwareName + " " + request.ClientSoftwareVersion, nil, nil
 }

@@ -9,6 +9,11 @@ import (
 	"github.com/headgate-kafka/headgate/wire"
 )
 
+// maxDeniedBodyBytes limits a denied request, other than Produce, that gets an
+// answer. Building one can take two hundred times the size of the request, and
+// the proxy does so on an event loop.
+const maxDeniedBodyBytes = 256 << 10
+
 // DenyList is a set of APIs that are refused to every client. The zero value
 // denies nothing.
 type DenyList struct {
@@ -58,11 +63,11 @@ func joinAPIs(keys []wire.APIKey, separator string) string {
 // the request names. It does not block.
 //
 // An error means that there is no such response, and that the connection must
-// close: the request does not parse, or it is a Produce with acks=0, for which
-// closing is Kafka's only way to say no.
+// close: the request does not parse, or is an admin request over 256 KiB, or is
+// a Produce with acks=0, for which closing is Kafka's only way to say no.
 func AppendDenial(dst []byte, header wire.RequestHeader, body []byte) ([]byte, error) {
-	if header.Key != wire.Produce && len(body) > MaxControlFrameBytes {
-		return nil, fmt.Errorf("a %v request of %d bytes is over the limit of %d", header.Key, len(body), MaxControlFrameBytes)
+	if header.Key != wire.Produce && len(body) > maxDeniedBodyBytes {
+		return nil, fmt.Errorf("%v is denied by deny.apis, and at %d bytes is too large to answer", header.Key, len(body))
 	}
 	reply, err := refusal.Append(dst, header, body, refusal.Reason{Message: header.Key.String() + " is denied by Headgate's deny.apis setting"})
 	if err != nil {

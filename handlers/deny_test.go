@@ -81,6 +81,18 @@ func TestEveryDeniableAPIGetsAnAuthorizationErrorInEveryVersion(t *testing.T) {
 	}
 }
 
+func TestADeniedRequestThatIsHugeOrMalformedGetsNoAnswer(t *testing.T) {
+	header := wire.RequestHeader{Key: wire.DeleteTopics, Version: 5}
+	for want, body := range map[string][]byte{
+		"too large": (&kmsg.DeleteTopicsRequest{Version: 5, TopicNames: make([]string, 300_000)}).AppendTo(nil),
+		"bytes end": {9},
+	} {
+		if reply, err := handlers.AppendDenial(nil, header, body); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %d bytes and error %v, want %q", len(reply), err, want)
+		}
+	}
+}
+
 func TestParseDenyList(t *testing.T) {
 	list, err := handlers.ParseDenyList(" unregistercontroller, deleteTopics ,Produce,")
 	if err != nil || list.String() != "Produce,DeleteTopics,UnregisterController" || !list.Denies(wire.Produce) || list.Denies(wire.Fetch) || list.Denies(-1) {

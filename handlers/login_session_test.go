@@ -103,8 +103,9 @@ func TestOnlyAClientThatHasNotLoggedInMeetsTheDeadline(t *testing.T) {
 	open, guarded := start(&handlers.Listener{}), start(saslListener(t, handlers.SASL{}))
 	anonymous, alice := open.Dial(t), guarded.Dial(t)
 	askPrincipal(anonymous)
-	sendPlainLogin(alice, password)
-	receiveLoginError(alice)
+	if sendPlainLogin(alice, password); receiveLoginError(alice) != wire.None {
+		t.Fatal("the right password failed")
+	}
 
 	slow := guarded.Dial(t)
 	testserver.Ask[*kmsg.SASLHandshakeResponse](slow, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"})

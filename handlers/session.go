@@ -3,6 +3,7 @@ package handlers
 import (
 	"encoding/binary"
 	"fmt"
+	"sync"
 	"unique"
 
 	"github.com/headgate-kafka/headgate/reactor"
@@ -25,8 +26,10 @@ type session struct {
 	peer     *reactor.Peer
 	login    *Login                // nil if the listener asks for none
 	software unique.Handle[string] // from ApiVersions; interned, as idle connections must be small
-	call     Call                  // the one that is running
 }
+
+// spareCalls lends a Call to each running handler, so that no idle connection has one.
+var spareCalls = sync.Pool{New: func() any { return new(Call) }}
 
 // Admit implements reactor.Session.
 func (s *session) Admit(size int, head []byte) error {
@@ -77,9 +80,11 @@ func (s *session) Handle(request *reactor.Request) {
 	case s.listener.Deny.Denies(header.Key):
 		s.deny(request, header, body)
 	default:
-		s.call = Call{Request: request, Header: header, Body: body, session: s}
-		s.table.handlers[header.Key](&s.call)
-		s.call = Call{} // an idle connection must not pin its last frame
+		call := spareCalls.Get().(*Call)
+		*call = Call{Request: request, Header: header, Body: body, session: s}
+		s.table.handlers[header.Key](call)
+		*call = Call{}
+		spareCalls.Put(call)
 	}
 }
 

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -26,12 +27,14 @@ const (
 // [Table.Sessions].
 type Table struct {
 	handlers    [wire.MaxAPIKey + 1]func(*Call)
-	largeBodies chan struct{} // a semaphore
+	largeBodies chan struct{}   // a semaphore
+	offers      func() [][]byte // encodeOffers, run once
 }
 
 // NewTable returns a table that answers ApiVersions and the SASL APIs.
 func NewTable() *Table {
 	table := &Table{largeBodies: make(chan struct{}, maxLargeBodies)}
+	table.offers = sync.OnceValue(table.encodeOffers)
 	table.Raw(wire.APIVersions, table.answerAPIVersions)
 	table.Raw(wire.SASLHandshake, answerStraySASL)
 	table.Raw(wire.SASLAuthenticate, answerStraySASL)

@@ -54,7 +54,7 @@ func TestSnappyInJavasFraming(t *testing.T) {
 }
 
 func TestDataThatOnlyS2CanReadIsRefused(t *testing.T) {
-	extended := s2.Encode(nil, encodeRecordsByKmsg(kmsg.Record{Value: longValue}))
+	extended := s2.Encode(nil, encodeRecordsByKmsg(kmsg.Record{Value: longValue})) //nolint:staticcheck // this format is the bad input
 	if _, err := wire.ValidateProduced(oneRecord(int16(wire.Snappy), string(extended)), wire.ProduceRules{}); !errors.Is(err, wire.InvalidRecord) {
 		t.Errorf("got %v", err)
 	}

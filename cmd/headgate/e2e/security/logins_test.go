@@ -98,7 +98,9 @@ func TestClientsLogInOverTLS(t *testing.T) {
 
 			var written []string
 			for name, run := range map[string]client{"java": runJava, "kcat": runKcat, "franz-go": runFranzGo, "kafka-python": runKafkaPython} {
-				t.Run(name, func(t *testing.T) { written = append(written, tryAll(t, run, site.attempts(t, name, server), server)...) })
+				t.Run(name, func(t *testing.T) {
+					written = append(written, tryAll(t, run, site.attempts(t, name, server), server)...)
+				})
 			}
 			if slices.Sort(written); !slices.Equal(readAll(t, log.Listeners["PLAINTEXT"]), written) {
 				t.Errorf("the topic holds %q, want %q", readAll(t, log.Listeners["PLAINTEXT"]), written)
