@@ -48,10 +48,6 @@ func (out *output) pending() []segment {
 	return out.queue.segments[out.queue.head:]
 }
 
-func (c *Conn) acceptsOutput() bool {
-	return c.state < stateClosing && !c.out.finishing && !c.out.finished
-}
-
 // outputFull says that an accepted connection should take its replies before
 // it is read again. A dialled one is always read, or the two ends could wait for each other.
 func (c *Conn) outputFull() bool {
@@ -67,10 +63,16 @@ func (c *Conn) Unsent() int {
 	return c.out.unsent
 }
 
+// AcceptsOutput is false once output is dropped, because the connection is closing
+// or a write has failed. Unsent then reaches zero without the bytes having left.
+func (c *Conn) AcceptsOutput() bool {
+	return c.state < stateClosing && !c.out.finishing && !c.out.finished
+}
+
 // Write queues a copy of p. Output is sent once a turn. It may be queued while
 // dialling, and is dropped once the connection is closing or broken.
 func (c *Conn) Write(p []byte) {
-	if len(p) == 0 || !c.acceptsOutput() {
+	if len(p) == 0 || !c.AcceptsOutput() {
 		return
 	}
 	if pending := c.out.pending(); len(pending) > 0 {
@@ -88,7 +90,7 @@ func (c *Conn) Write(p []byte) {
 
 // WriteOwned is Write without the copy. The caller must not change p until it has been sent.
 func (c *Conn) WriteOwned(p []byte) {
-	if len(p) > 0 && c.acceptsOutput() {
+	if len(p) > 0 && c.AcceptsOutput() {
 		c.enqueue(segment{data: p})
 	}
 }
@@ -96,7 +98,7 @@ func (c *Conn) WriteOwned(p []byte) {
 // Forward is Write for a part of the data that Receive is being given. It is
 // sent as Receive returns, and copied only if the socket will not take it.
 func (c *Conn) Forward(p []byte) {
-	if len(p) == 0 || !c.acceptsOutput() {
+	if len(p) == 0 || !c.AcceptsOutput() {
 		return
 	}
 	c.enqueue(segment{data: p, borrowed: true})

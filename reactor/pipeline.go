@@ -203,7 +203,7 @@ func (p *pipeline) queueReplies() {
 	c := p.conn
 	for r := p.unqueued; r != nil && r.ended; r = r.next {
 		p.unqueued = r.next
-		if c.acceptsOutput() {
+		if c.AcceptsOutput() {
 			for _, s := range r.segments {
 				c.enqueue(s)
 			}

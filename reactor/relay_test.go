@@ -178,3 +178,23 @@ func TestDialledConnectionReportsItsEvents(t *testing.T) {
 		t.Fatalf("got %v", got)
 	}
 }
+
+func TestFailedWriteIsNotMistakenForASentOne(t *testing.T) {
+	s, listener := serve(t, Config{}, handle(echo)), listenRaw(t)
+	var dialled *Conn
+	r := s.dial(DialConfig{Address: listener.Addr().String()}, func(c *Conn) { dialled = c })
+	conn, err := listener.Accept()
+	must(t, err)
+	receive(t, r.events)
+	(&testClient{t: t, tcp: conn.(*net.TCPConn)}).reset()
+	receive(t, r.events)
+	accepts := make(chan bool)
+	s.Loop().Post(func() {
+		dialled.Write([]byte("lost"))
+		dialled.Flush()
+		accepts <- dialled.AcceptsOutput()
+	})
+	if receive(t, accepts) {
+		t.Fatal("a broken connection accepts output")
+	}
+}

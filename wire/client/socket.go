@@ -91,7 +91,7 @@ func (s *socket) writeFrame(key, version int16, encode func([]byte, int16) []byt
 
 // finishWrite ends the request without a response once the kernel has all of it, and reports whether it did.
 func (s *socket) finishWrite() bool {
-	if s.unwritten.Done == nil || s.conn.Unsent() > 0 {
+	if s.unwritten.Done == nil || s.conn.Unsent() > 0 || !s.conn.AcceptsOutput() {
 		return false
 	}
 	request := s.unwritten
