@@ -19,7 +19,9 @@ const (
 	splicingHAProxy = "HAProxy, splicing"
 	nginx           = "nginx stream"
 
-	splicing = "option splice-auto"
+	// Forced, and with large pipes. Left to splice-auto, HAProxy spends about as much on bulk traffic over loopback
+	// as it does without splicing, which is several times more.
+	splicing = "option splice-request\n\toption splice-response"
 )
 
 // One thread for one CPU, and no logging. TLS uses AES-128-GCM, which is what Go picks.
@@ -27,6 +29,7 @@ const haproxyConfig = `
 global
 	nbthread 1
 	maxconn 6000
+	tune.pipesize 1048576
 	ssl-default-bind-ciphersuites TLS_AES_128_GCM_SHA256
 defaults
 	mode tcp
