@@ -57,7 +57,16 @@ func TestPowerCutAtEveryWriteAndSync(t *testing.T) {
 			}
 			cuts++
 			known := w.promises()
-			return errors.Join(w.audit(w.disk.AfterPowerCut(0), known), w.audit(w.disk.AfterPowerCut(seed<<32|number), known))
+			// Several names may be waiting for a directory's sync, and only some mixes of them are telling.
+			outcomes := uint64(1)
+			if call.Operation == filesystem.SyncDirectory {
+				outcomes = 12
+			}
+			err := w.audit(w.disk.AfterPowerCut(0), known)
+			for outcome := range outcomes {
+				err = cmp.Or(err, w.audit(w.disk.AfterPowerCut(seed<<32|number<<8|outcome), known))
+			}
+			return err
 		})
 		check(t, w.run(12))
 		check(t, w.audit(w.disk.AfterPowerCut(0), w.promises()))

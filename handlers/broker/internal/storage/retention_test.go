@@ -1,9 +1,11 @@
 package storage_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 )
 
@@ -102,4 +104,27 @@ func TestBackgroundWorkNeedsNoCall(t *testing.T) {
 	})
 	r.clock.Add(1001)
 	eventually(t, "the records have expired", func() bool { return r.log().Size() == 0 })
+}
+
+func TestPowerCutDuringRetentionLeavesNoGap(t *testing.T) {
+	r := newRig(t)
+	r.create(configs{"segment.bytes": "200", "retention.ms": "1000"})
+	records := r.fill(10)
+	r.maintain()
+	r.clock.Add(1001)
+	var cuts []*filesystem.Memory
+	atEveryChange(t, r.disk, func(_ filesystem.Call, number uint64) error {
+		for outcome := range uint64(4) {
+			cuts = append(cuts, r.disk.AfterPowerCut(number<<8|outcome))
+		}
+		return nil
+	})
+	r.maintain()
+	r.wantOffsets(10, 10)
+	for _, disk := range slices.Clone(cuts) {
+		r.openOn(disk)
+		start, _ := r.log().Offsets()
+		r.wantOffsets(start, 10)
+		same(t, "records", r.records(), records[start:])
+	}
 }
