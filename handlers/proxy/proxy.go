@@ -79,7 +79,7 @@ func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, er
 		Logger: p.config.Logger.With().Str("listener", listener.Kafka.Name).Logger(),
 	}
 	shared := &relay.Config{
-		Front: f, Cluster: p.cluster, Counters: &p.counters,
+		Front: f, Cluster: p.cluster, Counters: &p.counters, Owns: p.owns,
 		DialTimeout: p.config.DialTimeout, RewriteBytes: p.config.RewriteBytes,
 		MaxRequestBytes: p.config.MaxRequestBytes, MaxInFlight: p.config.MaxInFlight,
 		SendBufferBytes: p.config.SendBufferBytes, ReceiveBufferBytes: p.config.ReceiveBufferBytes,
@@ -164,6 +164,10 @@ func (p *Proxy) allFronts() []*front.Front {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return slices.Collect(maps.Values(p.fronts))
+}
+
+func (p *Proxy) owns(address netip.AddrPort) bool {
+	return slices.ContainsFunc(p.allFronts(), func(f *front.Front) bool { return f.Owns(address) })
 }
 
 func (p *Proxy) reconcile() {

@@ -62,7 +62,7 @@ func (c *realCluster) guardedProxy(t *testing.T, arguments ...string) *harness.S
 // trespasses counts the requests that reached a guarded port without a login.
 func (c *realCluster) trespasses() (count int) {
 	for _, node := range c.Nodes() {
-		count += strings.Count(node.Log(), "Failed authentication")
+		count += strings.Count(node.Log(), "during SASL handshake")
 	}
 	return count
 }
@@ -110,7 +110,9 @@ func TestBeforeKafka(t *testing.T) {
 		equal(t, "requests that bypassed Headgate", cluster.trespasses(), 0)
 		// One that does is seen.
 		c := dial(t, cluster.Addresses("GUARDED")[1])
+		ask[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{}) // as every client begins
 		c.send(metadataRequest())
+		c.expectEnd()
 		harness.Eventually(t, "the broker logs it", func() bool { return cluster.trespasses() == 1 })
 	})
 	t.Run("old librdkafka still compresses", cluster.testCompression)

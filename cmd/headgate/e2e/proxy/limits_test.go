@@ -102,6 +102,16 @@ func digest(data []byte) string { return fmt.Sprint(len(data), crc32.ChecksumIEE
 
 func TestStalledConsumersStayUnderTheMemoryLimit(t *testing.T) {
 	t.Parallel()
+	t.Run("plaintext", func(t *testing.T) { checkStalledConsumers(t, dial) })
+	t.Run("TLS", func(t *testing.T) {
+		authority := harness.NewAuthority(t)
+		checkStalledConsumers(t, func(t *testing.T, address string) *connection {
+			return dialTLS(t, address, authority.ClientConfig(), "localhost")
+		}, serveTLS(t, authority.Issue("headgate"))...)
+	})
+}
+
+func checkStalledConsumers(t *testing.T, dial func(*testing.T, string) *connection, arguments ...string) {
 	const consumers, limit = 100, 64 << 20
 	records := noise(50 << 20)
 	response := fetchResponse(records)
@@ -116,9 +126,9 @@ func TestStalledConsumersStayUnderTheMemoryLimit(t *testing.T) {
 		}
 		return e.Key == wire.Fetch
 	})
-	server := harness.Start(t, harness.Options{WithoutRace: true, Arguments: []string{
+	server := harness.Start(t, harness.Options{WithoutRace: true, Arguments: append(arguments,
 		"--upstream", mock.address(1), fmt.Sprint("--memory-limit=", limit), "--socket-request-max-bytes=8MiB",
-	}})
+	)})
 	var stalled []*connection
 	for range consumers {
 		c := dial(t, server.Address())

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -98,4 +99,88 @@ func TestUnreachableClusterIsOneLogLineAndRecovers(t *testing.T) {
 	server.WaitUntilReady()
 	equal(t, "node", dial(t, nodeAddress(server, 1)).node(), 1)
 	equal(t, "warnings and errors", len(server.LogLines(`"level":"error"`))+len(server.LogLines(`"level":"warn"`)), 1)
+}
+
+func TestDeadBrokerThatIsAlsoASeedIsNamedOnce(t *testing.T) {
+	t.Parallel()
+	mock := newMockCluster(t, 1)
+	dead := reservedAddress(t)
+	mock.add(2, dead)
+	server := startProxy(t, mock.address(1)+","+dead)
+	mock.stop(2)
+	for range 10 {
+		c := dial(t, nodeAddress(server, 2))
+		c.send(metadataRequest())
+		c.expectEnd()
+	}
+	server.WaitForLog("cannot reach a broker", dead)
+	mock.add(2, dead)
+	equal(t, "node", dial(t, nodeAddress(server, 2)).node(), 2)
+	server.WaitForLog("broker is reachable again", dead)
+	equal(t, "warnings", len(server.LogLines(`"level":"warn"`)), 1)
+}
+
+func TestSeedThatAcceptsAndHangsUpIsAvoided(t *testing.T) {
+	t.Parallel()
+	mock := newMockCluster(t, 1, 2)
+	var tried atomic.Int64
+	mock.handle(func(e *exchange) bool {
+		if e.node == 1 {
+			tried.Add(1)
+			_ = e.conn.Close()
+		}
+		return e.node == 1
+	})
+	server := startProxy(t, mock.address(1)+","+mock.address(2))
+	for range 8 {
+		c := dial(t, server.Address())
+		c.send(&kmsg.ApiVersionsRequest{})
+		_, _ = readFrame(c) // an answer or the end
+	}
+	equal(t, "clients sent to it", tried.Load(), 1)
+}
+
+// Brokers that were set up for a plain TCP relay advertise the relay's ports.
+func TestBrokerThatAdvertisesTheProxyCausesNoLoop(t *testing.T) {
+	t.Parallel()
+	mock := newMockCluster(t, 2)
+	mock.add(1, reservedAddress(t))
+	server := startProxy(t, fmt.Sprintf("1=%s,2=%s", mock.address(1), mock.address(2)), "--max-connections-per-ip=50")
+	mock.handle(func(e *exchange) bool {
+		e.reply(&kmsg.MetadataResponse{Brokers: []kmsg.MetadataResponseBroker{{NodeID: 1, Host: "localhost", Port: int32(portOf(nodeAddress(server, 1)))}}})
+		return true
+	})
+	mock.stop(1)
+	dial(t, nodeAddress(server, 2)).metadata()
+	c := dial(t, nodeAddress(server, 1))
+	c.send(metadataRequest())
+	c.expectEnd()
+	server.WaitForLog("cannot reach a broker", "Headgate's own address")
+}
+
+func TestListenersComeAndGoWithTheirBrokerPorts(t *testing.T) {
+	t.Parallel()
+	mock := newMockCluster(t, 1)
+	kept, passing := harness.FreePorts(t, 3), harness.FreePorts(t, 3)
+	one := fmt.Sprintf("upstream=%s\nlistener.security.protocol.map=A:PLAINTEXT,B:PLAINTEXT\nlisteners=A://127.0.0.1:%d", mock.address(1), kept)
+	server := harness.Start(t, harness.Options{Config: one})
+	server.WaitUntilReady()
+	staying := dial(t, harness.Loopback(kept+2))
+	for range 2 {
+		must(t, server.Reload(fmt.Sprintf("%s,B://127.0.0.1:%d", one, passing)))
+		leaving := dial(t, harness.Loopback(passing+2))
+		equal(t, "address", leaving.brokers()[1], harness.Loopback(passing+2))
+		must(t, server.Reload(one))
+		leaving.expectEnd()
+		equal(t, "ports closed", refuses(harness.Loopback(passing)) && refuses(harness.Loopback(passing+2)), true)
+		equal(t, "node", staying.node(), 1)
+	}
+}
+
+func TestBrokerPortsWorkBehindAProxyProtocolBalancer(t *testing.T) {
+	t.Parallel()
+	server := startProxy(t, newMockCluster(t, 1, 2).address(1), "--proxy-protocol-trusted-addresses=127.0.0.1")
+	c := dial(t, nodeAddress(server, 2))
+	c.write(append([]byte("PROXY TCP4 192.0.2.1 192.0.2.2 40000 443\r\n"), c.encode(metadataRequest())...))
+	equal(t, "node", receive[*kmsg.MetadataResponse](c).ControllerID, 2)
 }

@@ -31,9 +31,9 @@ const (
 	// failurePenalty is how long an address that failed is tried last, so that
 	// one that swallows packets does not delay every new client.
 	failurePenalty = 30 * time.Second
-	// forgetAfterRefreshes is how many refreshes in a row must miss a broker
-	// before it counts as removed. A restarting broker is missing too.
-	forgetAfterRefreshes = 60
+	// forgetAfterIntervals is for how many refresh intervals a broker must go
+	// unnamed before it counts as removed. A restarting broker is missing too.
+	forgetAfterIntervals = 60
 )
 
 // Config says how to find a cluster. Durations must be positive.
@@ -66,7 +66,7 @@ type failure struct {
 type broker struct {
 	declared   *Target // by the operator, or nil
 	advertised *Target // by the cluster, or nil
-	missed     int     // refreshes since it was last named
+	namedAt    time.Time
 }
 
 // targets lists the declared address first: behind a tunnel or address
@@ -75,7 +75,7 @@ func (b *broker) targets() []*Target {
 	if b.declared == nil {
 		return []*Target{b.advertised}
 	}
-	if b.advertised == nil || b.advertised.Address == b.declared.Address {
+	if b.advertised == nil || b.advertised == b.declared {
 		return []*Target{b.declared}
 	}
 	return []*Target{b.declared, b.advertised}
@@ -103,17 +103,23 @@ func New(config Config) *Cluster {
 		unreachable: errors.New("no broker has answered yet"),
 	}
 	for _, address := range config.Seeds {
-		c.seeds = append(c.seeds, c.newTarget(address))
+		c.seeds = append(c.seeds, c.target(address))
 	}
 	for _, node := range slices.Sorted(maps.Keys(config.Nodes)) {
-		target := c.newTarget(config.Nodes[node])
+		target := c.target(config.Nodes[node])
 		c.seeds = append(c.seeds, target)
 		c.brokers[node] = &broker{declared: target}
 	}
 	return c
 }
 
-func (c *Cluster) newTarget(address string) *Target {
+// target reuses a seed's target, so that one address has one record of failure.
+func (c *Cluster) target(address string) *Target {
+	for _, seed := range c.seeds {
+		if seed.Address == address {
+			return seed
+		}
+	}
 	target := &Target{Address: address, TLS: c.config.TLS}
 	if target.TLS != nil && target.TLS.ServerName == "" {
 		target.TLS = target.TLS.Clone()
@@ -130,10 +136,10 @@ func (c *Cluster) Learn(node int32, address string) {
 		known = &broker{}
 		c.brokers[node] = known
 	}
-	known.missed = 0
+	known.namedAt = time.Now()
 	previous := known.advertised
 	if previous == nil || previous.Address != address {
-		known.advertised = c.newTarget(address)
+		known.advertised = c.target(address)
 	}
 	c.mutex.Unlock()
 
@@ -145,12 +151,12 @@ func (c *Cluster) Learn(node int32, address string) {
 	}
 }
 
-// age counts one refresh against every broker, and forgets the long missing.
-func (c *Cluster) age() {
+// forgetMissing drops the brokers that have long gone unnamed.
+func (c *Cluster) forgetMissing() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for node, known := range c.brokers {
-		if known.missed++; known.missed > forgetAfterRefreshes && known.declared == nil {
+		if known.declared == nil && time.Since(known.namedAt)/forgetAfterIntervals > c.config.RefreshInterval {
 			delete(c.brokers, node)
 		}
 	}
@@ -174,8 +180,7 @@ func (c *Cluster) Targets(node int32) []*Target {
 		first := c.turn.Add(1) % uint32(len(c.seeds))
 		targets = slices.Concat(c.seeds[first:], c.seeds[:first])
 		for _, known := range c.brokers {
-			if found := known.advertised; found != nil &&
-				!slices.ContainsFunc(targets, func(t *Target) bool { return t.Address == found.Address }) {
+			if found := known.advertised; found != nil && !slices.Contains(c.seeds, found) {
 				targets = append(targets, found)
 			}
 		}

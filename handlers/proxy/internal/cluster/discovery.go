@@ -53,6 +53,9 @@ func (c *Cluster) Discover(ctx context.Context, loop *reactor.Loop) {
 		if failures > 0 {
 			c.config.Logger.Info().Msg("the Kafka cluster is reachable")
 			failures = 0
+			for _, target := range c.Targets(AnyNode) {
+				target.failure.Store(nil) // the outage's, and no news about this broker
+			}
 		} else {
 			c.logFailures()
 		}
@@ -134,12 +137,12 @@ func (d *discovery) askForBrokers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.age()
 	for _, found := range response.Brokers {
 		if found.NodeID >= 0 && found.Host != "" {
 			d.Learn(found.NodeID, net.JoinHostPort(found.Host, strconv.Itoa(int(found.Port))))
 		}
 	}
+	d.forgetMissing()
 	return nil
 }
 

@@ -36,6 +36,15 @@ func Reaches(address, boundHost string, boundPort int) bool {
 	return dialled.IsValid() && (dialled == bound || dialled.IsUnspecified() && bound.IsLoopback())
 }
 
+// Owns reports whether an address leads to one of this listener's ports.
+func (f *Front) Owns(address netip.AddrPort) bool {
+	f.mutex.Lock()
+	_, isBrokerPort := f.nodes[address.Port()]
+	f.mutex.Unlock()
+	return (isBrokerPort || address.Port() == f.Bootstrap.Port()) &&
+		Reaches(address.String(), f.Bootstrap.Addr().String(), int(address.Port()))
+}
+
 // IsLoopback reports whether only this machine can reach a socket on the host.
 func IsLoopback(host string) bool { return literal(host).IsLoopback() }
 

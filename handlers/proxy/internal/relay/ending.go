@@ -56,6 +56,11 @@ func (r *relay) brokerLeft() {
 		r.loginFailed(errors.New("it closed the connection"))
 	case r.skippedLogin():
 		r.close(fmt.Errorf("the client sent %v without logging in, and %s demands SASL", r.owed.oldest().key, r.brokerName()))
+	case r.unproven != nil && r.owed.length > 0 && r.owed.oldest().key == wire.APIVersions && !r.inputEnded:
+		// Every broker answers that. This is a port forwarder with nothing behind
+		// it, say, and the next client should try elsewhere first.
+		r.config.Cluster.Failed(r.unproven, errors.New("it accepted a connection and hung up without a response"))
+		r.close(r.cause)
 	default:
 		if r.owed.length > 0 && !r.inputEnded {
 			r.config.Cluster.Nudge()

@@ -16,6 +16,7 @@ package relay
 
 import (
 	"fmt"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +36,8 @@ type Config struct {
 	Front    *front.Front
 	Cluster  *cluster.Cluster
 	Counters *Counters
+	// Owns reports whether an address is one of the proxy's own.
+	Owns func(netip.AddrPort) bool
 	// Credentials, if set, log each connection in; the client's own login then
 	// ends at Headgate.
 	Credentials *client.Credentials
@@ -76,8 +79,8 @@ type relay struct {
 	scanner         rewrite.Scanner
 	scannedKey      int16
 
-	dialling      *dialling // nil unless a dial is under way
-	heardBroker   bool      // some response has arrived
+	dialling      *dialling       // nil unless a dial is under way
+	unproven      *cluster.Target // connected, until its first response
 	upstreamLogin *upstreamLogin
 	renewAt       time.Duration // by clock; zero if our login does not expire
 

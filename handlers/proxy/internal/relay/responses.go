@@ -85,10 +85,13 @@ func (r *relay) wantFromBroker(bytes int) (stretch, error) {
 // responseSize reads the length at the start of input.
 func (r *relay) responseSize(input []byte) (int, error) {
 	const tlsAlert, tlsMajorVersion = 21, 3
-	if !r.heardBroker && input[0] == tlsAlert && input[1] == tlsMajorVersion {
-		return 0, errors.New("it answered in TLS, where plaintext was expected: set --upstream-ssl")
+	if r.unproven != nil {
+		if input[0] == tlsAlert && input[1] == tlsMajorVersion {
+			return 0, errors.New("it answered in TLS, where plaintext was expected: set --upstream-ssl")
+		}
+		r.config.Cluster.Reached(r.unproven)
+		r.unproven = nil
 	}
-	r.heardBroker = true
 	size := int(int32(binary.BigEndian.Uint32(input)))
 	if size < 0 {
 		return 0, fmt.Errorf("a response has the length %d", size)

@@ -18,7 +18,10 @@ const (
 	maxLoginBytes = 512 << 10
 )
 
-var errLoginTimeout = errors.New("it did not answer in time")
+var (
+	errLoginTimeout = errors.New("it did not answer in time")
+	errOwnAddress   = errors.New("this is Headgate's own address; brokers must advertise theirs, or be declared in --upstream")
+)
 
 // dialling is the search for an address that accepts the connection. No byte of
 // the client's is sent before it ends, so trying another repeats no request.
@@ -76,8 +79,12 @@ func (r *relay) dialFailed(cause error) {
 }
 
 func (r *relay) connected() {
-	r.config.Cluster.Reached(r.dialling.targets[0])
-	r.dialling = nil
+	// A request to ourselves would open another connection, until descriptors ran out.
+	if r.config.Owns(r.broker.Peer().Remote()) {
+		r.broker.Abort(errOwnAddress)
+		return
+	}
+	r.unproven, r.dialling = r.dialling.targets[0], nil
 	if r.config.Credentials != nil {
 		r.logIn()
 		return
