@@ -1,0 +1,10 @@
+// Package applications tests the embedded broker with unmodified Kafka clients and tools. Its tests need the build tag
+// interop.
+//
+// Each client library is driven by a small program under testdata, and all of them take the same arguments:
+//
+//	produce ADDRESS TOPIC        sends each line of standard input, a key and a value with a tab between
+//	consume ADDRESS TOPIC GROUP  prints each value on a line, until SIGTERM makes it leave the group
+//
+// They keep their library's default settings, except that a new group starts at the earliest offset.
+package applications

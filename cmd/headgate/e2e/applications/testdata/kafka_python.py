@@ -1,0 +1,34 @@
+"""Drives kafka-python. The package's doc.go gives the arguments."""
+
+import signal
+import sys
+import threading
+
+from kafka import KafkaConsumer, KafkaProducer
+
+
+def produce(address: str, topic: str) -> None:
+    producer = KafkaProducer(bootstrap_servers=address)
+    sends = [producer.send(topic, key=key, value=value) for key, value in map(bytes.split, sys.stdin.buffer)]
+    for send in sends:
+        send.get()
+    producer.close()
+
+
+def consume(address: str, topic: str, group: str) -> None:
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    consumer = KafkaConsumer(topic, bootstrap_servers=address, group_id=group, auto_offset_reset="earliest")
+    while not stop.is_set():
+        for records in consumer.poll(timeout_ms=1000).values():
+            for record in records:
+                print(record.value.decode(), flush=True)
+    consumer.close()
+
+
+def transact(address: str) -> None:
+    KafkaProducer(bootstrap_servers=address, transactional_id="writer").init_transactions()
+
+
+if __name__ == "__main__":
+    {"produce": produce, "consume": consume, "transact": transact}[sys.argv[1]](*sys.argv[2:])
