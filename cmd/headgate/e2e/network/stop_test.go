@@ -97,11 +97,11 @@ func TestAClientThatNeverReadsCannotHoldUpTheStop(t *testing.T) {
 func TestTheStopClosesConnectionsThatQuotasHold(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{Config: "max.connections=2\nmax.connection.creation.rate.per.ip=1"})
-	var held []*client
-	for range 5 { // one served, one held for its address's rate, the rest waiting for a slot
+	held := []*client{dial(t, server.Address())}
+	must(t, held[0].ping()) // First, or another could take the address's one turn.
+	for range 4 {           // One is held for its address's rate, and the rest wait for a slot.
 		held = append(held, dial(t, server.Address()))
 	}
-	must(t, held[0].ping())
 	server.Signal(syscall.SIGTERM)
 	for _, c := range held {
 		wantClosed(t, c.pong())
