@@ -10,8 +10,11 @@ import (
 func TestIdleConnectionsCostNoGoroutineAndUnderAKibibyte(t *testing.T) {
 	const connections, atOnce = 10_000, 100
 	server := harness.Start(t, harness.Options{WithoutRace: true})
+	goroutines, before := server.Goroutines(), server.ResidentBytes()
+
 	// Each connection has made a request, as real ones have, before it falls idle.
-	connectSome := func() (clients []*client) {
+	for range connections / atOnce {
+		var clients []*client
 		for range atOnce {
 			c := dial(t, server.Address())
 			socket, _ := c.Conn.(*net.TCPConn)
@@ -22,21 +25,6 @@ func TestIdleConnectionsCostNoGoroutineAndUnderAKibibyte(t *testing.T) {
 		for _, c := range clients {
 			must(t, c.pong())
 		}
-		return clients
-	}
-
-	// The baseline is a server that has worked: a new one has yet to touch its code,
-	// its read buffers and the heap that Go fills before it first collects.
-	for range connections / 2 / atOnce {
-		for _, c := range connectSome() {
-			must(t, c.Close())
-		}
-	}
-	waitForMetric(t, server, 0, "headgate_connections")
-	goroutines, before := server.Goroutines(), server.ResidentBytes()
-
-	for range connections / atOnce {
-		connectSome()
 	}
 	waitForMetric(t, server, connections, "headgate_connections")
 	each := (server.ResidentBytes() - before) / connections
