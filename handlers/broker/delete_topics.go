@@ -55,10 +55,11 @@ func (b *Broker) deleteTopic(reference topicReference, result *kmsg.DeleteTopics
 	if err := refuseInternal(topic.Name); err != nil {
 		return err
 	}
-	if err := b.store.DeleteTopic(topic.Name); err != nil {
-		return err
+	err = b.store.DeleteTopic(topic.Name)
+	if b.store.Topic(topic.Name) == nil { // also when its files could not be removed
+		b.groups.TopicDeleted(topic.Name)
+		b.census.remove(topic)
+		b.logger.Info().Str("topic", topic.Name).Msg("deleted topic")
 	}
-	b.groups.TopicDeleted(topic.Name)
-	b.logger.Info().Str("topic", topic.Name).Msg("deleted topic")
-	return nil
+	return err
 }

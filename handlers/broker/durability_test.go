@@ -143,6 +143,23 @@ func TestFailedReadIsAStorageErrorOfItsPartitionAlone(t *testing.T) {
 	expect(t, "the other", valuesIn(t, partitions[1].RecordBatches), "b")
 }
 
+func TestNameIsFreeAfterADeletionThatLeftFiles(t *testing.T) {
+	s := startServer(t)
+	c := s.dial(t)
+	c.createTopic("t", 1)
+	c.produce("t", batchOf(t, "old"))
+	s.disk.Intercept(func(call filesystem.Call) error {
+		if call.Operation == filesystem.RemoveFile {
+			return syscall.EIO
+		}
+		return nil
+	})
+	expectCode(t, "delete", c.deleteTopic("t"), wire.KafkaStorageError)
+	s.disk.Intercept(nil)
+	c.createTopic("t", 1)
+	expect(t, "offset in the new topic", c.produce("t", batchOf(t, "new")), 0)
+}
+
 func TestFsyncNeverAcknowledgesWithoutASync(t *testing.T) {
 	s := startServer(t, func(config *Config) { config.Fsync = FsyncNever })
 	c := s.dial(t)

@@ -67,7 +67,8 @@ func (b *Broker) applyChange(overrides map[string]string, change configChange) e
 		if change.Op == kmsg.IncrementalAlterConfigOpAppend {
 			items = append(items, named...) // normalizing drops the repeats
 		} else {
-			items = slices.DeleteFunc(items, func(item string) bool { return slices.Contains(named, item) })
+			unwanted := countBy(named, func(item string) string { return item })
+			items = slices.DeleteFunc(items, func(item string) bool { return unwanted[item] > 0 })
 		}
 		overrides[change.Name] = strings.Join(items, ",")
 	default:

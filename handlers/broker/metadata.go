@@ -118,6 +118,9 @@ func (b *Broker) autoCreate(name string) (*storage.Topic, error) {
 	if topic := b.store.Topic(name); topic != nil {
 		return topic, nil // another request was first
 	}
+	if err := b.checkNewName(name); err != nil {
+		return nil, err
+	}
 	if err := b.checkRoom(int(b.config.DefaultPartitions)); err != nil {
 		return nil, err
 	}

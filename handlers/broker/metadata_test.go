@@ -101,6 +101,7 @@ func TestAutoCreationNeedsBothTheServerAndTheRequest(t *testing.T) {
 			metadataRequest(4, true, "asked"):               true,
 			metadataRequest(4, false, "unasked"):            false,
 			metadataRequest(4, true, "__transaction_state"): false,
+			metadataRequest(4, true, "._consumer_offsets"):  false,
 		} {
 			topic := ask[*kmsg.MetadataResponse](c, request).Topics[0]
 			expect(t, *topic.Topic+" is created", topic.ErrorCode == 0 && len(topic.Partitions) == 3, allowed && asks)

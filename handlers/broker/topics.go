@@ -74,32 +74,44 @@ func (b *Broker) checkNewName(name string) error {
 	if b.store.Topic(name) != nil {
 		return wire.Errorf(wire.TopicAlreadyExists, "Topic '%s' already exists.", name) // scripts match Kafka's words
 	}
-	if strings.ContainsAny(name, "._") {
-		for _, topic := range b.store.Topics() {
-			if collide(name, topic.Name) {
-				return wire.Errorf(wire.InvalidTopicException, "%s collides with the topic %s: '.' and '_' count as the same", name, topic.Name)
-			}
-		}
+	if other, taken := b.census.names[collisionKey(name)]; taken {
+		return wire.Errorf(wire.InvalidTopicException, "%s collides with the topic %s: '.' and '_' count as the same", name, other)
 	}
-	if collide(name, groups.OffsetsTopic) { // which is made only when a group first needs it
-		name = groups.OffsetsTopic
-	}
-	return refuseInternal(name)
+	return refuseInternal(collisionKey(name)) // or it would keep the coordinator from making its own
 }
 
-func collide(a, b string) bool {
-	return len(a) == len(b) && strings.ReplaceAll(a, ".", "_") == strings.ReplaceAll(b, ".", "_")
+func collisionKey(topic string) string { return strings.ReplaceAll(topic, ".", "_") }
+
+// census sums up the clients' topics, so that checking a new one takes no walk
+// over all the others.
+type census struct {
+	names      map[string]string // by collisionKey
+	partitions int
+}
+
+func takeCensus(topics []*storage.Topic) census {
+	c := census{names: make(map[string]string)}
+	for _, topic := range topics {
+		if !isInternal(topic.Name) {
+			c.add(topic)
+		}
+	}
+	return c
+}
+
+func (c *census) add(topic *storage.Topic) {
+	c.names[collisionKey(topic.Name)] = topic.Name
+	c.partitions += len(topic.Partitions)
+}
+
+func (c *census) remove(topic *storage.Topic) {
+	delete(c.names, collisionKey(topic.Name))
+	c.partitions -= len(topic.Partitions)
 }
 
 // checkRoom tells whether this many more partitions fit. Hold b.changes.
 func (b *Broker) checkRoom(more int) error {
-	total := more
-	for _, topic := range b.store.Topics() {
-		if !isInternal(topic.Name) {
-			total += len(topic.Partitions)
-		}
-	}
-	if total > b.config.MaxPartitions {
+	if total := b.census.partitions + more; total > b.config.MaxPartitions {
 		return wire.Errorf(wire.PolicyViolation, "this would make %d partitions, and the server's limit is %d", total, b.config.MaxPartitions)
 	}
 	return nil

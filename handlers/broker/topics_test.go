@@ -32,7 +32,7 @@ func TestCreateTopicsRefusals(t *testing.T) {
 	for want, topics := range map[wire.ErrorCode][]kmsg.CreateTopicsRequestTopic{
 		wire.InvalidTopicException: {
 			newTopic("", 1), newTopic(".", 1), newTopic("..", 1), newTopic("../t", 1), newTopic("é", 1),
-			newTopic(strings.Repeat("t", 250), 1), newTopic("a_b", 1), newTopic("__transaction_state", 1),
+			newTopic(strings.Repeat("t", 250), 1), newTopic("a_b", 1), newTopic("__transaction_state", 1), newTopic("._consumer.offsets", 1),
 		},
 		wire.TopicAlreadyExists:       {newTopic("a.b", 1)},
 		wire.InvalidPartitions:        {newTopic("t", 0), newTopic("t", -2)},
@@ -73,8 +73,11 @@ func TestCreateTopicsSizes(t *testing.T) {
 }
 
 func TestPartitionLimitHoldsForEveryWayToMakeOne(t *testing.T) {
-	c := startServer(t, func(config *Config) { config.MaxPartitions = 5 }).dial(t)
-	c.createTopic("t", 5)
+	s := startServer(t, func(config *Config) { config.MaxPartitions = 5 })
+	s.dial(t).createTopic("t", 4)
+	s.restart(t)
+	c := s.dial(t)
+	expectCode(t, "up to the limit", c.grow(kmsg.CreatePartitionsRequestTopic{Topic: "t", Count: 5}, false), wire.None)
 	expectCode(t, "CreateTopics", c.tryCreate(newTopic("u", 1))[0].ErrorCode, wire.PolicyViolation)
 	expectCode(t, "CreatePartitions", c.grow(kmsg.CreatePartitionsRequestTopic{Topic: "t", Count: 6}, false), wire.PolicyViolation)
 	expectCode(t, "Metadata", ask[*kmsg.MetadataResponse](c, metadataRequest(12, true, "u")).Topics[0].ErrorCode, wire.PolicyViolation)
