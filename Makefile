@@ -8,13 +8,22 @@ LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 PACKAGES ?= ./...
 INTEROP_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build.*[ (]interop' .)))
 
-.PHONY: run build test test-race test-interop lint bench clean
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: run build install dist test test-race test-interop lint bench clean
 
 run: build
 	bin/headgate serve $(ARGS)
 
 build:
 	CGO_ENABLED=0 go build -o bin/headgate ./cmd/headgate
+
+# Go takes the version from git. -buildvcs is named because GOFLAGS may have turned it off.
+install:
+	CGO_ENABLED=0 go install -trimpath -buildvcs=auto ./cmd/headgate
+
+dist:
+	.ci/dist $(PLATFORMS)
 
 test:
 	go test -tags poison -timeout 10m $(ARGS) $(PACKAGES)
@@ -37,7 +46,7 @@ bench: build
 	bin/bench/compare $(ARGS)
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
 
 $(LINT):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
