@@ -167,9 +167,13 @@ func (b *brokers) topRate(ctx context.Context, j job) (rate float64, err error) 
 	}
 	var sample harness.Sample
 	for range warmUps { // each with a new topic, which keeps the disk from filling and warms up that path too
-		if sample, err = b.closedLoop(j)(ctx, b.kafka()); err != nil {
-			return 0, fmt.Errorf("warming up: %w", err)
+		// A cold JVM may take a whole window over its first requests.
+		if sample, err = b.closedLoop(j)(ctx, b.kafka()); err != nil && !errors.Is(err, meter.ErrNothingCompleted) {
+			break
 		}
+	}
+	if err != nil {
+		return 0, fmt.Errorf("warming up: %w", err)
 	}
 	b.topRates[j.name] = sample.Values[harness.RequestRate]
 	return b.topRates[j.name], b.awaitQuietKafka()

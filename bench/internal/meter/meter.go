@@ -32,6 +32,9 @@ const (
 	FellBehindNote    = "the rate was not reached, so latency is mostly time spent waiting to be sent"
 )
 
+// ErrNothingCompleted is what Sample returns for an empty window.
+var ErrNothingCompleted = errors.New("no request completed in the measured time; give it longer, or a higher rate")
+
 // Config says when and what to measure.
 type Config struct {
 	WarmUp, Duration time.Duration
@@ -142,7 +145,7 @@ func (m *Meter) Sample() (harness.Sample, error) {
 	seconds := (m.last.at - m.first.at).Seconds()
 	requests, megabytes := float64(m.last.requests-m.first.requests), float64(m.last.bytes-m.first.bytes)/1e6
 	if requests == 0 || latency.TotalCount() == 0 {
-		return harness.Sample{}, errors.New("no request completed in the measured time; give it longer, or a higher rate")
+		return harness.Sample{}, ErrNothingCompleted
 	}
 	values := map[harness.Metric]float64{
 		harness.RequestRate:   requests / seconds,
