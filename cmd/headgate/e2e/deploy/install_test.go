@@ -3,6 +3,7 @@
 package deploy
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"debug/elf"
 	"errors"
@@ -65,8 +66,9 @@ func newHome(t *testing.T) home {
 func (h home) command(t *testing.T, name string, arguments ...string) *exec.Cmd {
 	command := exec.CommandContext(within(t), name, arguments...)
 	command.Dir, command.Env = string(h), []string{"HOME=" + string(h)}
+	command.SysProcAttr = cmp.Or(harness.DieWithTheTest(), &syscall.SysProcAttr{})
 	if os.Getuid() == 0 {
-		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		command.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
 	return command
 }

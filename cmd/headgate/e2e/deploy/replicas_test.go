@@ -49,6 +49,7 @@ func startBalancer(t *testing.T, port int) background {
 		"192.0.2.12 port 9644", server(2),
 	)
 	command := exec.CommandContext(t.Context(), program(t, "haproxy", "haproxy"), "-db", "-f", harness.WriteFile(t, "haproxy.cfg", config))
+	command.SysProcAttr = harness.DieWithTheTest()
 	balancer := newBackground(t, command)
 	must(t, command.Start())
 	harness.Eventually(t, "HAProxy to listen", func() bool {
@@ -56,6 +57,10 @@ func startBalancer(t *testing.T, port int) background {
 		return err == nil && connection.Close() == nil
 	})
 	return balancer
+}
+
+func requests(replica *harness.Server, api string) float64 {
+	return replica.Metric("headgate_requests_total", `api="`+api+`"`)
 }
 
 func TestReplicasRestartInTurnWithNoFailedRecord(t *testing.T) {
@@ -75,7 +80,7 @@ func TestReplicasRestartInTurnWithNoFailedRecord(t *testing.T) {
 
 	// As docs/deployment.md has it: the next one stops the moment that the last is ready.
 	for i, replica := range replicas {
-		harness.Eventually(t, "the replica to carry records", func() bool { return replica.Metric("headgate_requests_total", `api="Produce"`) > 0 })
+		harness.Eventually(t, "the replica to carry records", func() bool { return requests(replica, "Produce")+requests(replica, "Fetch") > 0 })
 		replica.Stop()
 		if i == 0 {
 			load.flows() // through the other alone
@@ -86,7 +91,7 @@ func TestReplicasRestartInTurnWithNoFailedRecord(t *testing.T) {
 	load.flows()
 	load.finish()
 
-	if replicas[0].Metric("headgate_requests_total", `api="Produce"`) == 0 {
+	if requests(replicas[0], "Produce") == 0 {
 		t.Error("no record went through the replica that was restarted first")
 	}
 	// Clients' retries would hide a balancer that was late to turn away, or had nowhere to turn.

@@ -1,10 +1,13 @@
 package deploy
 
 import (
+	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"regexp"
 	"slices"
@@ -12,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
@@ -122,10 +127,26 @@ func readManifests(t *testing.T, text string) map[string]manifest {
 	}
 }
 
+// produceByName writes a record as a client would if every name led to address.
+func produceByName(t *testing.T, bootstrap, address string, authority *harness.Authority) {
+	dial := func(ctx context.Context, _, name string) (net.Conn, error) {
+		dialer := tls.Dialer{Config: authority.ClientConfig()}
+		dialer.Config.ServerName = strings.TrimSuffix(name, ":9092")
+		return dialer.DialContext(ctx, "tcp", address)
+	}
+	client, err := kgo.NewClient(kgo.SeedBrokers(bootstrap), kgo.Dialer(dial), kgo.AllowAutoTopicCreation(),
+		kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))
+	must(t, err)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	defer cancel()
+	must(t, client.ProduceSync(ctx, &kgo.Record{Topic: "orders"}).FirstErr())
+}
+
 func TestThePodsSettingsAndProbesWork(t *testing.T) {
 	t.Parallel()
 	authority, users := harness.NewAuthority(t), t.TempDir()+"/users.json"
-	pair := authority.Issue("headgate")
+	pair := authority.Issue("headgate", "*.kafka.example.com", "127.0.0.1")
 	added := harness.Command{Arguments: []string{"config", "add-user", user, "--sasl-users-file", users}, Stdin: password + "\n"}.Run(t)
 	if added.ExitCode != 0 {
 		t.Fatal(added.Stderr)
@@ -162,6 +183,7 @@ func TestThePodsSettingsAndProbesWork(t *testing.T) {
 		return status == http.StatusOK && p.HTTPGet.Port == container.Readiness.HTTPGet.Port
 	}
 	harness.Eventually(t, "the pod to be ready", func() bool { return passes(container.Readiness) })
+	produceByName(t, "bootstrap.kafka.example.com:9092", server.Address(), authority)
 	cluster.Kill()
 	harness.Eventually(t, "the pod to be unready", func() bool { return !passes(container.Readiness) })
 	if !passes(container.Liveness) {

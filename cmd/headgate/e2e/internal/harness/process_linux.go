@@ -2,9 +2,9 @@ package harness
 
 import "syscall"
 
-// dieWithTheTest ends a server whose test panics or times out, which runs no
+// DieWithTheTest ends a server whose test panics or times out, which runs no
 // cleanup. The signal comes when the starting thread ends, and Go ends a thread
 // only if a goroutine exits while locked to it.
-func dieWithTheTest() *syscall.SysProcAttr {
+func DieWithTheTest() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 }

@@ -4,5 +4,5 @@ package harness
 
 import "syscall"
 
-// dieWithTheTest can do nothing: only Linux signals a child when its parent ends.
-func dieWithTheTest() *syscall.SysProcAttr { return nil }
+// DieWithTheTest can do nothing: only Linux signals a child when its parent ends.
+func DieWithTheTest() *syscall.SysProcAttr { return nil }

@@ -111,7 +111,7 @@ func (s *Server) launch() {
 	s.t.Helper()
 	process := exec.Command(binary(s.t, s.options.WithoutRace), append([]string{"serve"}, s.options.Arguments...)...)
 	process.Env, process.Stdout, process.Stderr = environment(s.options.Environment), &s.log, &s.log
-	process.SysProcAttr = dieWithTheTest()
+	process.SysProcAttr = DieWithTheTest()
 	s.log.beginRun()
 	if err := process.Start(); err != nil {
 		s.t.Fatal(err)
