@@ -7,6 +7,7 @@
 package control
 
 import (
+	"net/netip"
 	"slices"
 	"strconv"
 	"time"
@@ -90,7 +91,7 @@ func (p *plane) admit(call *handlers.Call, kind kmsg.ConfigResourceType, name st
 	nodeID := strconv.Itoa(int(p.NodeID))
 	principal, peer := call.Principal(), call.Peer().Remote()
 	switch {
-	case !peer.Addr().IsLoopback() && (p.SuperUsers == nil || !slices.Contains(p.SuperUsers(), principal)):
+	case !onLoopback(peer, call.Peer().Local()) && (p.SuperUsers == nil || !slices.Contains(p.SuperUsers(), principal)):
 		p.strangerLogger.Warn().Str("principal", principal).Stringer("peer", peer).Stringer("api", call.Header.Key).
 			Msg("refused a control-plane client that is neither on loopback nor in super.users")
 		return &wire.Error{Code: wire.ClusterAuthorizationFailed, Message: principal + " is neither on loopback nor in super.users"}
@@ -100,6 +101,12 @@ func (p *plane) admit(call *handlers.Call, kind kmsg.ConfigResourceType, name st
 		return &wire.Error{Code: wire.InvalidRequest, Message: "this is broker " + nodeID + ": use --entity-name " + nodeID}
 	}
 	return nil
+}
+
+// onLoopback looks at our end too. Behind a PROXY header, a remote address of
+// 127.0.0.1 may be the loopback of the balancer's host.
+func onLoopback(remote, local netip.AddrPort) bool {
+	return remote.Addr().IsLoopback() && local.Addr().IsLoopback()
 }
 
 // outcome returns the two error fields that each resource has in a response.
