@@ -44,10 +44,9 @@ func (b *Broker) replaceConfigs(target resource, configs []kmsg.AlterConfigsRequ
 	if len(wanted) < len(configs) {
 		return errConfigNamedTwice
 	}
-	return b.editConfigs(target, validateOnly, func(overrides map[string]string) error {
+	return b.editConfigs(target, validateOnly, func(overrides map[string]string) {
 		clear(overrides)
 		maps.Copy(overrides, wanted)
-		return nil
 	})
 }
 
@@ -57,7 +56,7 @@ func errNullValue(config string) error {
 
 // editConfigs lets edit change a copy of a topic's overrides, then checks and
 // stores the outcome, whole or not at all.
-func (b *Broker) editConfigs(target resource, validateOnly bool, edit func(overrides map[string]string) error) error {
+func (b *Broker) editConfigs(target resource, validateOnly bool, edit func(overrides map[string]string)) error {
 	if target.kind != kmsg.ConfigResourceTypeTopic {
 		return wire.Errorf(wire.InvalidRequest, "only topics can be altered here; the server's settings change by a reload or on the control listener")
 	}
@@ -75,9 +74,7 @@ func (b *Broker) editConfigs(target resource, validateOnly bool, edit func(overr
 	}
 	overrides := make(map[string]string)
 	maps.Copy(overrides, topic.Configs)
-	if err := edit(overrides); err != nil {
-		return err
-	}
+	edit(overrides)
 	if overrides, err = b.normalizeConfigs(overrides); err != nil || validateOnly {
 		return err
 	}

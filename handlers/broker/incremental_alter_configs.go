@@ -43,36 +43,44 @@ func (b *Broker) changeConfigs(target resource, changes []configChange, validate
 			return errNullValue(change.Name)
 		}
 	}
-	return b.editConfigs(target, validateOnly, func(overrides map[string]string) error {
-		for _, change := range changes {
-			if err := b.applyChange(overrides, change); err != nil {
-				return err
-			}
+	for _, change := range changes {
+		if err := checkOperation(change); err != nil {
+			return err
 		}
-		return nil
+	}
+	return b.editConfigs(target, validateOnly, func(overrides map[string]string) {
+		for _, change := range changes {
+			b.applyChange(overrides, change)
+		}
 	})
 }
 
-func (b *Broker) applyChange(overrides map[string]string, change configChange) error {
+func checkOperation(change configChange) error {
+	switch change.Op {
+	case kmsg.IncrementalAlterConfigOpSet, kmsg.IncrementalAlterConfigOpDelete:
+		return nil
+	case kmsg.IncrementalAlterConfigOpAppend, kmsg.IncrementalAlterConfigOpSubtract:
+		if key := topicconfig.Find(change.Name); key == nil || key.Type != kmsg.ConfigTypeList {
+			return wire.Errorf(wire.InvalidConfig, "%.100q is not a list, so it can only be set or deleted", change.Name)
+		}
+		return nil
+	default:
+		return wire.Errorf(wire.InvalidRequest, "unknown operation %d on %.100q", change.Op, change.Name)
+	}
+}
+
+func (b *Broker) applyChange(overrides map[string]string, change configChange) {
 	switch change.Op {
 	case kmsg.IncrementalAlterConfigOpSet:
 		overrides[change.Name] = *change.Value
 	case kmsg.IncrementalAlterConfigOpDelete:
 		delete(overrides, change.Name)
-	case kmsg.IncrementalAlterConfigOpAppend, kmsg.IncrementalAlterConfigOpSubtract:
-		if key := topicconfig.Find(change.Name); key == nil || key.Type != kmsg.ConfigTypeList {
-			return wire.Errorf(wire.InvalidConfig, "%.100q is not a list, so it can only be set or deleted", change.Name)
-		}
-		items, named := topicconfig.SplitList(b.configsOf(overrides).Text(change.Name)), topicconfig.SplitList(*change.Value)
-		if change.Op == kmsg.IncrementalAlterConfigOpAppend {
-			items = append(items, named...) // normalizing drops the repeats
-		} else {
-			unwanted := countBy(named, func(item string) string { return item })
-			items = slices.DeleteFunc(items, func(item string) bool { return unwanted[item] > 0 })
-		}
-		overrides[change.Name] = strings.Join(items, ",")
-	default:
-		return wire.Errorf(wire.InvalidRequest, "unknown operation %d on %.100q", change.Op, change.Name)
+	case kmsg.IncrementalAlterConfigOpAppend:
+		items := topicconfig.SplitList(b.configsOf(overrides).Text(change.Name))
+		overrides[change.Name] = strings.Join(append(items, topicconfig.SplitList(*change.Value)...), ",") // normalizing drops the repeats
+	case kmsg.IncrementalAlterConfigOpSubtract:
+		items := topicconfig.SplitList(b.configsOf(overrides).Text(change.Name))
+		unwanted := countBy(topicconfig.SplitList(*change.Value), func(item string) string { return item })
+		overrides[change.Name] = strings.Join(slices.DeleteFunc(items, func(item string) bool { return unwanted[item] > 0 }), ",")
 	}
-	return nil
 }
