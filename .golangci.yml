@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, poison]
+  build-tags: [interop, poison, soak]
   allow-parallel-runners: true
 
 linters:

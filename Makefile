@@ -10,7 +10,7 @@ INTEROP_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:b
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: run build install dist test test-race test-interop lint bench clean
+.PHONY: run build install dist test test-race test-interop soak lint bench clean
 
 run: build
 	bin/headgate serve $(ARGS)
@@ -35,11 +35,15 @@ test-race:
 test-interop:
 	go test -tags poison,interop -p 1 -count 1 -timeout 20m $(ARGS) $(INTEROP_PACKAGES)
 
+# The test sets its own time limit, from its -duration.
+soak:
+	go test -tags poison,soak -count 1 -timeout 0 -v -run TestSoak ./cmd/headgate/e2e/soak $(ARGS)
+
 lint: $(LINT)
 	$(LINT) run $(PACKAGES)
 	GOOS=linux go vet $(PACKAGES)
-	GOOS=linux go vet -tags poison,interop $(PACKAGES)
-	GOOS=darwin go vet -tags poison,interop $(PACKAGES)
+	GOOS=linux go vet -tags poison,interop,soak $(PACKAGES)
+	GOOS=darwin go vet -tags poison,interop,soak $(PACKAGES)
 
 bench: build
 	go build -o bin/bench/ ./bench/compare ./bench/servers/...
