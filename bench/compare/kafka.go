@@ -5,29 +5,18 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/headgate-kafka/headgate/bench/internal/harness"
 	"github.com/headgate-kafka/headgate/bench/internal/meter"
-	"github.com/headgate-kafka/headgate/bench/internal/process"
 	"github.com/headgate-kafka/headgate/bench/internal/server"
 	"github.com/headgate-kafka/headgate/bench/internal/workload"
 	"github.com/headgate-kafka/headgate/bench/kafka"
 )
 
-const (
-	apacheKafka = "Apache Kafka " + kafka.Version
-	// The JVM is warmed up for this many measurements' time when it starts, and again for each new kind of work.
-	firstWarmUps, laterWarmUps = 20, 5
-)
+const apacheKafka = "Apache Kafka " + kafka.Version
 
-var (
-	startTime         = harness.Metric{Key: "start_ms", Title: "ms from launch to serving"}
-	performanceReport = regexp.MustCompile(`records sent, ([0-9.]+) records/sec.* 99th`)
-)
+var startTime = harness.Metric{Key: "start_ms", Title: "ms from launch to serving"}
 
 // brokers measures the embedded broker and one node of Kafka on the same CPU. Neither syncs. Headgate starts
 // afresh each time; the JVM stays up, to keep its compiled code.
@@ -133,65 +122,16 @@ func (b *brokers) onKafka(name string, j job, try brokerTrial) harness.Contender
 		if _, err := b.topRate(ctx, j); err != nil {
 			return harness.Sample{}, err
 		}
-		sample, err := try(ctx, b.kafka())
+		sample, compiling, err := b.tryOnKafka(ctx, try)
+		if compiling > notableCompiling {
+			sample.Notes = append(sample.Notes, "its JVM was still compiling, so it can do better than this")
+		}
 		return sample, errors.Join(err, b.awaitQuietKafka())
 	}}
 }
 
 func (b *brokers) both(j job, try brokerTrial) []harness.Contender {
 	return []harness.Contender{b.onHeadgate(headgate, try), b.onKafka(apacheKafka, j, try)}
-}
-
-// kafka returns the running node.
-func (b *brokers) kafka() broker {
-	return broker{b.cluster.Bootstrap(), func(rate float64, apply func(meter.Config) (harness.Sample, error)) (harness.Sample, error) {
-		return apply(b.meterConfig(b.cluster.Node(1).PID(), rate))
-	}}
-}
-
-// topRate starts and warms up Kafka as far as it has yet to be, and returns its closed-loop rate for the job.
-func (b *brokers) topRate(ctx context.Context, j job) (rate float64, err error) {
-	if rate, known := b.topRates[j.name]; known {
-		return rate, nil
-	}
-	warmUps := laterWarmUps
-	if b.cluster == nil {
-		warmUps = firstWarmUps
-		b.cluster, err = kafka.Start(ctx, kafka.Config{Tuned: true, CPUs: b.serverCPUs, Properties: map[string]string{
-			// Or deleted topics would fill the disk, and be removed in the middle of some later measurement.
-			"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "0",
-		}})
-		if err != nil {
-			return 0, err
-		}
-	}
-	var sample harness.Sample
-	for range warmUps { // each with a new topic, which keeps the disk from filling and warms up that path too
-		// A cold JVM may take a whole window over its first requests.
-		if sample, err = b.closedLoop(j)(ctx, b.kafka()); err != nil && !errors.Is(err, meter.ErrNothingCompleted) {
-			break
-		}
-	}
-	if err != nil {
-		return 0, fmt.Errorf("warming up: %w", err)
-	}
-	b.topRates[j.name] = sample.Values[harness.RequestRate]
-	return b.topRates[j.name], b.awaitQuietKafka()
-}
-
-// awaitQuietKafka lets the JVM finish compiling and deleting, for it shares its CPU with whatever is measured next.
-func (b *brokers) awaitQuietKafka() error {
-	const interval, quietShare, maxIntervals = 200 * time.Millisecond, 20, 50
-	var before time.Duration
-	for range maxIntervals {
-		spent, err := process.CPUTime(b.cluster.Node(1).PID())
-		if err != nil || spent-before < interval/quietShare {
-			return err
-		}
-		before = spent
-		time.Sleep(interval)
-	}
-	return nil
 }
 
 func prepare(ctx context.Context, j job, target broker) (*workload.Run, error) {
@@ -251,46 +191,4 @@ func (b *brokers) tenTimes(what string, base job, grow func(*workload.Config)) h
 		Contenders: []harness.Contender{b.onHeadgate(headgate, b.closedLoop(base)), b.onHeadgate(name, b.closedLoop(grown))},
 		Goals:      []harness.Goal{{Metric: harness.CPUPerRequest, Subject: name, Against: []string{headgate}, Limit: 1.3}},
 	}
-}
-
-// generatorCheck gives Kafka the same stream from our generator and from Kafka's own tool. If the generator did
-// Kafka an injustice, Kafka would do less for each CPU-second under it.
-func (b *brokers) generatorCheck() harness.Scenario {
-	j := newJob("like Java's producer", workload.Produce, 1, 1000, 16)
-	j.Pipelining, j.Partitions = 5, 1
-	return harness.Scenario{
-		Name:    "our generator beside ProducerPerformance, both on Kafka",
-		Metrics: []harness.Metric{harness.BytesPerCPUSecond, harness.RecordRate},
-		Contenders: []harness.Contender{
-			b.onKafka("our generator", j, b.closedLoop(j)),
-			b.onKafka("ProducerPerformance", j, func(ctx context.Context, target broker) (harness.Sample, error) {
-				return b.producerPerformance(ctx, j, target)
-			}),
-		},
-	}
-}
-
-func (b *brokers) producerPerformance(ctx context.Context, j job, target broker) (harness.Sample, error) {
-	records := int(b.topRates[j.name]*b.duration.Seconds()) * j.BatchRecords
-	pid := b.cluster.Node(1).PID()
-	before, err := process.CPUTime(pid)
-	if err != nil {
-		return harness.Sample{}, err
-	}
-	output, err := kafka.Run(ctx, kafka.ProducerPerformance, "--bootstrap-server", target.address, "--topic", "performance",
-		"--num-records", strconv.Itoa(records), "--record-size", strconv.Itoa(j.RecordBytes), "--throughput", "-1",
-		"--command-property", "acks=1", "enable.idempotence=false")
-	if err != nil {
-		return harness.Sample{}, err
-	}
-	after, err := process.CPUTime(pid)
-	match := performanceReport.FindStringSubmatch(output)
-	if err != nil || match == nil {
-		return harness.Sample{}, errors.Join(err, fmt.Errorf("no result from ProducerPerformance: %s", output))
-	}
-	rate, err := strconv.ParseFloat(match[1], 64)
-	return harness.Sample{Values: map[harness.Metric]float64{
-		harness.RecordRate:        rate,
-		harness.BytesPerCPUSecond: float64(records*j.RecordBytes) / 1e6 / (after - before).Seconds(),
-	}}, err
 }

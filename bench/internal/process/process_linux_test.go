@@ -91,6 +91,9 @@ func TestCPUTimeAgreesWithWait(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	}
+	if named, other := ThreadCPUTime(p.PID(), "sh"), ThreadCPUTime(p.PID(), "java"); named < enough/2 || other != 0 {
+		t.Errorf("its thread has %s, and others %s", named, other)
+	}
 	p.Kill()
 	if state := p.command.ProcessState; state.UserTime()+state.SystemTime() < enough-time.Millisecond {
 		t.Errorf("wait reports %s and %s", state.UserTime(), state.SystemTime())

@@ -23,6 +23,21 @@ func CPUTime(pid int) (time.Duration, error) {
 	return time.Duration(spent.Nano()), nil
 }
 
+// ThreadCPUTime returns the CPU time of those living threads of a process whose names contain a text.
+func ThreadCPUTime(pid int, text string) time.Duration {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid)) // fails only for a bad pattern
+	var total time.Duration
+	for _, thread := range threads {
+		if name, _ := os.ReadFile(filepath.Join(thread, "comm")); strings.Contains(string(name), text) {
+			statistics, _ := os.ReadFile(filepath.Join(thread, "schedstat")) // a thread may just have ended
+			spent, _, _ := strings.Cut(string(statistics), " ")
+			nanoseconds, _ := strconv.ParseInt(spent, 10, 64)
+			total += time.Duration(nanoseconds)
+		}
+	}
+	return total
+}
+
 // ResidentBytes returns a process's resident set size.
 func ResidentBytes(pid int) (int64, error) {
 	kibibytes, err := statusField(fmt.Sprintf("/proc/%d/status", pid), "VmRSS")

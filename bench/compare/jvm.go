@@ -1,0 +1,95 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/headgate-kafka/headgate/bench/internal/harness"
+	"github.com/headgate-kafka/headgate/bench/internal/meter"
+	"github.com/headgate-kafka/headgate/bench/internal/process"
+	"github.com/headgate-kafka/headgate/bench/kafka"
+)
+
+// The JVM's compilers share its one CPU, and a fixed warm-up could leave them at work in the measured time. So it
+// is warm when they have used only a small share of its CPU time for some turns in a row.
+const (
+	compilerThreads  = "CompilerThre" // the kernel cuts the names short
+	settledCompiling = 0.03
+	notableCompiling = 0.10
+	settledTurns     = 3
+	maxWarmUps       = 100 // for each job, in lengths of a measurement
+)
+
+// kafka returns the running node.
+func (b *brokers) kafka() broker {
+	return broker{b.cluster.Bootstrap(), func(rate float64, apply func(meter.Config) (harness.Sample, error)) (harness.Sample, error) {
+		return apply(b.meterConfig(b.cluster.Node(1).PID(), rate))
+	}}
+}
+
+// topRate starts and warms up Kafka as far as it has yet to be, and returns its closed-loop rate for the job.
+func (b *brokers) topRate(ctx context.Context, j job) (rate float64, err error) {
+	if rate, known := b.topRates[j.name]; known {
+		return rate, nil
+	}
+	if b.cluster == nil {
+		b.cluster, err = kafka.Start(ctx, kafka.Config{Tuned: true, CPUs: b.serverCPUs, Properties: map[string]string{
+			// Or deleted topics would fill the disk, and be removed in the middle of some later measurement.
+			"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "0",
+		}})
+		if err != nil {
+			return 0, err
+		}
+	}
+	// Each turn has a new topic, which keeps the disk from filling and warms up that path too.
+	var sample harness.Sample
+	for settled, deadline := 0, time.Now().Add(maxWarmUps*b.duration); settled < settledTurns && time.Now().Before(deadline); {
+		var compiling float64
+		sample, compiling, err = b.tryOnKafka(ctx, b.closedLoop(j))
+		if err != nil && !errors.Is(err, meter.ErrNothingCompleted) { // a cold JVM may take a whole window
+			break
+		}
+		if settled++; err != nil || compiling > settledCompiling {
+			settled = 0
+		}
+	}
+	if err != nil {
+		return 0, fmt.Errorf("warming up: %w", err)
+	}
+	b.topRates[j.name] = sample.Values[harness.RequestRate]
+	return b.topRates[j.name], b.awaitQuietKafka()
+}
+
+// awaitQuietKafka lets the JVM finish compiling and deleting, for it shares its CPU with whatever is measured next.
+func (b *brokers) awaitQuietKafka() error {
+	const interval, quietShare, maxIntervals = 200 * time.Millisecond, 20, 50
+	var before time.Duration
+	for range maxIntervals {
+		spent, err := process.CPUTime(b.cluster.Node(1).PID())
+		if err != nil || spent-before < interval/quietShare {
+			return err
+		}
+		before = spent
+		time.Sleep(interval)
+	}
+	return nil
+}
+
+// tryOnKafka also returns the share of the JVM's CPU time that went to compiling meanwhile.
+func (b *brokers) tryOnKafka(ctx context.Context, try brokerTrial) (sample harness.Sample, compiling float64, err error) {
+	pid := b.cluster.Node(1).PID()
+	compilersBefore := process.ThreadCPUTime(pid, compilerThreads)
+	before, err := process.CPUTime(pid)
+	if err != nil {
+		return sample, 0, err
+	}
+	if sample, err = try(ctx, b.kafka()); err != nil {
+		return sample, 0, err
+	}
+	after, err := process.CPUTime(pid)
+	return sample, float64(process.ThreadCPUTime(pid, compilerThreads)-compilersBefore) / float64(after-before), err
+}
