@@ -84,7 +84,7 @@ func (c *Conn) admit() {
 	case hold > 0:
 		c.protocol = admission{refusal: err}
 		c.in.suspended = true
-		c.setDeadline(hold)
+		c.setDeadline(clock() - c.loop.now + hold) // the hold counts from now, not from the start of the turn
 	case err != nil:
 		c.drop(dropAddressLimit, err)
 	case config != nil:

@@ -114,11 +114,12 @@ func TestMemoryFollowsBytesReceivedAndAStallTimesOut(t *testing.T) {
 
 func TestStallClockStopsWhileWeAreNotReading(t *testing.T) {
 	const stall = 20 * time.Millisecond
-	c := serve(t, Config{FrameStallTimeout: stall}, handle(func(r *Request) {
+	c := serve(t, Config{FrameStallTimeout: stall, TurnBytes: minBufferBytes}, handle(func(r *Request) {
 		r.Wait(5*stall, func(r *Request, _ WakeReason) { r.Reply([]byte("done")) })
 	})).connect()
 	// The second frame is cut by the size of a read, while its rest waits in the kernel.
-	c.send("first", noise(1, 300<<10))
+	// Both fit one segment, so the client is never the one who is waited for.
+	c.send("first", noise(1, 2*minBufferBytes))
 	c.expect("done", "done")
 }
 

@@ -47,8 +47,8 @@ func (c *Conn) Close(cause error) {
 	}
 	c.leaveService(cause)
 	c.state = stateClosing
-	// Nothing can be on its way on a connection that has been quiet for a while.
-	c.in.quiet = c.Unsent() == 0 && c.loop.now-c.activeAt > lingerTime
+	// A reset can destroy nothing on a connection that has been quiet for a while, unless the kernel still holds our bytes.
+	c.in.quiet = c.Unsent() == 0 && c.loop.now-c.activeAt > lingerTime && socket.Unacknowledged(c.fd) == 0
 	c.out.sentAt, c.deadline = c.loop.now, 0
 	c.CloseWrite()
 	c.listForReading()

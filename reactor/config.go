@@ -36,8 +36,12 @@ type Config struct {
 	// BusyPoll is how long a loop with nothing to do keeps asking for events before it sleeps.
 	BusyPoll time.Duration
 	// FrameStallTimeout closes a connection that sends no more of a half-sent
-	// frame, or takes none of its last output. It does not run while we are not reading.
+	// frame, unless we are not reading it. It also closes one that takes none of its
+	// output, if that is its last or if others lack the memory that it holds.
 	FrameStallTimeout time.Duration
+	// MaxHandshakes limits the TLS handshakes of accepted connections that run at
+	// once, each with its goroutine and buffers. Further ones wait unread.
+	MaxHandshakes int
 	// Limits are the first connection limits. See Reactor.SetLimits.
 	Limits Limits
 	// Logger is told why connections are closed, a bounded number of times a second.
@@ -85,6 +89,7 @@ func DefaultConfig() Config {
 		MaxUnsentBytes:      1 << 20,
 		TurnBytes:           256 << 10,
 		FrameStallTimeout:   30 * time.Second,
+		MaxHandshakes:       1024,
 	}
 }
 
@@ -102,6 +107,7 @@ func (c *Config) complete() error {
 		settle("MaxInFlight", &c.MaxInFlight, defaults.MaxInFlight, 1, math.MaxInt32),
 		settle("MaxUnsentBytes", &c.MaxUnsentBytes, defaults.MaxUnsentBytes, 1, math.MaxInt32),
 		settle("TurnBytes", &c.TurnBytes, defaults.TurnBytes, minBufferBytes, maxTurnBytes),
+		settle("MaxHandshakes", &c.MaxHandshakes, defaults.MaxHandshakes, 1, math.MaxInt32),
 		settle("BusyPoll", &c.BusyPoll, 0, 0, math.MaxInt64),
 		settle("FrameStallTimeout", &c.FrameStallTimeout, defaults.FrameStallTimeout, time.Millisecond, math.MaxInt64),
 	)

@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -52,13 +53,34 @@ func (c *Conn) stallDeadline() time.Duration {
 	return after(c.in.progressAt, timeout)
 }
 
+// readerDeadline is when a client that takes none of its replies is closed. That
+// is harmless, and allowed, for as long as others do not lack the memory that it holds.
+func (c *Conn) readerDeadline() time.Duration {
+	if !c.out.blocked || c.writable || !c.accepted() || c.state != stateServing {
+		return never
+	}
+	timeout := c.loop.config.FrameStallTimeout
+	due := after(c.out.sentAt, timeout)
+	if due <= c.loop.now && !c.holdsScarceMemory() {
+		return after(c.loop.now, timeout/overdraftStallDivisor) // nobody tells it when memory runs out
+	}
+	return due
+}
+
+func (c *Conn) holdsScarceMemory() bool {
+	p := c.pipeline()
+	holdsInput := c.in.held != nil || p != nil && p.source != nil
+	holdsOutput := c.out.charged > 0 || slices.ContainsFunc(c.out.pending(), func(s segment) bool { return s.owner != nil })
+	return holdsInput && c.inputPool().scarce() || holdsOutput && c.outputPool().scarce()
+}
+
 func (c *Conn) idleDeadline() time.Duration {
 	timeout := time.Duration(c.loop.reactor.idleTimeout.Load())
 	switch {
 	case timeout <= 0 || !c.accepted() || c.state != stateServing:
 		return never
-	case c.owed && !c.out.blocked || c.in.waiter != nil || c.listed&listedRing != 0:
-		return after(c.loop.now, timeout) // it waits for us
+	case c.owed && !c.out.blocked || c.in.waiter != nil || c.listed != 0:
+		return after(c.loop.now, timeout) // it waits for us, if only until the end of this turn
 	}
 	return after(c.activeAt, timeout)
 }
@@ -72,7 +94,7 @@ func (c *Conn) loginDeadline() time.Duration {
 
 // scheduleHousekeeping is called when a deadline may have come closer.
 func (c *Conn) scheduleHousekeeping() {
-	next := min(c.stallDeadline(), c.idleDeadline(), c.loginDeadline())
+	next := min(c.stallDeadline(), c.readerDeadline(), c.idleDeadline(), c.loginDeadline())
 	if c.deadline != 0 {
 		next = min(next, c.deadline)
 	}
@@ -94,6 +116,8 @@ func (c *Conn) expire() {
 		c.drop(dropStalled, nil)
 	case c.stallDeadline() <= now:
 		c.drop(dropStalled, fmt.Errorf("it sent part of a frame and no more for %v", (now-c.in.progressAt).Round(time.Millisecond)))
+	case c.readerDeadline() <= now:
+		c.drop(dropStalled, fmt.Errorf("it took none of its replies for %v, and others lack the memory that it holds", (now-c.out.sentAt).Round(time.Millisecond)))
 	case c.loginDeadline() <= now:
 		c.drop(dropLoginTimeout, fmt.Errorf("it did not log in within %v", c.peer.listener.config.LoginTimeout))
 	case c.idleDeadline() <= now:

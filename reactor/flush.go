@@ -41,6 +41,9 @@ func (c *Conn) settleOutput() {
 	if out.finishing && !out.finished && c.Unsent() == 0 && c.state >= stateServing {
 		c.finishOutput()
 	}
+	if out.blocked {
+		c.scheduleHousekeeping()
+	}
 	if out.waited {
 		c.wakeInput() // it may have fallen below its limit without being empty
 		if out.waited = out.blocked; !out.blocked {
@@ -166,6 +169,7 @@ func (c *Conn) breakOutput(err error) {
 }
 
 // peerIsGone tells a broken connection, whose input will end by itself, from a failure on our side.
+// macOS gives EPROTOTYPE for a write that meets a socket as it is torn down.
 func peerIsGone(err error) bool {
-	return errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.ENOTCONN)
+	return errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.EPROTOTYPE)
 }

@@ -50,6 +50,9 @@ func (p *memoryPool) tierOf(frameBytes int) tier {
 
 func (p *memoryPool) fits(size int, t tier) bool { return p.used.Load()+int64(size) <= p.ceiling(t) }
 
+// scarce says that someone waits, or that bytes which could not be refused have filled the pool.
+func (p *memoryPool) scarce() bool { return p.waiting.Load() > 0 || !p.fits(0, tierArrived) }
+
 func (p *memoryPool) tryCharge(size int, t tier) bool {
 	for {
 		used := p.used.Load()

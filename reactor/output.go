@@ -110,14 +110,30 @@ func (c *Conn) Forward(p []byte) {
 
 // endLoans is called before the bytes that c has received are given up.
 func (c *Conn) endLoans() {
-	l := c.loop
+	l, source := c.loop, c.loop.receiving
 	l.receiving = nil
 	for i, borrower := range l.borrowers {
 		l.borrowers[i], borrower.out.borrowing = nil, false
 		borrower.transmit()
-		borrower.copyBorrowed()
+		if source.overdraft != nil {
+			borrower.keepBorrowed(source)
+		} else {
+			borrower.copyBorrowed()
+		}
 	}
 	l.borrowers = l.borrowers[:0]
+}
+
+// keepBorrowed makes the overdraft last until its bytes are sent. A copy would
+// pass the turn on, and readers that stall could fill the pool without limit.
+func (c *Conn) keepBorrowed(source *buffer) {
+	pending := c.out.pending()
+	for i := range pending {
+		if s := &pending[i]; s.borrowed {
+			s.data, s.owner, s.borrowed = slices.Clip(s.data), source, false
+			source.references++
+		}
+	}
 }
 
 // copyBorrowed puts the last run of segments, from the first borrowed one on, into one buffer.

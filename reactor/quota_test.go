@@ -50,6 +50,7 @@ func TestLoweringTheLimitDrainsTheQuietest(t *testing.T) {
 	owed.send("park")
 	r := receive(t, requests)
 	quiet.roundTrip("earlier")
+	busy.roundTrip("perhaps in a turn that began earlier")
 	busy.roundTrip("later")
 	s.SetLimits(Limits{MaxConnections: 1})
 	quiet.expectEnd()
@@ -172,12 +173,16 @@ func TestLoginTimeoutSparesThoseWhoLoggedIn(t *testing.T) {
 
 func TestOldConnectionIsDrained(t *testing.T) {
 	config, requests := parked(false)
-	config.MaxConnectionAge = 500 * time.Millisecond
-	s := serve(t, Config{}, config)
-	c := s.connect()
-	c.send("park")
+	config.MaxConnectionAge = 20 * time.Millisecond
+	listener, err := serve(t, Config{}, handle(echo)).NewListener(config)
+	must(t, err)
+	port, err := listener.Bind("127.0.0.1:0")
+	must(t, err)
+	c := connect(t, port.Address().String())
+	c.send("park") // before its age is counted
+	listener.Start()
 	r := receive(t, requests)
-	eventually(t, "old age", func() bool { return s.counts().Dropped["age"] == 1 })
+	eventually(t, "old age", func() bool { return listener.stats().Dropped["age"] == 1 })
 	r.Reply([]byte("owed"))
 	c.expect("owed")
 	c.expectEnd()

@@ -1,6 +1,7 @@
 package reactor
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
@@ -91,11 +92,17 @@ func (c *Conn) prepareRegion(r *region) {
 		into.pool.charge(len(into.bytes))
 	}
 	var err error
+	reactor := c.loop.reactor
 	c.Offload(func() {
+		defer func() { // Offload would skip what follows, which frees the file and the buffer
+			if value := recover(); value != nil {
+				err = reactor.reportPanic(fmt.Sprint(value))
+			}
+		}()
 		if into == nil {
 			err = socket.Warm(r.fd, offset, size)
 		} else if n, readErr := r.file.ReadAt(into.bytes[:size], offset); n < size {
-			err = readErr
+			err = cmp.Or(readErr, io.ErrUnexpectedEOF) // the rest of the buffer is someone else's old bytes
 		}
 	}, func() {
 		if r.preparing = false; r.dropped {

@@ -93,3 +93,17 @@ func TestFileThatIsTooShortClosesTheConnection(t *testing.T) {
 	}
 	s.awaitLog("reading a file for its reply")
 }
+
+type panickyFile struct{ released chan struct{} }
+
+func (panickyFile) ReadAt([]byte, int64) (int, error) { panic("a bug") }
+func (panickyFile) Descriptor() (int, bool)           { return 0, false }
+func (f panickyFile) Release()                        { close(f.released) }
+
+func TestFileThatPanicsIsStillReleased(t *testing.T) {
+	file := panickyFile{make(chan struct{})}
+	s := serve(t, Config{}, handle(func(r *Request) { r.ReplyParts(Part{File: file, Length: 100}) }))
+	s.connect().send("read it")
+	s.awaitLog("a bug")
+	receive(t, file.released)
+}

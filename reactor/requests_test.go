@@ -127,24 +127,15 @@ func TestHalfCloseStillGetsEveryReply(t *testing.T) {
 
 func TestLateReplyNeverReachesTheDescriptorsNextUser(t *testing.T) {
 	config, requests := parked(false)
-	config.LoginTimeout = 20 * time.Millisecond // closes the socket while the request is parked
 	s := serve(t, Config{Loops: 1}, config)
-	_, patient := s.listen(handle(echo))
 	old := s.connect()
 	old.send("park")
-	var late *Request
-	for late == nil { // on a slow machine the timeout can come first
-		old.expectCut()
-		select {
-		case late = <-requests:
-		default:
-			old = s.connect()
-			old.send("park")
-		}
-	}
+	late := receive(t, requests)
+	s.eachConn(func(c *Conn) { c.Abort(nil) })
+	old.expectCut()
 	s.awaitConnections(0)
 	must(t, old.Close())
-	c := connect(t, patient)
+	c := s.connect()
 	c.roundTrip("the same slot, and the lowest free descriptor")
 	late.Reply([]byte("secret"))
 	c.roundTrip("only mine")

@@ -10,12 +10,8 @@ import (
 	"time"
 )
 
-const (
-	// maxHandshakes limits the goroutines of accepted connections' handshakes. Further ones wait unread.
-	maxHandshakes = 1024
-	// handshakeRetry is how often a waiting connection asks again.
-	handshakeRetry = 20 * time.Millisecond
-)
+// handshakeRetry is how often a connection beyond Config.MaxHandshakes asks again.
+const handshakeRetry = 20 * time.Millisecond
 
 // handshake is the Protocol of a connection during its TLS handshake.
 // crypto/tls cannot resume a handshake that found no bytes, so it runs on a
@@ -71,7 +67,7 @@ func (h *handshake) Receive(c *Conn, data []byte) int {
 	case len(data) < 2:
 	case !looksLikeTLS(data):
 		c.drop(dropHandshake, errors.New("it sent plaintext to a TLS listener: turn TLS on in the client"))
-	case h.loop.reactor.handshakes.Load() >= maxHandshakes:
+	case int(h.loop.reactor.handshakes.Load()) >= h.loop.config.MaxHandshakes:
 		c.in.suspended = true
 		c.SetTimer(handshakeRetry)
 	default:

@@ -134,8 +134,8 @@ func TestTLSMismatchesAreNamed(t *testing.T) {
 
 func TestHandshakesBeyondTheLimitWait(t *testing.T) {
 	authority := newAuthority(t)
-	s := serve(t, Config{}, authority.secure(handle(echo)))
-	s.handshakes.Add(maxHandshakes)
+	s := serve(t, Config{MaxHandshakes: 1}, authority.secure(handle(echo)))
+	s.handshakes.Add(1)
 	c, done := authority.connect(t, s.address), make(chan bool, 1)
 	go func() { done <- c.exchange(1, 1, 10) }()
 	s.awaitReceived(1)
@@ -144,6 +144,6 @@ func TestHandshakesBeyondTheLimitWait(t *testing.T) {
 			t.Error("the handshake started")
 		}
 	})
-	s.handshakes.Add(-maxHandshakes)
+	s.handshakes.Add(-1)
 	receive(t, done)
 }
