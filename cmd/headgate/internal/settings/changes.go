@@ -101,7 +101,15 @@ func (c *Config) Changes(next *Config) ([]string, error) {
 }
 
 // Reload reads the sources again. What the control plane had set is forgotten.
-func (c *Config) Reload() (*Config, error) { return c.sources.Load() }
+func (c *Config) Reload() (*Config, error) {
+	next, err := c.sources.Load()
+	fromFile := func(a assignment) bool { return a.Source == FromFile }
+	// A file caught as it is rewritten would drop every listener and guard that it names.
+	if err == nil && slices.ContainsFunc(c.assignments, fromFile) && !slices.ContainsFunc(next.assignments, fromFile) {
+		return nil, errors.New("the file holds no setting any more; to go back to the defaults, keep one line in it, or restart")
+	}
+	return next, err
+}
 
 // Override sets or, with Delete, stops overriding one key.
 type Override struct {
@@ -145,7 +153,7 @@ func (c *Config) checkLive(key string) (string, error) {
 			names = append(names, l.Name)
 		}
 		var name string
-		if name, plain = splitPrefix(key, names); name == "" {
+		if name, plain = c.splitPrefix(key, true, names); name == "" {
 			return "", fmt.Errorf("%s names no listener", key)
 		}
 		prefix = prefixOf(name)

@@ -1,6 +1,9 @@
 package settings
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // safeguards are Kafka's security settings that Headgate cannot honour. To ignore
 // one would leave a server more open than its file says, so each stops the start
@@ -24,6 +27,14 @@ var safeguards = []struct{ key, harmless, advice string }{
 	{key: "delete.topic.enable", harmless: "true", advice: "use deny.apis=DeleteTopics"},
 }
 
+// listenerGuards are our own settings that keep clients out. Under a mistyped prefix
+// they would leave a listener open.
+var listenerGuards = []string{"ssl.ca.file", "ssl.client.auth", "sasl.users.file", "sasl.enabled.mechanisms", "deny.apis"}
+
+// pemStart opens a key or a certificate. Values and ignored keys are shown in logs
+// and to the control plane, so neither may be PEM.
+const pemStart = "-----BEGIN"
+
 const (
 	pemAdvice    = "give the pair as PEM in ssl.cert.file and ssl.key.file"
 	pluginAdvice = "Headgate loads no Java classes"
@@ -32,6 +43,9 @@ const (
 // checkForeign decides about a key that is not in the table. Without an error it
 // is ignored, with a warning.
 func checkForeign(a assignment, keys []string) error {
+	if strings.HasPrefix(a.Key, pemStart) {
+		return fmt.Errorf("%s holds PEM, not settings", a.Origin)
+	}
 	for _, safeguard := range safeguards {
 		matches := a.Key == safeguard.key || strings.HasSuffix(a.Key, "."+safeguard.key)
 		if matches && a.Value != "" && !strings.EqualFold(a.Value, safeguard.harmless) {
@@ -40,6 +54,11 @@ func checkForeign(a assignment, keys []string) error {
 	}
 	if key, near := nearestKey(a.Key, keys); near {
 		return a.refuse("no such setting; did you mean %s?", key)
+	}
+	for _, key := range listenerGuards {
+		if strings.HasSuffix(a.Key, "."+key) {
+			return a.refuse("no such setting; for one listener, write %sNAME.%s", listenerPrefix, key)
+		}
 	}
 	// Kafka has no key with "upstream" in it, and whoever writes one wants a proxy.
 	if a.Source >= FromFlag || strings.Contains(strings.ToLower(a.Key), "upstream") {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/headgate-kafka/headgate/handlers"
 )
 
 // Listener is one listener with all of its settings.
@@ -117,17 +119,35 @@ func (c *Config) advertise() error {
 	return nil
 }
 
-// splitPrefix finds the longest of names that key is prefixed with. A variable
-// cannot tell a dot from an underscore or a dash, so here they are all alike.
-func splitPrefix(key string, names []string) (name, rest string) {
-	folded := separators.Replace(strings.ToLower(key))
+// splitPrefix finds which of names a key is prefixed with.
+//
+// A variable cannot tell a dot from an underscore or a dash, so SASL_SSL_CA_FILE may
+// be for listener SASL or for SASL_SSL. The wrong reading would drop a security
+// setting. The best is the name as it is spelt, then one that leaves a known key,
+// then one that is served, then the longest.
+func (c *Config) splitPrefix(key string, spelt bool, names []string) (name, rest string) {
+	table := c.table()
+	var best []int
 	for _, candidate := range names {
-		prefix := separators.Replace(prefixOf(candidate))
-		if strings.HasPrefix(folded, prefix) && len(candidate) > len(name) && len(prefix) <= len(key) {
-			name, rest = candidate, key[len(prefix):]
+		prefix := prefixOf(candidate)
+		if len(key) < len(prefix) || separators.Replace(strings.ToLower(key[:len(prefix)])) != separators.Replace(prefix) {
+			continue
+		}
+		_, known := findSetting(table, key[len(prefix):])
+		exact := spelt && strings.EqualFold(key[:len(prefix)], prefix)
+		rank := []int{oneIf(exact), oneIf(known), oneIf(c.Listener(candidate) != nil), len(candidate)}
+		if slices.Compare(rank, best) > 0 {
+			name, rest, best = candidate, key[len(prefix):], rank
 		}
 	}
 	return name, rest
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 func mechanismLifetimeKey(mechanism string) string {
@@ -137,7 +157,7 @@ func mechanismLifetimeKey(mechanism string) string {
 func (r *resolver) collectPrefixed(a assignment) error {
 	c := r.config
 	names := slices.Concat(protocols, c.kafkaListeners, slices.Collect(maps.Keys(c.protocols)))
-	name, key := splitPrefix(a.Key, names)
+	name, key := c.splitPrefix(a.Key, a.Source != FromVariable, names)
 	if name == "" {
 		return a.refuse("it names no listener in listeners or listener.security.protocol.map")
 	}
@@ -225,7 +245,25 @@ func (r *resolver) checkListenerSecurity() error {
 	}
 	r.warn("these settings have no effect without an SSL or SASL_SSL listener", withoutTLS)
 	r.warn("these settings have no effect without a SASL listener whose logins Headgate checks", withoutLogin)
+	if warning := c.superUsersWarning(); warning != "" {
+		c.Warnings = append(c.Warnings, warning)
+	}
 	return nil
+}
+
+func (c *Config) superUsersWarning() string {
+	switch l := c.ControlListener(); {
+	case len(c.SuperUsers) == 0:
+	case l == nil:
+		return "super.users has no effect without control.plane.listener.name"
+	case slices.Contains(c.SuperUsers, handlers.Anonymous):
+		if !l.Login && (!l.TLS() || l.ClientAuth != "required") {
+			return "super.users holds " + handlers.Anonymous + ": anyone who reaches listener " + l.Name + " can change settings"
+		}
+	case !l.Login && (!l.TLS() || l.ClientAuth == "none"):
+		return "super.users has no effect: listener " + l.Name + " does not authenticate its clients"
+	}
+	return ""
 }
 
 // ineffective returns the assignments of a setting that reach no listener that it is for.

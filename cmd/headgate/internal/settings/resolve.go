@@ -106,6 +106,9 @@ func (r *resolver) applyPlain() error {
 }
 
 func (a assignment) applyTo(target value) error {
+	if strings.Contains(a.Value, pemStart) {
+		return a.refuse("want the path of a PEM file, not its content")
+	}
 	if strings.HasPrefix(a.Value, `"`) || strings.HasPrefix(a.Value, "'") {
 		return a.refuse("remove the quotes around %s", a.Value)
 	}
