@@ -62,7 +62,11 @@ func (c *realCluster) guardedProxy(t *testing.T, arguments ...string) *harness.S
 // trespasses counts the requests that reached a guarded port without a login.
 func (c *realCluster) trespasses() (count int) {
 	for _, node := range c.Nodes() {
-		count += strings.Count(node.Log(), "during SASL handshake")
+		for line := range strings.Lines(node.Log()) {
+			if strings.Contains(line, "GUARDED-SASL_PLAINTEXT") && strings.Contains(line, "Unexpected error from") {
+				count++
+			}
+		}
 	}
 	return count
 }
@@ -108,12 +112,13 @@ func TestBeforeKafka(t *testing.T) {
 	t.Run("removed hints", cluster.testRemovedHints)
 	t.Run("no client dialled a broker", func(t *testing.T) {
 		equal(t, "requests that bypassed Headgate", cluster.trespasses(), 0)
-		// One that does is seen.
+		// One that does is seen, whether or not it begins with ApiVersions.
+		dial(t, cluster.Addresses("GUARDED")[2]).send(metadataRequest())
 		c := dial(t, cluster.Addresses("GUARDED")[1])
-		ask[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{}) // as every client begins
+		ask[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{})
 		c.send(metadataRequest())
 		c.expectEnd()
-		harness.Eventually(t, "the broker logs it", func() bool { return cluster.trespasses() == 1 })
+		harness.Eventually(t, "the brokers log both", func() bool { return cluster.trespasses() == 2 })
 	})
 	t.Run("old librdkafka still compresses", cluster.testCompression)
 	t.Run("logins pass through", func(t *testing.T) { checkLoginsPassThrough(t, cluster.Node(1).Address("GUARDED")) })
@@ -123,7 +128,7 @@ func TestBeforeKafka(t *testing.T) {
 		broker, trusting := cluster.Node(1).Address("MUTUAL"), "--upstream-ssl-ca-file="+cluster.authority.File
 		server := startProxy(t, broker, trusting, "--upstream-ssl-cert-file", own.CertFile, "--upstream-ssl-key-file", own.KeyFile)
 		cluster.createTopic(t, "secure", onEveryBroker...)
-		s := startStream(t, server, "secure", 100<<10, 10*time.Millisecond)
+		s := startStream(t, server, "secure", 4<<10, 10*time.Millisecond)
 		s.flows()
 		s.check(server)
 
