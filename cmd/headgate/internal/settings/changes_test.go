@@ -89,3 +89,11 @@ func TestCgroupMemoryLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestHandshakesFollowTheMemoryLimit(t *testing.T) {
+	for limit, want := range map[string]int{"256MiB": 170, "64GiB": 1024} {
+		if got := mustLoad(t, "memory.limit="+limit).Reactor.MaxHandshakes; got != want {
+			t.Errorf("%s: %d handshakes, want %d", limit, got, want)
+		}
+	}
+}

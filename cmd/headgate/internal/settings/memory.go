@@ -14,6 +14,9 @@ import (
 const (
 	poolDivisor  = 4
 	frameDivisor = 8
+	// TLS handshakes get a sixteenth, at an estimate of what one holds in its goroutine and buffers.
+	handshakeDivisor = 16
+	handshakeBytes   = 96 << 10
 	// Beyond this a larger pool only holds more waiting work.
 	largestDerivedPool = gibibyte
 )
@@ -32,6 +35,7 @@ func (c *Config) budgetMemory(root fs.FS) {
 	if c.memoryLimit > 0 {
 		requests = min(c.memoryLimit/poolDivisor, largestDerivedPool)
 		responses = requests
+		c.Reactor.MaxHandshakes = int(min(max(c.memoryLimit/handshakeDivisor/handshakeBytes, 1), int64(standard.MaxHandshakes)))
 		if !c.isGiven("socket.request.max.bytes") {
 			c.Reactor.MaxFrameBytes = int(min(int64(c.Reactor.MaxFrameBytes), c.memoryLimit/frameDivisor))
 		}

@@ -260,7 +260,7 @@ func (c *Config) connectionSettings(o *ListenerOptions) []setting {
 		help: "The largest request. A larger one closes its connection. The default shrinks to an eighth of a small memory.limit.",
 	}, {
 		key: "socket.request.stall.ms", value: duration(&c.Reactor.FrameStallTimeout, time.Millisecond, time.Millisecond),
-		help: "Closes a connection whose half-sent request makes no progress for this long.",
+		help: "Closes a connection whose half-sent request makes no progress for this long, or that takes no replies for as long while others lack its memory.",
 	}}
 }
 
