@@ -29,6 +29,7 @@ func framedPrefix(stream []byte) []byte {
 
 // FuzzFraming sends head, filler bytes and tail in pieces, each read before the
 // next is sent, and wants the echo that the model gives. The filler lets a short input make a large frame.
+// Coverage varies with scheduling, so fuzz it with -fuzzminimizetime 0.
 func FuzzFraming(f *testing.F) {
 	prefix := func(size uint32) []byte { return binary.BigEndian.AppendUint32(nil, size) }
 	f.Add(frames("a", "longer than a head"), uint32(0), frames("last"), bytes.Repeat([]byte{0}, maxFuzzedCuts))
