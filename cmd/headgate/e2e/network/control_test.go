@@ -126,3 +126,32 @@ func TestBeyondLoopbackOnlySuperUsersChangeSettings(t *testing.T) {
 	must(t, admin.alter(t, "max.connections=9"))
 	server.WaitForLog("User:admin", remote, "max.connections=9")
 }
+
+// Relaying never enters the ring, so the pool and the limit are what can fill up.
+func TestTheControlPlaneAnswersWhileTheProxyIsFull(t *testing.T) {
+	t.Parallel()
+	const data, requests = `plane="data"`, `pool="requests"`
+	server := harness.Start(t, harness.Options{Config: withControlPlane + "upstream=1=" + harness.Serve(t).Address() + `
+listener.name.plaintext.deny.apis=Produce
+queued.max.request.bytes=1MiB
+socket.request.stall.ms=10m
+max.connections=3`})
+	for range 3 { // A denied request is gathered whole.
+		c := dial(t, server.Address())
+		frame := c.frame(produceRequest(t, "topic", 1, make([]byte, 2<<20)))
+		go func() { _ = c.write(frame[:len(frame)-1]) }() // It ends when the test closes c.
+	}
+	poolIsFull := func() bool {
+		return server.Metric("headgate_memory_pool_available_bytes", data, requests) <= 0 &&
+			server.Metric("headgate_memory_pool_waiting_connections", data, requests) > 0
+	}
+	harness.Eventually(t, "the pool to run out", poolIsFull)
+	waitForMetric(t, server, 3, "headgate_connections", `listener="PLAINTEXT"`)
+	waiting := dialAndWait(t, server.Address())
+
+	must(t, dial(t, server.Listeners["CONTROL"]).alter(t, "max.connections=4"))
+	must(t, waiting.pong())
+	if !poolIsFull() {
+		t.Error("the pool did not stay full")
+	}
+}

@@ -133,3 +133,22 @@ func TestEachListenerAdvertisesItsOwnAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAuthorityThatWasRemovedCannotResumeItsSessions(t *testing.T) {
+	t.Parallel()
+	authority, clients := harness.NewAuthority(t), harness.NewAuthority(t)
+	pair := authority.Issue("server")
+	server := harness.Serve(t, "--listeners=SSL://127.0.0.1:0",
+		"--ssl-cert-file="+pair.CertFile, "--ssl-key-file="+pair.KeyFile, "--ssl-ca-file="+clients.File)
+	config := authority.ClientConfig(clients.Issue("client"))
+	config.ClientSessionCache = tls.NewLRUClientSessionCache(1)
+	must(t, dialTLS(t, server.Address(), config).ping())
+	resumed := dialTLS(t, server.Address(), config)
+	must(t, resumed.ping())
+	if !resumed.Conn.(*tls.Conn).ConnectionState().DidResume {
+		t.Fatal("the session was not resumed")
+	}
+	harness.ReplaceFile(t, clients.File, pair.CertPEM)
+	must(t, server.Reload(""))
+	wantClosed(t, dialTLS(t, server.Address(), config).ping())
+}
