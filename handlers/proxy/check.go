@@ -115,19 +115,26 @@ func (l *Listener) check(config *Config) ([]claim, error) {
 	return claims, nil
 }
 
+// checkLogin keeps strangers from acting as Headgate at the brokers.
 func (l *Listener) checkLogin(config *Config, host string) error {
-	if !config.OwnAuth {
-		return nil
-	}
-	if l.Kafka.SASL != nil {
+	var lender string
+	switch upstream := config.UpstreamTLS; {
+	case config.OwnAuth && l.Kafka.SASL != nil:
 		return l.Kafka.SASL.Check()
+	case config.OwnAuth:
+		lender = "--upstream-auth own"
+	case l.Kafka.SASL == nil && upstream != nil && (len(upstream.Certificates) > 0 || upstream.GetClientCertificate != nil):
+		lender = "--upstream-ssl-cert-file" // without a login, Kafka takes the certificate for the principal
+	default:
+		return nil
 	}
 	mutualTLS := l.Reactor.TLS != nil && l.Reactor.TLS.ClientAuth == tls.RequireAndVerifyClientCert
-	if mutualTLS || front.IsLoopback(host) || config.AllowUnauthenticated {
+	local := front.IsLoopback(host) && len(l.Reactor.TrustedProxies) == 0 // a balancer brings clients from anywhere
+	if mutualTLS || local || config.AllowUnauthenticated {
 		return nil
 	}
-	return errors.New("with --upstream-auth own, anyone who reaches it would act as Headgate's Kafka user; " +
-		"demand SASL or client certificates, or set --upstream-allow-unauthenticated")
+	return fmt.Errorf("with %s, anyone who reaches it would act as Headgate's Kafka user; "+
+		"demand SASL or client certificates, or set --upstream-allow-unauthenticated", lender)
 }
 
 func (l *Listener) checkBrokerAddresses() error {

@@ -30,8 +30,8 @@ type Config struct {
 	// OwnAuth has Headgate check its clients itself and log in for them.
 	// Otherwise their logins pass through to Kafka.
 	OwnAuth bool
-	// AllowUnauthenticated permits OwnAuth behind a listener that others can
-	// reach and that does not authenticate them.
+	// AllowUnauthenticated permits OwnAuth, or a client certificate in UpstreamTLS,
+	// behind a listener that others can reach and that does not authenticate them.
 	AllowUnauthenticated bool
 
 	// DialTimeout bounds connecting to one address, and logging in there.

@@ -93,10 +93,11 @@ func startPair(t testing.TB) (broker, proxy string) {
 
 	p, err := New(startReactor(t), Config{Upstream: Upstream{Seeds: []string{port.Address().String()}}})
 	must(t, err)
-	_, address, err := p.Listen(Listener{
+	front, address, err := p.Listen(Listener{
 		Kafka: &handlers.Listener{Name: "front", Metrics: handlers.NewMetrics().Listener("front")}, Address: "127.0.0.1:0",
 	})
 	must(t, err)
+	front.Start()
 	p.Close() // discovery would allocate; relaying goes on without it
 	return port.Address().String(), address.String()
 }

@@ -68,8 +68,9 @@ func New(network *reactor.Reactor, config Config) (*Proxy, error) {
 	return p, nil
 }
 
-// Listen opens a listener and the ports of the brokers known so far, and starts
-// accepting. It returns the bootstrap address.
+// Listen opens a listener and the ports of the brokers known so far, and returns
+// the bootstrap address. Nothing is accepted until the caller starts the listener,
+// so that several can be opened all or none.
 func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, error) {
 	if err := Check(p.config, []Listener{listener}); err != nil {
 		return nil, netip.AddrPort{}, err
@@ -97,7 +98,6 @@ func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, er
 		_ = f.Listener.Close(context.Background()) // it has no connections to wait for
 		return nil, netip.AddrPort{}, fmt.Errorf("listener %s: %w", listener.Kafka.Name, err)
 	}
-	f.Listener.Start()
 	return f.Listener, f.Bootstrap, nil
 }
 

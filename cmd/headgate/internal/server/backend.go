@@ -14,7 +14,7 @@ import (
 
 // backend is what answers on the data listeners.
 type backend interface {
-	// open binds a listener. It accepts at the latest once its network is started.
+	// open binds a listener. It accepts once its network is started.
 	open(*listener) error
 	// remove closes a listener's ports and drains its connections.
 	remove(context.Context, *listener) error

@@ -203,11 +203,11 @@ func (c *Config) loginSettings(o *ListenerOptions) []setting {
 		key: "sasl.enabled.mechanisms", value: choices(&o.SASL.Mechanisms, mechanisms...), perListener: true, needs: loginListener,
 		help: "The SASL mechanisms to offer.",
 	}, {
-		key: "sasl.server.max.receive.size", value: size(&o.SASL.MaxFrameBytes, 512, maxInt32), perListener: true, needs: loginListener,
+		key: "sasl.server.max.receive.size", value: size(&o.SASL.MaxFrameBytes, 512, maxInt32), perListener: true, needs: saslListener,
 		help: "The largest request before a client has logged in.",
 	}, {
 		key: "sasl.login.timeout.ms", value: duration(&o.Reactor.LoginTimeout, time.Millisecond, time.Millisecond), perListener: true, needs: saslListener,
-		help: "How long a client has to log in, or where logins pass through, to begin to.",
+		help: "How long a client has to log in.",
 	}, {
 		key: "connection.failed.authentication.delay.ms", value: duration(&o.SASL.FailureDelay, time.Millisecond, 0), perListener: true, needs: loginListener,
 		help: "The pause before a failed login is answered.",

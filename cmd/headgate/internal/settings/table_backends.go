@@ -191,7 +191,7 @@ func (c *Config) proxySettings(o *ListenerOptions) []setting {
 		help: "With passthrough, Kafka checks each client's login. With own, Headgate checks it and logs in to Kafka with its own credentials.",
 	}, {
 		key: "upstream.allow.unauthenticated", value: onOff(&p.AllowUnauthenticated),
-		help: "Lets upstream.auth=own lend Headgate's identity to clients beyond loopback that did not authenticate.",
+		help: "Lets upstream.auth=own or upstream.ssl.cert.file lend Headgate's identity to clients beyond loopback, or behind a balancer, that did not authenticate.",
 	}, {
 		key: "upstream.credentials.file", value: plainText(&u.CredentialsFile, "path"),
 		help: "A properties file with mechanism, username and password. With passthrough they serve discovery only.",

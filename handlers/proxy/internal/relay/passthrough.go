@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"cmp"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -22,14 +25,28 @@ var tokenRounds = map[string]uint8{"PLAIN": 1, "OAUTHBEARER": 1, "SCRAM-SHA-256"
 
 // passthrough follows a login between the client and the broker.
 type passthrough struct {
-	tokensOffered uint8 // by the handshake in flight
-	tokensLeft    uint8
-	accepted      bool // the broker has accepted a handshake, and enforces the rest
-	served        bool // the broker has answered a request that needs a login
+	rounds      uint8 // of the handshake in flight
+	tokensLeft  uint8 // bare ones, from the client
+	repliesLeft uint8 // to tokens, until the login counts as done
+	loggedIn    bool  // as far as we can count; the broker enforces the rest
+	served      bool  // the broker has answered a request that needs a login
 }
 
 func (r *relay) mustLogInAtBroker() bool {
-	return r.config.Front.Kafka.SASL != nil && r.config.Credentials == nil && !r.passthrough.accepted
+	return r.config.Front.Kafka.SASL != nil && r.config.Credentials == nil && !r.passthrough.loggedIn
+}
+
+// refuseBeforeLogin first waits for what is owed, which may complete the login.
+func (r *relay) refuseBeforeLogin(cause error) verdict {
+	if !r.quiet() {
+		r.waiting = forQuiet
+		return leave
+	}
+	return r.refuse(cause)
+}
+
+func (r *relay) loginFrameBytes() int {
+	return cmp.Or(r.config.Front.Kafka.SASL.MaxFrameBytes, handlers.DefaultLoginFrameBytes)
 }
 
 func (r *relay) judgeSASL(next frame, head request) verdict {
@@ -42,21 +59,19 @@ func (r *relay) judgeSASL(next frame, head request) verdict {
 	case len(next.arrived) < next.size:
 		return r.gather(next, head.key)
 	}
-	var rounds uint8
-	if head.version == 0 {
-		mechanism, err := readMechanism(next.arrived)
-		if err != nil {
-			return r.refuse(fmt.Errorf("malformed SaslHandshake request: %w", err))
-		}
-		if rounds = tokenRounds[mechanism]; rounds == 0 {
-			return r.answer(next, head, func([]byte) answer { return refuseMechanism(head, mechanism) })
-		}
+	mechanism, err := readMechanism(next.arrived)
+	if err != nil {
+		return r.refuse(fmt.Errorf("malformed SaslHandshake request: %w", err))
+	}
+	rounds := tokenRounds[mechanism]
+	if rounds == 0 && head.version == 0 {
+		return r.answer(next, head, func([]byte) answer { return refuseMechanism(head, mechanism) })
 	}
 	outcome := r.relay(head)
 	if outcome == forward {
 		// Only the broker's consent turns the next frames into tokens. Otherwise
 		// a request could slip past the deny list and the rewriting as one.
-		r.passthrough.tokensOffered = rounds
+		r.passthrough.rounds = max(rounds, 1)
 		r.waiting = forQuiet
 	}
 	return outcome
@@ -71,11 +86,28 @@ func readMechanism(frame []byte) (string, error) {
 	return handshake.Mechanism, err
 }
 
-// handshakeAnswered takes a whole SaslHandshake response.
-func (r *relay) handshakeAnswered(response []byte) {
-	if succeeded(response) {
-		r.passthrough.accepted = true
-		r.passthrough.tokensLeft = r.passthrough.tokensOffered
+// follows reports whether the response to a request bears on the login.
+func (p *passthrough) follows(key wire.APIKey) bool {
+	return key == wire.SASLHandshake || key == wire.SASLAuthenticate && p.repliesLeft > 0
+}
+
+// loginAnswered takes a whole response that the passthrough follows.
+func (r *relay) loginAnswered(asked request, response []byte) {
+	_, body, err := wire.ReadResponseHeader(response, asked.key, asked.version)
+	switch p := &r.passthrough; {
+	case err != nil || len(body) < 2 || binary.BigEndian.Uint16(body) != 0: // both begin with an error code
+	case asked.key == wire.SASLAuthenticate:
+		r.tokenAccepted()
+	case asked.version == 0:
+		p.repliesLeft, p.tokensLeft = p.rounds, p.rounds
+	default:
+		p.repliesLeft = p.rounds
+	}
+}
+
+func (r *relay) tokenAccepted() {
+	if r.passthrough.repliesLeft--; r.passthrough.repliesLeft == 0 {
+		r.passthrough.loggedIn = true
 		r.client.Peer().LoggedIn()
 	}
 }

@@ -78,6 +78,9 @@ func (r *relay) nextRequest(input []byte, now time.Duration) (frame, verdict) {
 	if err != nil {
 		return frame{}, r.refuse(err)
 	}
+	if r.mustLogInAtBroker() && size > r.loginFrameBytes() {
+		return frame{}, r.refuseBeforeLogin(fmt.Errorf("a frame of %d bytes before the login is over sasl.server.max.receive.size, which is %d", size, r.loginFrameBytes()))
+	}
 	next := frame{size: size, arrived: input[prefixBytes:min(len(input), prefixBytes+size)]}
 	switch head := min(size, requestHeadBytes); {
 	case len(next.arrived) < head:
@@ -112,7 +115,7 @@ func (r *relay) judge(next frame, head request) verdict {
 	case head.key == wire.SASLHandshake || head.key == wire.SASLAuthenticate:
 		return r.judgeSASL(next, head)
 	case r.mustLogInAtBroker():
-		return r.refuse(fmt.Errorf("the client sent %v without logging in, and this listener demands SASL", head.key))
+		return r.refuseBeforeLogin(fmt.Errorf("the client sent %v without logging in, and this listener demands SASL", head.key))
 	case r.config.Front.Kafka.Deny.Denies(head.key):
 		return r.answer(next, head, r.deny)
 	case head.key == wire.Produce:

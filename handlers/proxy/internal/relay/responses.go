@@ -114,6 +114,7 @@ func (r *relay) nextResponse(input []byte, now time.Duration) (stretch, error) {
 	asked := r.owed.oldest()
 	if asked.key == bareToken {
 		r.owed.pop()
+		r.tokenAccepted() // a refusal is only a close
 		return stretch{size: prefixBytes + size}, nil
 	}
 
@@ -130,10 +131,11 @@ func (r *relay) nextResponse(input []byte, now time.Duration) (stretch, error) {
 
 	next := stretch{size: prefixBytes + size}
 	switch {
-	case asked.key == wire.SASLHandshake && len(arrived) < size:
-		return r.wantFromBroker(next.size)
-	case asked.key == wire.SASLHandshake:
-		r.handshakeAnswered(arrived)
+	case r.passthrough.follows(asked.key):
+		if len(arrived) < size {
+			return r.wantFromBroker(next.size)
+		}
+		r.loginAnswered(asked, arrived)
 	case rewrite.Needed(int16(asked.key), asked.version):
 		if next, err = r.rewrite(asked, arrived, size); next.size == 0 {
 			return next, err
@@ -210,7 +212,7 @@ func (r *relay) answered(asked request, now time.Duration) {
 	r.config.Front.Kafka.Metrics.Relayed(r.client.LoopID(), asked.key, asked.version, now-asked.sent)
 }
 
-// succeeded reads the error code with which SaslHandshake and ApiVersions responses begin.
+// succeeded reads the error code with which an ApiVersions response begins.
 func succeeded(response []byte) bool {
 	return len(response) >= correlationIDBytes+2 && binary.BigEndian.Uint16(response[correlationIDBytes:]) == 0
 }
