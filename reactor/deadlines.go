@@ -94,7 +94,7 @@ func (c *Conn) loginDeadline() time.Duration {
 
 // scheduleHousekeeping is called when a deadline may have come closer.
 func (c *Conn) scheduleHousekeeping() {
-	next := min(c.stallDeadline(), c.readerDeadline(), c.idleDeadline(), c.loginDeadline())
+	next := min(c.stallDeadline(), c.readerDeadline(), c.idleDeadline(), c.loginDeadline(), c.lowWaterDeadline())
 	if c.deadline != 0 {
 		next = min(next, c.deadline)
 	}
@@ -109,6 +109,8 @@ func (c *Conn) scheduleHousekeeping() {
 func (c *Conn) expire() {
 	switch now := c.loop.now; {
 	case c.state == stateClosed:
+	case c.lowWaterDeadline() <= now:
+		c.setLowWater(0)
 	case c.deadline != 0 && c.deadline <= now:
 		c.deadline = 0
 		c.passDeadline()

@@ -9,9 +9,9 @@ import (
 	"github.com/headgate-kafka/headgate/reactor/internal/socket"
 )
 
-// sendTurns is how many times TurnBytes one connection may send in a turn. It
-// is the larger budget because sending a file copies nothing.
-const sendTurns = 4
+// uncopiedTurns is how many times TurnBytes one connection may send or splice
+// in a turn. It is the larger budget because neither sendfile nor splice copies.
+const uncopiedTurns = 4
 
 func (c *Conn) wakeOutput() {
 	if c.listed&listedFlush == 0 && c.state != stateClosed {
@@ -38,6 +38,7 @@ func (c *Conn) settleOutput() {
 	}
 	out := &c.out
 	c.transmit()
+	c.uncork()
 	if out.finishing && !out.finished && c.Unsent() == 0 && c.state >= stateServing {
 		c.finishOutput()
 	}
@@ -63,7 +64,7 @@ func (c *Conn) settleOutput() {
 
 // transmit sends what the socket and this turn's budget allow. It calls no protocol.
 func (c *Conn) transmit() {
-	for budget := sendTurns * c.loop.config.TurnBytes; c.writable && c.state != stateDialling && c.Unsent() > 0; {
+	for budget := uncopiedTurns * c.loop.config.TurnBytes; c.writable && c.state != stateDialling && c.Unsent() > 0; {
 		if budget <= 0 {
 			c.wakeOutput()
 			break
@@ -88,7 +89,7 @@ func (c *Conn) sendOnce() (n int, progressed bool) {
 	if len(pending[0].data) == 0 {
 		return c.sendRegion(pending[0].region)
 	}
-	pieces, more := c.loop.pieces[:0], false
+	pieces, more := c.loop.pieces[:0], c.loop.moreFollows
 	for i := range pending {
 		s := &pending[i]
 		if len(s.data) > 0 {
@@ -120,6 +121,7 @@ func (c *Conn) sendRegion(r *region) (n int, progressed bool) {
 		return 0, false
 	}
 	if n = c.checkSent(n, errno); n > 0 {
+		c.out.corked = false
 		c.take(n)
 	}
 	return n, true
@@ -127,7 +129,11 @@ func (c *Conn) sendRegion(r *region) (n int, progressed bool) {
 
 // writeSocket leaves c writable after a short write. Only EAGAIN promises that the poller will report room.
 func (c *Conn) writeSocket(pieces [][]byte, more bool) int {
-	return c.checkSent(c.loop.config.calls.send(c.fd, pieces, more))
+	n := c.checkSent(c.loop.config.calls.send(c.fd, pieces, more))
+	if n > 0 {
+		c.out.corked = more
+	}
+	return n
 }
 
 func (c *Conn) checkSent(n int, errno unix.Errno) int {

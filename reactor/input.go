@@ -14,6 +14,7 @@ type input struct {
 	drainMark  int64         // received, once all that had arrived when draining began is read
 	progressAt time.Duration // when a half-received frame last grew; zero while that clock is stopped
 
+	lowWater  int32 // see adjustLowWater
 	paused    bool
 	suspended bool // as paused, for a preparation
 	unshown   bool // Receive should see the held bytes again, though none were added
@@ -127,6 +128,7 @@ func (c *Conn) serveInput() {
 	}
 	c.announceDrain()
 	c.watchProgress(before)
+	c.adjustLowWater(c.in.received > before)
 }
 
 func (c *Conn) awaitRing() {

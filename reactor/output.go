@@ -37,6 +37,7 @@ type output struct {
 	waited             bool // Flushed is owed
 	borrowing          bool // it stands in Loop.borrowers
 	closeWhenConnected bool // Close was called during the dial
+	corked             bool // the kernel may be holding back a partial packet
 	finishing          bool // FIN follows the queue
 	finished           bool // FIN was sent, or the socket is broken
 }
@@ -114,7 +115,10 @@ func (c *Conn) endLoans() {
 	l.receiving = nil
 	for i, borrower := range l.borrowers {
 		l.borrowers[i], borrower.out.borrowing = nil, false
+		// The head of a large frame shares a packet with the splice that is about to follow.
+		l.moreFollows = c.readable && c.in.pass >= minSpliceBytes && c.canSplice()
 		borrower.transmit()
+		l.moreFollows = false
 		if source.overdraft != nil {
 			borrower.keepBorrowed(source)
 		} else {

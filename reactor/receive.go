@@ -29,10 +29,11 @@ func (c *Conn) receiveOnce(budget int) (n int, starved bool) {
 		c.awaitMemory(minBufferBytes, tierArrived, false)
 		return 0, true
 	}
-	window := min(budget, pool.window())
 	if c.maySplice() {
-		return c.splice(window), false
+		n = c.splice(min(uncopiedTurns*budget, pool.window()))
+		return (n + uncopiedTurns - 1) / uncopiedTurns, false
 	}
+	window := min(budget, pool.window())
 	if in.bulk || c.state == statePreparing {
 		window = min(window, in.pass+minBufferBytes)
 	}
@@ -49,7 +50,8 @@ func (c *Conn) receiveOnSlab(window int) int {
 	data := space[:copy(space, carried)+n]
 	l.slab.used += len(data)
 	c.dropHeld()
-	c.in.bulk = c.in.bulk && c.in.pass > 0
+	// A short read, such as the end of a large frame, says nothing about the next.
+	c.in.bulk = c.in.bulk && (c.in.pass > 0 || n < window)
 	if rest := c.show(data, l.slab.buffer); len(rest) > 0 && c.state < stateClosing {
 		c.keep(rest)
 	}
@@ -78,7 +80,7 @@ func (c *Conn) show(data []byte, source *buffer) []byte {
 		consumed := c.protocol.Receive(c, data)
 		data = data[consumed:]
 		if in.pass > 0 {
-			in.bulk = consumed+min(in.pass, len(data)) >= minSpliceBytes && c.canSplice()
+			in.bulk = consumed+in.pass >= minSpliceBytes && c.canSplice()
 		} else if consumed == 0 || in.want == 0 && !preparing {
 			break // what follows a PROXY header is for the next protocol, which has not seen it
 		}

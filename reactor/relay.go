@@ -42,7 +42,7 @@ func (c *Conn) maySplice() bool {
 		return false
 	}
 	if l.pipe == nil {
-		l.pipe, _ = socket.NewPipe(4 * l.config.TurnBytes) // without one, bytes are copied
+		l.pipe, _ = socket.NewPipe(uncopiedTurns * l.config.TurnBytes) // without one, bytes are copied
 	}
 	return l.pipe != nil
 }
@@ -69,6 +69,7 @@ func (c *Conn) splice(window int) int {
 		sent = 0 // the ordinary write will meet the same error
 	}
 	to.countSent(sent)
+	to.cork()
 	if sent < n {
 		rest := l.newBuffer(n - sent)
 		if err := l.pipe.Take(rest.bytes[:n-sent]); err != nil {

@@ -74,7 +74,7 @@ func TestRelayPushesBackAndHoldsLittle(t *testing.T) {
 	c, body := s.connect(), noise(1, 3<<20)
 	written := c.flood(frames(body))
 	s.connect().roundTrip("others are served")
-	if got := peak(); got > int64(2*s.config.TurnBytes) {
+	if got := peak(); got > int64(2*uncopiedTurns*s.config.TurnBytes) {
 		t.Errorf("%d bytes held", got)
 	}
 	c.expect(slices.Repeat([]string{body}, written/(prefixBytes+len(body)))...)

@@ -4,7 +4,8 @@
 //
 //	Accept(listener) (fd, remote, errno)
 //	Receive(fd, p) (n, errno)
-//	Send(fd, pieces, more) (n, errno)  more hints that a file region follows
+//	Send(fd, pieces, more) (n, errno)  more holds back a partial packet, until the next send or Push(fd)
+//	SetLowWater(fd, bytes)
 //	SendFile(fd, file, offset, n) (n, errno)
 //	Warm(file, offset, n) error        brings a region into the page cache; may block
 //	Unread(fd), Unacknowledged(fd)     bytes in the kernel's two queues

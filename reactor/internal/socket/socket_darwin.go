@@ -80,6 +80,15 @@ func queued(fd, option int) int {
 	return n
 }
 
+// CanSetLowWater is false: kqueue is not known to look again when the mark is lowered.
+const CanSetLowWater = false
+
+// SetLowWater does nothing.
+func SetLowWater(int, int) {}
+
+// Push does nothing, since Send holds nothing back.
+func Push(int) {}
+
 // CanSplice says whether NewPipe can succeed.
 const CanSplice = false
 

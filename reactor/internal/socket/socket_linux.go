@@ -121,6 +121,20 @@ func queued(fd int, request uint) int {
 	return int(n)
 }
 
+// CanSetLowWater says whether SetLowWater does anything.
+const CanSetLowWater = true
+
+// SetLowWater keeps the socket from being reported readable until it has that many bytes, or can take no more.
+func SetLowWater(fd, bytes int) { setOption(fd, unix.SOL_SOCKET, unix.SO_RCVLOWAT, int32(bytes)) }
+
+// Push sends a partial packet that was held back because more was to follow.
+func Push(fd int) { setOption(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1) }
+
+// setOption is for options that cannot fail on an open TCP socket.
+func setOption(fd int, level, name uintptr, value int32) {
+	_, _, _ = unix.RawSyscall6(unix.SYS_SETSOCKOPT, uintptr(fd), level, name, uintptr(unsafe.Pointer(&value)), unsafe.Sizeof(value), 0)
+}
+
 // CanSplice says whether NewPipe can succeed.
 const CanSplice = true
 
@@ -139,16 +153,18 @@ func NewPipe(capacity int) (*Pipe, error) {
 	return p, nil
 }
 
-func splice(from, to, length int) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(length), unix.SPLICE_F_MOVE|unix.SPLICE_F_NONBLOCK)
+func splice(from, to, length int, flags uintptr) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(length), flags|unix.SPLICE_F_MOVE|unix.SPLICE_F_NONBLOCK)
 	return int(n), errno
 }
 
 // Fill moves up to length bytes from a socket into the pipe.
-func (p *Pipe) Fill(fd, length int) (int, unix.Errno) { return splice(fd, p.ends[1], length) }
+func (p *Pipe) Fill(fd, length int) (int, unix.Errno) { return splice(fd, p.ends[1], length, 0) }
 
-// Send moves up to length bytes from the pipe to a socket.
-func (p *Pipe) Send(fd, length int) (int, unix.Errno) { return splice(p.ends[0], fd, length) }
+// Send moves up to length bytes from the pipe to a socket. Another send or a Push must follow.
+func (p *Pipe) Send(fd, length int) (int, unix.Errno) {
+	return splice(p.ends[0], fd, length, unix.SPLICE_F_MORE)
+}
 
 // Take reads exactly the bytes that the pipe holds.
 func (p *Pipe) Take(into []byte) error {

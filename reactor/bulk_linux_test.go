@@ -1,0 +1,63 @@
+package reactor
+
+import (
+	"io"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func (s *testServer) lowWater() (mark int) {
+	s.listener.eachConn(func(c *Conn) {
+		var err error
+		if mark, err = unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_RCVLOWAT); err != nil {
+			s.t.Error(err)
+		}
+	})
+	return mark
+}
+
+func TestSlowLargeFrameIsStillRelayedAsItComes(t *testing.T) {
+	upstream := listenRaw(t)
+	s := serve(t, Config{}, relayTo(DialConfig{Address: upstream.Addr().String()}))
+	c := s.connect()
+	far, err := upstream.Accept()
+	must(t, err)
+	defer func() { must(t, far.Close()) }()
+	// Each piece is below the low-water mark that the one before it leaves, and ends in a partial packet.
+	for _, stream := range [][]byte{frames(noise(1, 300_000)), frames("small")} {
+		for len(stream) > 0 {
+			piece := stream[:min(len(stream), 70_001)]
+			c.write(piece)
+			got := make([]byte, len(piece))
+			if _, err := io.ReadFull(far, got); err != nil || string(got) != string(piece) {
+				t.Fatalf("a piece was not relayed: %v", err)
+			}
+			stream = stream[len(piece):]
+		}
+		s.eachConn(func(c *Conn) {
+			if c.out.corked {
+				t.Error("a packet is held back after the turn")
+			}
+		})
+	}
+}
+
+func TestLowWaterMarkFallsAsSoonAsTheFrameIsWhole(t *testing.T) {
+	s := serve(t, Config{}, handle(echo))
+	c, body := s.connect(), noise(1, 200_000)
+	eventually(t, "a raised mark", func() bool {
+		before := int(s.counts().BytesReceived)
+		c.write(frames(body)[:1000])
+		s.awaitReceived(before + 1000)
+		raised := s.lowWater()
+		c.write(frames(body)[1000:])
+		c.expect(body)
+		s.lowWater() // a turn in which it finds the socket empty
+		if after := s.lowWater(); after != 1 {
+			t.Fatalf("the mark stayed at %d", after)
+		}
+		return raised == prefixBytes+len(body)-1000
+	})
+	c.roundTrip("small")
+}
