@@ -20,7 +20,9 @@ func (b *Broker) createTopics(_ *handlers.Call, request *kmsg.CreateTopicsReques
 	counts := countBy(request.Topics, name)
 	total := 0
 	for _, topic := range request.Topics {
-		total += max(1, b.partitionsWanted(topic))
+		if counts[topic.Topic] == 1 {
+			total += max(1, b.partitionsWanted(topic))
+		}
 	}
 
 	response := kmsg.NewPtrCreateTopicsResponse()
@@ -29,10 +31,10 @@ func (b *Broker) createTopics(_ *handlers.Call, request *kmsg.CreateTopicsReques
 		result.Topic = topic.Topic
 		var err error
 		switch {
-		case total > maxPartitionsCreatedAtOnce:
-			err = errTooManyAtOnce
 		case counts[topic.Topic] > 1:
 			err = errNamedTwice
+		case total > maxPartitionsCreatedAtOnce:
+			err = errTooManyAtOnce
 		default:
 			err = b.createTopic(topic, request.ValidateOnly, &result)
 		}

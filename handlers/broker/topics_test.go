@@ -54,7 +54,7 @@ func TestCreateTopicsRefusals(t *testing.T) {
 			}
 		}
 	}
-	expectCode(t, "named twice", c.tryCreate(newTopic("t", 1), newTopic("t", 2))[0].ErrorCode, wire.InvalidRequest)
+	expectCode(t, "named twice", c.tryCreate(newTopic("t", 1), newTopic("t", maxPartitionsCreatedAtOnce))[0].ErrorCode, wire.InvalidRequest)
 	expect(t, "topics", ordinaryTopics(ask[*kmsg.MetadataResponse](c, metadataRequest(12, false))), "a.b")
 }
 
