@@ -6,7 +6,7 @@ LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 # The poison tag makes the reactor overwrite released buffers, so that a use after release fails a test.
 PACKAGES ?= ./...
-INTEROP_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build.*[ (]interop' .)))
+INTEROP_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build.*interop' .)))
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
