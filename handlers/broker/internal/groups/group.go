@@ -96,17 +96,21 @@ func (c *Coordinator) memberOfGeneration(groupID, memberID string, instanceID *s
 }
 
 // identify finds a member, and fences one whose instance has since come back under another member ID.
+//
+// A restored ID fences nobody until its owner has used it. The instance may hold a newer one that was never saved, and
+// clients take a fence as fatal.
 func (g *group) identify(memberID string, instanceID *string) (*member, wire.ErrorCode) {
 	m := g.members[memberID]
 	if instanceID != nil {
 		m = g.instances[*instanceID]
 	}
 	switch {
-	case m == nil:
+	case m == nil, m.id != memberID && m.restored:
 		return nil, wire.UnknownMemberID
 	case m.id != memberID:
 		return nil, wire.FencedInstanceID
 	}
+	m.restored = false
 	return m, wire.None
 }
 

@@ -172,7 +172,7 @@ func (j *join) replace(g *group, m *member) wire.ErrorCode {
 	} else {
 		response.LeaderID, response.Members = oldLeader, nil
 	}
-	// Were the new ID lost in a crash, its owner would be fenced, which clients treat as fatal.
+	// Were the new ID lost in a crash, the old self would be let back in.
 	reply := j.reply
 	j.saveMembers(g, func() { reply(response) })
 	return wire.None
@@ -183,7 +183,7 @@ func (j *join) update(g *group, m *member, id string) {
 		g.leader = id
 	}
 	j.unlink(g, m)
-	m.id, m.profile = id, j.profile
+	m.id, m.profile, m.restored = id, j.profile, false
 	j.link(g, m)
 }
 

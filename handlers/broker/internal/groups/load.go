@@ -90,7 +90,7 @@ func (c *Coordinator) restore(g *group, value *kmsg.GroupMetadataValue) {
 	for _, m := range value.Members {
 		g.state, g.protocol, g.leader = stable, *value.Protocol, *value.Leader
 		c.link(g, &member{
-			id: m.MemberID, instanceID: m.InstanceID, assignment: m.Assignment,
+			id: m.MemberID, instanceID: m.InstanceID, assignment: m.Assignment, restored: true,
 			profile: profile{
 				client:        Client{ID: m.ClientID, Host: m.ClientHost},
 				sessionMillis: m.SessionTimeoutMillis, rebalanceMillis: m.RebalanceTimeoutMillis,

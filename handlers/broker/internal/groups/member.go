@@ -36,6 +36,7 @@ type member struct {
 	assignment []byte
 
 	isNew     bool // has not been through a round yet
+	restored  bool // was read from the journal, and has not been heard from since
 	owesSync  bool
 	session   alarm
 	joinReply func(*kmsg.JoinGroupResponse) // set while its join waits

@@ -108,3 +108,41 @@ func TestGroupOfAbsentStaticMembersEmptiesInTheEnd(t *testing.T) {
 	f.clock.advance(round)
 	f.wantGroup(empty, 0)
 }
+
+// An ID that is given out in a round is saved only with the leader's assignment. Clients take a fence as fatal, so the
+// owner of an ID that a crash took must be told to join afresh.
+func TestStaticMemberIsNotFencedByAnIDThatACrashBroughtBack(t *testing.T) {
+	for name, comeBack := range map[string]func(f *fixture, leader, old, returned *consumer){
+		"replaced during a round": func(_ *fixture, leader, _, returned *consumer) {
+			leader.join()
+			returned.join().joined()
+		},
+		"removed and added again": func(_ *fixture, leader, old, returned *consumer) {
+			old.leave(wire.None)
+			returned.join()
+			leader.join()
+			returned.joined()
+		},
+		"replaced on a full disk": func(f *fixture, _, _, returned *consumer) {
+			f.disk.SetFreeSpace(0)
+			returned.join().joined()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, Config{})
+			leader, old, returned := f.static("a"), f.static("b"), f.static("b")
+			f.form(leader, old)
+			comeBack(f, leader, old, returned)
+			f.cutPower()
+
+			returned.heartbeat(wire.UnknownMemberID)
+			returned.commit(testTopic, 1, wire.UnknownMemberID)
+			f.wantCode("sync", returned.sync().get(t).ErrorCode, wire.UnknownMemberID)
+			returned.join().refused(wire.UnknownMemberID)
+			returned.request.MemberID = ""
+			returned.join().joined()
+			old.heartbeat(wire.FencedInstanceID)
+			f.wantAssignment(returned.sync(), "b")
+		})
+	}
+}
