@@ -1,7 +1,9 @@
 package groups
 
 import (
+	"flag"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +14,14 @@ import (
 
 	"github.com/headgate-kafka/headgate/wire"
 )
+
+// Property tests run the same cases every time, unless -rapid.seed says otherwise.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	for want, config := range map[string]Config{
