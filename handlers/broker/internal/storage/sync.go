@@ -22,15 +22,26 @@ type syncState struct {
 	anchored          bool // a checkpoint or the synced file is durably there
 	retired           bool // the files are closed for good
 
-	// Bounded by the requests in flight, which the reactor bounds.
+	// Bounded by the requests in flight, which the reactor bounds. Neighbours
+	// that stand for no request are merged.
 	waiters, spareWaiters []waiter
 	queued                bool // the syncer has the log, and will see new waiters
 }
 
 type waiter struct {
 	nextOffset int64
-	done       func(error)
+	done       func(error) // nil if nobody waits
 }
+
+func (w waiter) finish(err error) {
+	if w.done != nil {
+		w.done(err)
+	}
+}
+
+// SyncSoon makes every offset below nextOffset durable in the background. The
+// log itself reports a failure.
+func (l *Log) SyncSoon(nextOffset int64) { l.AfterSync(nextOffset, nil) }
 
 // AfterSync calls done once, when every offset below nextOffset is durable or
 // cannot be made so. That is inside the call, or later on another goroutine;
@@ -42,7 +53,7 @@ func (l *Log) AfterSync(nextOffset int64, done func(error)) {
 	switch {
 	case l.store.options.NeverSync:
 	case l.queued:
-		l.waiters = append(l.waiters, waiter{nextOffset, done})
+		l.addWaiter(waiter{nextOffset, done})
 		l.mu.Unlock()
 		return
 	case nextOffset <= l.synced:
@@ -55,7 +66,15 @@ func (l *Log) AfterSync(nextOffset int64, done func(error)) {
 		}
 	}
 	l.mu.Unlock()
-	done(err)
+	waiter{nextOffset, done}.finish(err)
+}
+
+func (l *Log) addWaiter(w waiter) {
+	if last := len(l.waiters) - 1; w.done == nil && last >= 0 && l.waiters[last].done == nil {
+		l.waiters[last].nextOffset = max(l.waiters[last].nextOffset, w.nextOffset)
+		return
+	}
+	l.waiters = append(l.waiters, w)
 }
 
 // serveWaiters runs one sync, and reports whether more have come to wait.
@@ -84,9 +103,9 @@ func (l *Log) serveWaiters() (again bool) {
 
 	for _, w := range served {
 		if w.nextOffset <= synced {
-			w.done(nil)
+			w.finish(nil)
 		} else {
-			w.done(err)
+			w.finish(err)
 		}
 	}
 	clear(served[:cap(served)])

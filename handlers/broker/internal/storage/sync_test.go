@@ -174,3 +174,24 @@ func TestRunningOutOfDescriptorsPasses(t *testing.T) {
 	r.cutPower()
 	r.wantOffsets(0, 1)
 }
+
+// No request in flight bounds the syncs that nobody waits for, so a slow disk must not let them pile up.
+func TestSyncsThatNobodyAwaitsAreMerged(t *testing.T) {
+	r := newRig(t)
+	log := r.create(nil)
+	started, release := holdSyncs(r)
+	log.SyncSoon(r.append(sequenced(0, 0, 1)).NextOffset)
+	<-started
+	end := r.append(sequenced(0, 1, 1)).NextOffset
+	log.SyncSoon(end)
+	allocations := testing.AllocsPerRun(10, func() {
+		for range 100_000 {
+			log.SyncSoon(1)
+		}
+	})
+	same(t, "allocations while the disk is busy", allocations, 0)
+	release()
+	eventually(t, "a second sync", func() bool { return r.Stats().Syncs == 2 })
+	r.cutPower()
+	r.wantOffsets(0, end)
+}
