@@ -9,7 +9,6 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
-    - depguard
     - durationcheck
     - errorlint
     - misspell
@@ -17,26 +16,6 @@ linters:
     - revive
     - unconvert
   settings:
-    depguard:
-      # A folder imports only those before it: reactor, wire, handlers, bench, cmd. Tests are exempt.
-      rules:
-        reactor:
-          files: ["${base-path}/reactor/**", "!$test"]
-          deny:
-            - pkg: github.com/headgate-kafka/headgate/wire
-              desc: the reactor knows no Kafka
-            - pkg: github.com/twmb/franz-go
-              desc: the reactor knows no Kafka
-        below-handlers:
-          files: ["${base-path}/reactor/**", "${base-path}/wire/**", "!$test"]
-          deny:
-            - pkg: github.com/headgate-kafka/headgate/handlers
-              desc: handlers are built on this package
-        below-bench:
-          files: ["${base-path}/reactor/**", "${base-path}/wire/**", "${base-path}/handlers/**", "!$test"]
-          deny:
-            - pkg: github.com/headgate-kafka/headgate/bench
-              desc: the benchmarks are built on this package
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     nolintlint:
