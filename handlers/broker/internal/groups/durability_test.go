@@ -99,6 +99,24 @@ func TestOffsetIsClampedForGoodWhenACrashTookItsRecords(t *testing.T) {
 	f.wantOffset(testTopic, 4)
 }
 
+// A member on another machine outlives the power cut, and still holds the position that was lost.
+func TestMembersOfAClampedGroupMustJoinAgain(t *testing.T) {
+	f := newFixture(t, Config{})
+	a := f.consumer("a")
+	f.form(a)
+	f.produce(4, true)
+	f.produce(6, false)
+	a.commit(testTopic, 10, wire.None)
+	for range 2 {
+		f.cutPower()
+		f.produce(20, true)
+		a.commit(testTopic, 10, wire.UnknownMemberID)
+		a.heartbeat(wire.UnknownMemberID)
+	}
+	f.form(f.consumer("a"))
+	f.wantOffset(testTopic, 4)
+}
+
 func TestOffsetBeyondAnIntactLogIsKept(t *testing.T) {
 	f := newFixture(t, Config{})
 	f.produce(4, true)

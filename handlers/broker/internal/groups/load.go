@@ -114,6 +114,9 @@ func (c *Coordinator) clampOffsets() error {
 			}
 			c.config.Logger.Warn().Str("group", g.id).Str("topic", p.topic).Int32("partition", p.index).
 				Int64("committed", value.offset).Int64("end", end).Msg("moved a committed offset back to the end of the recovered log")
+			if len(g.members) > 0 {
+				corrections = append(corrections, c.disband(g)) // first, since the offset gives nothing away once corrected
+			}
 			value.offset, value.reached = end, end
 			g.offsets[p] = value
 			corrections = append(corrections, offsetRecord(g.id, p, value))
@@ -132,4 +135,16 @@ func (c *Coordinator) clampOffsets() error {
 		return fmt.Errorf("move committed offsets back to the recovered logs' ends: %w", err)
 	}
 	return nil
+}
+
+// disband removes a group's members, and returns the record that says so. Those that outlived the crash would keep
+// their positions and commit them again. Made to join afresh, they start from the committed offsets.
+func (c *Coordinator) disband(g *group) record {
+	for _, m := range g.members {
+		c.remove(g, m, "a crash took records that its group had read")
+	}
+	g.generation++
+	g.protocol, g.leader = "", ""
+	c.enter(g, empty)
+	return groupRecord(g, nil)
 }
