@@ -23,8 +23,6 @@ var allowedDifferences = []allowance{
 		"each server has its own cluster id"),
 	allow(`^(Produce|Fetch) .*LogAppendTime$`, bothPositive,
 		"each server reads the clock at its own moment"),
-	allow(`^InitProducerId ProducerID$`, neitherNegative,
-		"producer ids are arbitrary"),
 	allow(`^\w+ (.*\.)?ErrorMessage$`, always,
 		"error messages are Headgate's own; the codes must agree"),
 	allow(`^ApiVersions (ApiKeys|SupportedFeatures|FinalizedFeatures)`, always,
@@ -156,11 +154,10 @@ func bothSet(d difference) bool {
 	return isSet(d.kafka) && isSet(d.headgate)
 }
 
-func bothPositive(d difference) bool { return atLeast(d.kafka, 1) && atLeast(d.headgate, 1) }
-
-func neitherNegative(d difference) bool { return atLeast(d.kafka, 0) && atLeast(d.headgate, 0) }
-
-func atLeast(value string, least int64) bool {
-	number, err := strconv.ParseInt(value, 10, 64)
-	return err == nil && number >= least
+func bothPositive(d difference) bool {
+	isPositive := func(value string) bool {
+		number, err := strconv.ParseInt(value, 10, 64)
+		return err == nil && number > 0
+	}
+	return isPositive(d.kafka) && isPositive(d.headgate)
 }
