@@ -30,6 +30,7 @@ func serveWithinLimit(t *testing.T) *harness.Server {
 	server := harness.Start(t, harness.Options{WithoutRace: true, Arguments: []string{
 		"--memory-limit=" + strconv.Itoa(memoryLimit),
 		"--queued-max-request-bytes=" + strconv.Itoa(requestPool),
+		"--socket-request-stall-ms=1h", // others must be served beside a stalled client, not after it is closed
 		"--fsync=never",
 	}})
 	admin := dial(t, server.Address())
