@@ -19,6 +19,7 @@ linters:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     nolintlint:
+      allow-unused: true # whether a deprecation is seen depends on what the cache holds
       require-explanation: true
       require-specific: true
     revive:
