@@ -148,7 +148,7 @@ func (b *Broker) producePartition(p *production, topic *storage.Topic, topicErr 
 	case p.acks != acksAll && !policy.flushesNow(appended):
 		policy.flushLater(topic)
 	case p.acks == acksNone:
-		log.AfterSync(appended.NextOffset, func(error) {})
+		log.SyncSoon(appended.NextOffset)
 	default:
 		if p.pending == nil {
 			p.pending = newPendingReply()

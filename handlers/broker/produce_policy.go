@@ -146,7 +146,7 @@ func (p *producePolicy) flushLater(topic *storage.Topic) {
 		p.flushScheduled.Store(false)
 		for _, log := range topic.Partitions {
 			_, end := log.Offsets()
-			log.AfterSync(end, func(error) {}) // the log reports a failure, and refuses further writes
+			log.SyncSoon(end)
 		}
 	})
 }
