@@ -88,6 +88,7 @@ func (r *run) neverRead() {
 	r.awaitStreams()
 	// One relents, to show that all this was indeed held back, and is intact.
 	for range deafFetches {
+		must(r.t, last.SetDeadline(time.Now().Add(harness.Patience))) // for each: on a busy machine Kafka is slow under TLS
 		if size, err := skipResponse(last); err != nil || size < firstRecordBytes {
 			r.t.Fatalf("a response that was held back has %d bytes: %v", size, err)
 		}
