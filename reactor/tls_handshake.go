@@ -129,7 +129,7 @@ func (h *handshake) fail(err error) {
 		return
 	}
 	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS || c.in.received == 0 && c.in.ended {
-		err = fmt.Errorf("the peer does not seem to speak TLS on this port: %w", err)
+		err = fmt.Errorf("the peer closed the connection or answered in plaintext: %w", err)
 	}
 	c.transmit()
 	h.dial.fail(c, fmt.Errorf("TLS handshake failed: %w", err))

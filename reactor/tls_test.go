@@ -125,7 +125,7 @@ func TestTLSMismatchesAreNamed(t *testing.T) {
 		t.Errorf("%d failed handshakes counted", dropped)
 	}
 
-	for address, want := range map[string]string{s.address: "unknown authority", plain: "does not seem to speak TLS"} {
+	for address, want := range map[string]string{s.address: "unknown authority", plain: "answered in plaintext"} {
 		if err := receive(t, s.dial(DialConfig{Address: address, TLS: stranger.clientConfig("")}, nil).closed); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
