@@ -97,8 +97,14 @@ func (c *Conn) WriteOwned(p []byte) {
 }
 
 // Forward is Write for a part of the data that Receive is being given. It is
-// sent as Receive returns, and copied only if the socket will not take it.
+// sent by the time Receive returns, and copied only if the socket will not take it.
 func (c *Conn) Forward(p []byte) {
+	// A small run is nearly always all that the turn has for c, and skips the queue.
+	if len(p) > 0 && len(p) < minBufferBytes && c.out.queue == nil && c.sendsPlainly() {
+		c.loop.pieces[0] = p
+		p = p[c.writeSocket(c.loop.pieces[:1], false):]
+		c.loop.pieces[0] = nil
+	}
 	if len(p) == 0 || !c.AcceptsOutput() {
 		return
 	}
@@ -107,6 +113,11 @@ func (c *Conn) Forward(p []byte) {
 		c.out.borrowing = true
 		c.loop.borrowers = append(c.loop.borrowers, c)
 	}
+}
+
+// sendsPlainly says that bytes may go to the socket as they are, and that it may have room.
+func (c *Conn) sendsPlainly() bool {
+	return c.state == stateServing && c.tls == nil && c.writable && c.AcceptsOutput()
 }
 
 // endLoans is called before the bytes that c has received are given up.
@@ -119,7 +130,7 @@ func (c *Conn) endLoans() {
 		l.moreFollows = c.readable && c.in.pass >= minSpliceBytes && c.canSplice()
 		borrower.transmit()
 		l.moreFollows = false
-		if source.overdraft != nil {
+		if source != l.slab.buffer {
 			borrower.keepBorrowed(source)
 		} else {
 			borrower.copyBorrowed()
@@ -128,8 +139,9 @@ func (c *Conn) endLoans() {
 	l.borrowers = l.borrowers[:0]
 }
 
-// keepBorrowed makes the overdraft last until its bytes are sent. A copy would
-// pass the turn on, and readers that stall could fill the pool without limit.
+// keepBorrowed makes a gathered frame's buffer, and its charge or overdraft,
+// last until its bytes are sent. A copy would be outside the pool's rules, and
+// readers that stall could fill the pool without limit.
 func (c *Conn) keepBorrowed(source *buffer) {
 	pending := c.out.pending()
 	for i := range pending {

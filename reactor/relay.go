@@ -38,7 +38,7 @@ func (c *Conn) maySplice() bool {
 		return false
 	}
 	to, l := c.partner, c.loop
-	if to.state != stateServing || !to.AcceptsOutput() || to.out.unsent > 0 || !to.writable {
+	if !to.sendsPlainly() || to.out.unsent > 0 {
 		return false
 	}
 	if l.pipe == nil {
