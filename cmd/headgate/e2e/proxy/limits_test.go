@@ -18,13 +18,7 @@ import (
 func TestIdleCloseIsSeenByBothSidesAndSparesAWaitingClient(t *testing.T) {
 	t.Parallel()
 	mock := newMockCluster(t, 1)
-	wait, open := newGate(t)
-	mock.handle(func(e *exchange) bool {
-		if e.Key == wire.Fetch {
-			wait()
-		}
-		return false
-	})
+	open := holdFetches(t, mock)
 	server := startProxy(t, mock.address(1), "--connections-max-idle-ms=1000")
 	waiting := dial(t, server.Address())
 	waiting.send(fetchRequest())
@@ -233,4 +227,16 @@ func TestDeepPipelineIsHeldBackNotDropped(t *testing.T) {
 		receive[*kmsg.ProduceResponse](c)
 	}
 	equal(t, "counted", server.Metric("headgate_requests_total", `api="Produce"`), total)
+}
+
+// holdFetches makes the mock keep each Fetch unanswered until open is called.
+func holdFetches(t *testing.T, mock *mockCluster) func() {
+	wait, open := newGate(t)
+	mock.handle(func(e *exchange) bool {
+		if e.Key == wire.Fetch {
+			wait()
+		}
+		return false
+	})
+	return open
 }

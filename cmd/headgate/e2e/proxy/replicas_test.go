@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
-	"github.com/headgate-kafka/headgate/wire"
 )
 
 func TestBrokerPortsWorkAfterARestartWithoutBootstrapping(t *testing.T) {
@@ -41,13 +40,7 @@ func TestColdReplicaServesWhatAnotherAdvertised(t *testing.T) {
 func TestOldConnectionClosesOnlyWithNothingInFlight(t *testing.T) {
 	t.Parallel()
 	mock := newMockCluster(t, 1)
-	wait, open := newGate(t)
-	mock.handle(func(e *exchange) bool {
-		if e.Key == wire.Fetch {
-			wait()
-		}
-		return false
-	})
+	open := holdFetches(t, mock)
 	server := startProxy(t, mock.address(1), "--connections-max-age-ms=1000")
 	busy := dial(t, server.Address())
 	busy.send(fetchRequest())
