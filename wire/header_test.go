@@ -159,3 +159,26 @@ func FuzzReadRequestHeader(f *testing.F) {
 		}
 	})
 }
+
+func FuzzReadResponseHeader(f *testing.F) {
+	f.Add([]byte("\x00\x00\x00\x01\x02\x00\x01x\x05\x00body"), int16(wire.Metadata), int16(9))
+	f.Add([]byte("\x00\x00\x00\x01body"), int16(wire.APIVersions), int16(3))
+	f.Fuzz(func(t *testing.T, frame []byte, number, version int16) {
+		key := wire.APIKey(number)
+		id, body, err := wire.ReadResponseHeader(frame, key, version)
+		if err != nil {
+			return
+		}
+		written := wire.AppendResponseHeader(nil, key, version, id)
+		header := frame[:len(frame)-len(body)]
+		if !bytes.HasSuffix(frame, body) || len(header) < len(written) || !bytes.HasPrefix(header, written[:4]) {
+			t.Fatalf("got id %d and body %x", id, body)
+		}
+		if _, rest, err := wire.ReadResponseHeader(header, key, version); err != nil || len(rest) > 0 {
+			t.Fatalf("the header alone leaves %x, error %v", rest, err)
+		}
+		if _, _, err := wire.ReadResponseHeader(header[:len(header)-1], key, version); err == nil {
+			t.Fatal("the header is accepted without its last byte")
+		}
+	})
+}

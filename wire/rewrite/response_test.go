@@ -298,6 +298,16 @@ func TestEveryHostFieldHasADecision(t *testing.T) {
 	}
 }
 
+// strict fails the test if it is shown an address that front did not give.
+type strict struct{ t *testing.T }
+
+func (s strict) Advertise(broker Endpoint) (Endpoint, bool) {
+	if want, served := (front{}).Advertise(broker); broker != want || !served {
+		s.t.Errorf("%+v was left in", broker)
+	}
+	return broker, true
+}
+
 func FuzzResponse(f *testing.F) {
 	random := rand.New(rand.NewPCG(7, 8))
 	eachEditedVersion(func(key, version int16) { f.Add(key, version, encode(randomResponse(random, key, version))) })
@@ -306,13 +316,17 @@ func FuzzResponse(f *testing.F) {
 		if !Needed(key, version) {
 			return
 		}
-		if _, replaced, err := Response(key, version, input, len(input), front{}); errors.Is(err, ErrShort) || replaced > len(input) {
+		head, replaced, err := Response(key, version, input, len(input), front{})
+		if errors.Is(err, ErrShort) || replaced > len(input) {
 			t.Fatalf("a whole response gave error %v, and %d of %d bytes replaced", err, replaced, len(input))
 		}
-		if Streamable(key) {
-			if got, err := stream(key, version, input, func() int { return 3 }); err == nil && len(got) != len(input) {
-				t.Fatalf("streaming turned %d bytes into %d", len(input), len(got))
-			}
+		if err != nil {
+			return
+		}
+		// What was rewritten must still parse, and every address in it is by now the front's.
+		once := append(head, input[replaced:]...)
+		if _, _, err := Response(key, version, once, len(once), strict{t}); err != nil {
+			t.Fatalf("the rewritten %x does not parse: %v", once, err)
 		}
 	})
 }

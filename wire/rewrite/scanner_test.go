@@ -89,3 +89,31 @@ func TestPaddingFitsHintsOfEveryLength(t *testing.T) {
 		}
 	}
 }
+
+// However a response is cut, streaming gives the same bytes, as many as came in.
+func FuzzScanner(f *testing.F) {
+	random := rand.New(rand.NewPCG(11, 12))
+	eachEditedVersion(func(key, version int16) {
+		for piece := range uint8(4) {
+			if Streamable(key) {
+				f.Add(key, version, encode(randomResponse(random, key, version)), piece)
+			}
+		}
+	})
+	f.Fuzz(func(t *testing.T, key, version int16, input []byte, piece uint8) {
+		if !Needed(key, version) || !Streamable(key) {
+			return
+		}
+		want, wantErr := stream(key, version, input, func() int { return len(input) })
+		got, err := stream(key, version, input, func() int { return 1 + int(piece) })
+		if (err == nil) != (wantErr == nil) || err == nil && (!bytes.Equal(got, want) || len(got) != len(input)) {
+			t.Fatalf("in pieces %x, error %v; whole %x, error %v", got, err, want, wantErr)
+		}
+		if err != nil {
+			return
+		}
+		if _, _, err := Response(key, version, got, len(got), strict{t}); err != nil {
+			t.Fatalf("the streamed %x does not parse: %v", got, err)
+		}
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"encoding/base64"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -137,6 +138,24 @@ func FuzzSCRAM(f *testing.F) {
 		}
 		if user != "" {
 			t.Fatalf("logged in as %q without the password", user)
+		}
+	})
+}
+
+func FuzzPlain(f *testing.F) {
+	users := NewUsers()
+	users.Iterations = 1 // or hashing would take all the time
+	if err := users.Set("alice", "secret"); err != nil {
+		f.Fatal(err)
+	}
+	right := []string{"\x00alice\x00secret", "alice\x00alice\x00secret"}
+	for _, token := range append(right, "bob\x00alice\x00secret", "\x00alice\x00secret\x00", "\x00alice\x00") {
+		f.Add(token)
+	}
+	f.Fuzz(func(t *testing.T, token string) {
+		_, user, err := plain{func() *Users { return users }}.Step([]byte(token))
+		if want := slices.Contains(right, token); want != (err == nil) || want != (user == "alice") {
+			t.Fatalf("got user %q, error %v", user, err)
 		}
 	})
 }
