@@ -60,13 +60,14 @@ func readPassword(command *cobra.Command) (string, error) {
 	if terminal, ok := command.InOrStdin().(*os.File); ok && term.IsTerminal(int(terminal.Fd())) {
 		return askTwice(terminal, command.ErrOrStderr())
 	}
-	line, err := bufio.NewReaderSize(command.InOrStdin(), maxPasswordBytes).ReadSlice('\n')
-	if errors.Is(err, bufio.ErrBufferFull) {
+	const byteOrderMark = "\uFEFF"
+	line, err := bufio.NewReaderSize(command.InOrStdin(), len(byteOrderMark)+maxPasswordBytes+len("\r\n")).ReadSlice('\n')
+	password := strings.TrimRight(strings.TrimPrefix(string(line), byteOrderMark), "\r\n")
+	if errors.Is(err, bufio.ErrBufferFull) || len(password) > maxPasswordBytes {
 		return "", fmt.Errorf("the password is longer than %d bytes", maxPasswordBytes)
 	} else if err != nil && !errors.Is(err, io.EOF) {
 		return "", fmt.Errorf("reading the password: %w", err)
 	}
-	password := strings.TrimRight(strings.TrimPrefix(string(line), "\uFEFF"), "\r\n")
 	if password == "" {
 		return "", errors.New("no password on standard input")
 	}
