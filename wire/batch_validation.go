@@ -1,15 +1,20 @@
 package wire
 
-import "errors"
+import (
+	"cmp"
+	"errors"
+)
 
 const (
 	noTimestamp             = -1
 	firstZstdProduceVersion = 7
+
+	// A batch is large if it grows beyond ordinaryBytes, or this part of its limit.
+	largeBatchDivisor = 8
 )
 
-// largeBatch admits one batch at a time that grows beyond ordinaryBytes, so
-// that small, highly compressed requests cannot take MaxDecompressedBytes once
-// for every worker.
+// largeBatch admits one large batch at a time, so that small, highly compressed
+// requests cannot take the whole limit once for every worker.
 var largeBatch = make(chan struct{}, 1)
 
 // ProduceRules are the limits that a produced batch must meet.
@@ -17,6 +22,9 @@ type ProduceRules struct {
 	Version       int16 // of the Produce request
 	MaxBatchBytes int   // as sent; 0 is no limit
 	RequireKeys   bool  // the topic is compacted
+
+	// MaxDecompressedBytes lowers the constant of that name, if it is not 0.
+	MaxDecompressedBytes int
 
 	// The earliest and latest time of a record, in Unix milliseconds. If both
 	// are 0, any time is accepted.
@@ -43,9 +51,10 @@ func ValidateProduced(records []byte, rules ProduceRules) (Batch, error) {
 	if err := checkProducedHeader(batch); err != nil {
 		return nil, err
 	}
-	maxTimestamp, err := rules.checkRecords(batch, ordinaryBytes)
+	limit := min(cmp.Or(rules.MaxDecompressedBytes, MaxDecompressedBytes), MaxDecompressedBytes)
+	maxTimestamp, err := rules.checkRecords(batch, min(ordinaryBytes, limit/largeBatchDivisor))
 	if err != nil && errors.Is(err, MessageTooLarge) {
-		maxTimestamp, err = rules.checkLargeRecords(batch)
+		maxTimestamp, err = rules.checkLargeRecords(batch, limit)
 	}
 	if err != nil {
 		return nil, err
@@ -100,10 +109,10 @@ func checkProducedHeader(batch Batch) error {
 	return nil
 }
 
-func (r ProduceRules) checkLargeRecords(batch Batch) (maxTimestamp int64, err error) {
+func (r ProduceRules) checkLargeRecords(batch Batch, limit int) (maxTimestamp int64, err error) {
 	largeBatch <- struct{}{}
 	defer func() { <-largeBatch }()
-	return r.checkRecords(batch, MaxDecompressedBytes)
+	return r.checkRecords(batch, limit)
 }
 
 func (r ProduceRules) checkRecords(batch Batch, limit int) (maxTimestamp int64, fault error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
+	"github.com/headgate-kafka/headgate/wire"
 )
 
 // ErrConfig is wrapped by every error that a Config causes.
@@ -45,6 +46,10 @@ type Config struct {
 	MaxOpenFiles int
 	// FetchMaxBytes caps the records in one Fetch response, but for its first batch.
 	FetchMaxBytes int
+	// MaxDecompressedBytes is the most that a produced batch may decompress to.
+	// Checking batches takes several times as much memory. The default is also the
+	// ceiling, wire.MaxDecompressedBytes.
+	MaxDecompressedBytes int
 	// TopicDefaults holds values for topics that set none of their own, by the
 	// Topic names of TopicDefaultKeys.
 	TopicDefaults map[string]string
@@ -69,6 +74,7 @@ func DefaultConfig() Config {
 		DefaultPartitions:      1,
 		MaxPartitions:          100_000,
 		FetchMaxBytes:          55 << 20,
+		MaxDecompressedBytes:   wire.MaxDecompressedBytes,
 		RetentionCheckInterval: 5 * time.Minute,
 		ProducerExpiration:     24 * time.Hour,
 		Groups:                 defaultGroupConfig(),
@@ -107,6 +113,7 @@ func (c Config) resolve() (Config, error) {
 	c.DefaultPartitions = cmp.Or(c.DefaultPartitions, defaults.DefaultPartitions)
 	c.MaxPartitions = cmp.Or(c.MaxPartitions, defaults.MaxPartitions)
 	c.FetchMaxBytes = cmp.Or(c.FetchMaxBytes, defaults.FetchMaxBytes)
+	c.MaxDecompressedBytes = cmp.Or(c.MaxDecompressedBytes, defaults.MaxDecompressedBytes)
 	c.RetentionCheckInterval = cmp.Or(c.RetentionCheckInterval, defaults.RetentionCheckInterval)
 	c.ProducerExpiration = cmp.Or(c.ProducerExpiration, defaults.ProducerExpiration)
 
@@ -135,6 +142,8 @@ func (c Config) checkRanges() error {
 		return fmt.Errorf("num.partitions must be from 1 to %d, not %d", mostPartitions, c.DefaultPartitions)
 	case c.FetchMaxBytes < 0 || c.FetchMaxBytes > maxFetchBytes:
 		return fmt.Errorf("fetch.max.bytes must be from 1 to %d, not %d", maxFetchBytes, c.FetchMaxBytes)
+	case c.MaxDecompressedBytes < 0 || c.MaxDecompressedBytes > wire.MaxDecompressedBytes:
+		return fmt.Errorf("the limit on a decompressed batch must be from 1 to %d, not %d", wire.MaxDecompressedBytes, c.MaxDecompressedBytes)
 	case c.RetentionCheckInterval < 0 || c.ProducerExpiration < 0:
 		return errors.New("the retention check interval and the producer expiration must not be negative")
 	}

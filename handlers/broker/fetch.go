@@ -6,6 +6,7 @@ package broker
 // file: it watches its logs, and looks again after each append.
 
 import (
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,11 +20,16 @@ import (
 const (
 	// maxFetchBytes leaves room for headers in a frame's 32-bit length.
 	maxFetchBytes = 1 << 30
+	// maxFetchEntries bounds the topics and partitions of one request, and so
+	// what it makes us build. Past it, the connection closes.
+	maxFetchEntries = 100_000
 	// maxWatchedPartitions bounds the memory of all parked fetches, at about 100
 	// bytes for each topic and partition that they name. Past it, a fetch is
 	// answered at once with what there is.
 	maxWatchedPartitions = 250_000
 )
+
+var errTooManyPartitions = fmt.Errorf("the request names more than %d topics and partitions", maxFetchEntries)
 
 // fetch is one Fetch request, copied out of its frame. It belongs to the worker
 // that runs the handler or a resume, except for the fields that Wake uses.
@@ -90,7 +96,7 @@ func (b *Broker) fetch(call *handlers.Call) {
 func (f *fetch) copyPartitions(request *wire.FetchRequest) error {
 	for range request.Topics {
 		named := request.NextTopic()
-		if len(f.topics)+len(f.partitions)+named.Partitions >= maxPartitionsPerRequest {
+		if len(f.topics)+len(f.partitions)+named.Partitions >= maxFetchEntries {
 			return errTooManyPartitions
 		}
 		topic, topicErr := f.broker.topicOf(named, f.version)

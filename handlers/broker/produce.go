@@ -28,8 +28,6 @@ const (
 	maxProduceMessages = 16
 )
 
-var errTooManyPartitions = fmt.Errorf("the request names more than %d topics and partitions", maxPartitionsPerRequest)
-
 // production is one Produce request on its way through the handler. It lives on
 // the worker's stack.
 type production struct {
@@ -46,9 +44,6 @@ type production struct {
 
 func (b *Broker) produce(call *handlers.Call) {
 	request, err := wire.ReadProduceRequest(call.Body, call.Header.Version)
-	if err == nil && namesTooMany(request, len(call.Body)) {
-		err = errTooManyPartitions
-	}
 	if err != nil {
 		call.Malformed(err)
 		return
@@ -82,20 +77,6 @@ func (b *Broker) produce(call *handlers.Call) {
 	default:
 		call.Reply(response.End())
 	}
-}
-
-func namesTooMany(request wire.ProduceRequest, bodyBytes int) bool {
-	if bodyBytes <= maxPartitionsPerRequest {
-		return false
-	}
-	count := request.Topics
-	for range request.Topics {
-		for range request.NextTopic().Partitions {
-			request.NextPartition()
-			count++
-		}
-	}
-	return count > maxPartitionsPerRequest
 }
 
 // topicOf finds the topic that a Produce or Fetch names, without allocating.

@@ -10,7 +10,7 @@ import (
 )
 
 // maxRewrites bounds the compressed batches that are being opened for a topic's
-// own codec or record limit. Each may grow to wire.MaxDecompressedBytes.
+// own codec or record limit. Each may grow to Config.MaxDecompressedBytes.
 const maxRewrites = 2
 
 // producePolicy is what a topic's configs demand of a produced batch, parsed once
@@ -68,14 +68,16 @@ func (p *producePolicy) rules(version int16, now int64) wire.ProduceRules {
 // prepare checks records and returns them as the batch to store. It may change
 // them in place.
 func (b *Broker) prepare(policy *producePolicy, records []byte, version int16, now int64) (wire.Batch, error) {
-	batch, err := wire.ValidateProduced(records, policy.rules(version, now))
+	rules := policy.rules(version, now)
+	rules.MaxDecompressedBytes = b.config.MaxDecompressedBytes
+	batch, err := wire.ValidateProduced(records, rules)
 	if err != nil {
 		return nil, err
 	}
 	if batch.IsTransactional() {
 		return nil, errTransactions
 	}
-	if batch.Codec() != wire.Uncompressed && policy.maxRecordBytes < wire.MaxDecompressedBytes {
+	if batch.Codec() != wire.Uncompressed && policy.maxRecordBytes < b.config.MaxDecompressedBytes {
 		if err := b.checkRecordSizes(batch, policy.maxRecordBytes); err != nil {
 			return nil, err
 		}

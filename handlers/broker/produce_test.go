@@ -204,7 +204,7 @@ func TestTopicCodecReplacesTheProducers(t *testing.T) {
 func TestRequestNamingTooManyPartitionsLosesItsConnection(t *testing.T) {
 	s := startServer(t)
 	s.dial(t).createTopic("t", 1)
-	batches := make([]wire.Batch, maxPartitionsPerRequest+1)
+	batches := make([]wire.Batch, maxFetchEntries+1)
 	batches[0] = batchOf(t, "a")
 	fetch := fetchRequest("t", make([]int64, len(batches))...)
 	fetch.Version = 4 // the most compact, which stays within the limit on its frame

@@ -15,9 +15,6 @@ const (
 	// unknown stands for an offset, time, epoch or id that has no value.
 	unknown = -1
 
-	// maxPartitionsPerRequest bounds what a Produce or Fetch makes us build. A
-	// request that names more topics or partitions loses its connection.
-	maxPartitionsPerRequest = 100_000
 	// maxPartitionsCreatedAtOnce is Kafka's limit for one request.
 	maxPartitionsCreatedAtOnce = 10_000
 )

@@ -9,6 +9,10 @@ import (
 	"slices"
 )
 
+// firstBytes is where a buffer starts if the size is not declared: a whole lz4
+// block, which then needs no copy.
+const firstBytes = 64 << 10
+
 // ErrTooLarge means that the data would decompress to more than the limit.
 var ErrTooLarge = errors.New("decompressed data exceeds the limit")
 
@@ -39,7 +43,6 @@ func (s *sink) collect(compressor io.WriteCloser, plain []byte) ([]byte, error) 
 // readAll reads to the end of a stream. The buffer grows with what arrives, not
 // with what the stream declares.
 func readAll(buffer []byte, reader io.Reader, limit int) ([]byte, error) {
-	const firstBytes = 64 << 10 // a whole lz4 block, which then needs no copy
 	buffer = buffer[:0]
 	for {
 		if len(buffer) == cap(buffer) {

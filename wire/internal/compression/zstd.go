@@ -10,11 +10,9 @@ import (
 // Zstd is the zstd codec.
 type Zstd struct{}
 
-// zstdDecoder keeps its limit, because the library fixes that at construction.
-type zstdDecoder struct {
-	decoder *zstd.Decoder
-	limit   int
-}
+// maxZstdWindowBytes is the window that zstd's highest level asks for. It costs
+// nothing here, because the output is its own window.
+const maxZstdWindowBytes = 128 << 20
 
 var zstdEncoders, zstdDecoders sync.Pool
 
@@ -33,21 +31,39 @@ func (Zstd) Compress(buffer, plain []byte) ([]byte, error) {
 	return encoder.EncodeAll(plain, buffer[:0]), nil
 }
 
-// Decompress implements [Codec]. A frame that asks for a window above the limit
-// counts as too large.
+// Decompress implements [Codec]. The library's own limit would also refuse a small
+// frame that asks for a large window, as every stream of Java's does. So it is held
+// to the buffer's capacity, and starts again in a larger one if that is too small.
 func (Zstd) Decompress(buffer, compressed []byte, limit int) ([]byte, error) {
-	state, ok := zstdDecoders.Get().(*zstdDecoder)
-	if !ok || state.limit != limit {
-		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(limit)))
+	const growth = 4
+	decoder, ok := zstdDecoders.Get().(*zstd.Decoder)
+	if !ok {
+		var err error
+		decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindowBytes), zstd.WithDecodeAllCapLimit(true))
 		if err != nil {
 			return buffer, err
 		}
-		state = &zstdDecoder{decoder: decoder, limit: limit}
 	}
-	defer zstdDecoders.Put(state)
-	plain, err := state.decoder.DecodeAll(compressed, buffer[:0])
-	if len(plain) > limit || errors.Is(err, zstd.ErrDecoderSizeExceeded) || errors.Is(err, zstd.ErrWindowSizeExceeded) {
-		return plain, ErrTooLarge
+	defer zstdDecoders.Put(decoder)
+
+	size := max(firstBytes, growth*len(compressed), cap(buffer))
+	if header := (zstd.Header{}); header.Decode(compressed) == nil && header.HasFCS {
+		if header.FrameContentSize > uint64(limit) {
+			return buffer, ErrTooLarge
+		}
+		size = max(int(header.FrameContentSize), cap(buffer), 1)
 	}
-	return plain, err
+	for ; ; size *= growth {
+		size = min(size, limit)
+		if cap(buffer) < size {
+			buffer = make([]byte, 0, size)
+		}
+		plain, err := decoder.DecodeAll(compressed, buffer[:0:size])
+		switch full := errors.Is(err, zstd.ErrDecoderSizeExceeded); {
+		case full && size == limit, errors.Is(err, zstd.ErrWindowSizeExceeded):
+			return buffer, ErrTooLarge
+		case !full:
+			return append(buffer[:0], plain...), err // in place: this only restores the capacity
+		}
+	}
 }

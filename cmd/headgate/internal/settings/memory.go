@@ -17,6 +17,9 @@ const (
 	// TLS handshakes get a sixteenth, at an estimate of what one holds in its goroutine and buffers.
 	handshakeDivisor = 16
 	handshakeBytes   = 96 << 10
+	// A few batches are decompressed at once, and each buffer is copied as it grows.
+	batchDivisor = 16
+	groupDivisor = 8
 	// Beyond this a larger pool only holds more waiting work.
 	largestDerivedPool = gibibyte
 )
@@ -38,6 +41,10 @@ func (c *Config) budgetMemory(root fs.FS) {
 		c.Reactor.MaxHandshakes = int(min(max(c.memoryLimit/handshakeDivisor/handshakeBytes, 1), int64(standard.MaxHandshakes)))
 		if !c.isGiven("socket.request.max.bytes") {
 			c.Reactor.MaxFrameBytes = int(min(int64(c.Reactor.MaxFrameBytes), c.memoryLimit/frameDivisor))
+		}
+		c.Broker.MaxDecompressedBytes = int(min(int64(c.Broker.MaxDecompressedBytes), c.memoryLimit/batchDivisor))
+		if groups := &c.Broker.Groups; !c.isGiven("group.max.state.bytes") {
+			groups.MaxStateBytes = min(groups.MaxStateBytes, c.memoryLimit/groupDivisor)
 		}
 	}
 	if c.Reactor.RequestMemoryBytes == 0 {

@@ -141,7 +141,7 @@ func (c *Config) groupSettings() []setting {
 		help: "Members of one group.",
 	}, {
 		key: "group.max.state.bytes", value: size(&g.MaxStateBytes, kibibyte, math.MaxInt64),
-		help: "Memory for all groups, members and offsets.",
+		help: "Memory for all groups, members and offsets. The default shrinks to an eighth of a small memory.limit.",
 	}, {
 		key: "offsets.retention.minutes", value: duration(&g.OffsetsRetention, time.Minute, time.Millisecond),
 		help: "How long the offsets of an empty group are kept.",

@@ -31,6 +31,10 @@ type Store struct {
 	syncer syncer
 	chores chores
 
+	// searching is held while a lookup by time has a batch decompressed, so that
+	// each worker cannot hold one.
+	searching sync.Mutex
+
 	closing         atomic.Bool
 	syncs, failures atomic.Uint64
 

@@ -3,6 +3,8 @@ package storage
 import (
 	"errors"
 	"math"
+
+	"github.com/headgate-kafka/headgate/wire"
 )
 
 // stamped is a record's place in the log and in time.
@@ -127,19 +129,34 @@ func (v *view) records(batchOffset, from, threshold int64, visit func(stamped) i
 			if batch, err = s.batch(); err != nil {
 				return err
 			}
-			for record, err := range batch.Records() {
-				if err != nil {
-					return s.damage(err.Error())
-				}
-				if record.Offset < from || record.Timestamp < threshold {
-					continue
-				}
-				if threshold = visit(stamped{record.Offset, record.Timestamp}); threshold == stopSearch {
-					return nil
-				}
+			if threshold, err = v.visitBatch(batch, from, threshold, visit); err != nil {
+				return s.damage(err.Error())
+			}
+			if threshold == stopSearch {
+				return nil
 			}
 		}
 		s.skip(batch)
 	}
 	return nil
+}
+
+// visitBatch does the work of records for one batch, and returns the next threshold.
+func (v *view) visitBatch(batch wire.Batch, from, threshold int64, visit func(stamped) int64) (int64, error) {
+	if batch.Codec() != wire.Uncompressed {
+		v.log.store.searching.Lock()
+		defer v.log.store.searching.Unlock()
+	}
+	for record, err := range batch.Records() {
+		if err != nil {
+			return 0, err
+		}
+		if record.Offset < from || record.Timestamp < threshold {
+			continue
+		}
+		if threshold = visit(stamped{record.Offset, record.Timestamp}); threshold == stopSearch {
+			break
+		}
+	}
+	return threshold, nil
 }
