@@ -60,17 +60,10 @@ func (c connection) read(request kmsg.Request) (kmsg.Response, error) {
 
 func ask[Response kmsg.Response](t testing.TB, c connection, request kmsg.Request) Response {
 	t.Helper()
-	must(t, c.write(frameOf(request)))
+	harness.Must(t, c.write(frameOf(request)))
 	response, err := c.read(request)
-	must(t, err)
+	harness.Must(t, err)
 	return response.(Response)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func createTopic(t testing.TB, c connection, name string, partitions int32, configs ...kmsg.CreateTopicsRequestTopicConfig) {
@@ -78,7 +71,7 @@ func createTopic(t testing.TB, c connection, name string, partitions int32, conf
 	response := ask[*kmsg.CreateTopicsResponse](t, c, &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: 60_000, Topics: []kmsg.CreateTopicsRequestTopic{
 		{Topic: name, NumPartitions: partitions, ReplicationFactor: 1, Configs: configs},
 	}})
-	must(t, wire.ErrorCode(response.Topics[0].ErrorCode).Err())
+	harness.Must(t, wire.ErrorCode(response.Topics[0].ErrorCode).Err())
 }
 
 func batchOf(t testing.TB, value []byte) wire.Batch {
@@ -86,7 +79,7 @@ func batchOf(t testing.TB, value []byte) wire.Batch {
 	var builder wire.BatchBuilder
 	builder.Add(time.Now().UnixMilli(), nil, value, wire.Headers{})
 	batch, err := builder.Finish(wire.Uncompressed)
-	must(t, err)
+	harness.Must(t, err)
 	return batch
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -79,7 +80,7 @@ func (p *pair) compareDepartures() {
 	builder.Add(now, nil, []byte("deleted"), wire.Headers{})
 	builder.Add(now-1, nil, []byte("kept"), wire.Headers{})
 	descending, err := builder.Finish(wire.Uncompressed)
-	must(p.t, err)
+	harness.Must(p.t, err)
 	compare[kmsg.Response](p, produceRequest("trimmed", descending))
 	compare[kmsg.Response](p, &kmsg.DeleteRecordsRequest{TimeoutMillis: 60_000, Topics: []kmsg.DeleteRecordsRequestTopic{
 		{Topic: "trimmed", Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 1}}},

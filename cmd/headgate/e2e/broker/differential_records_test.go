@@ -13,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -77,7 +78,7 @@ func (p *pair) createTopic(name string, partitions int32, configs ...string) [16
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
 	}
 	created := compare[*kmsg.CreateTopicsResponse](p, &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: 60_000, Topics: []kmsg.CreateTopicsRequestTopic{topic}}).Topics[0]
-	must(p.t, wire.ErrorCode(created.ErrorCode).Err())
+	harness.Must(p.t, wire.ErrorCode(created.ErrorCode).Err())
 	p.settle()
 	return created.TopicID
 }
@@ -108,7 +109,7 @@ func (r *recordRun) batch() wire.Batch {
 
 func (r *recordRun) finish(builder *wire.BatchBuilder) wire.Batch {
 	batch, err := builder.Finish(pick(r.pair, codecs...))
-	must(r.t, err)
+	harness.Must(r.t, err)
 	return batch
 }
 

@@ -106,7 +106,7 @@ type apiVersion struct {
 type link struct{ kafka, headgate connection }
 
 func startPair(t *testing.T) *pair {
-	must(t, kafka.Install(t.Context()))
+	harness.Must(t, kafka.Install(t.Context()))
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	cluster, err := kafka.Start(ctx, kafka.Config{Properties: map[string]string{
@@ -115,7 +115,7 @@ func startPair(t *testing.T) *pair {
 		"group.initial.rebalance.delay.ms":   "0",
 		"offsets.topic.num.partitions":       "1",
 	}})
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(cluster.Close)
 
 	p := &pair{
@@ -207,10 +207,10 @@ func compare[Response kmsg.Response](p *pair, request kmsg.Request) Response {
 
 func (p *pair) send(l *link, request kmsg.Request) {
 	p.t.Helper()
-	must(p.t, l.kafka.write(frameOf(request)))
+	harness.Must(p.t, l.kafka.write(frameOf(request)))
 	translated, err := p.aliases.toHeadgate(request)
-	must(p.t, err)
-	must(p.t, l.headgate.write(frameOf(translated)))
+	harness.Must(p.t, err)
+	harness.Must(p.t, l.headgate.write(frameOf(translated)))
 }
 
 func (p *pair) receive(l *link, request kmsg.Request) kmsg.Response {

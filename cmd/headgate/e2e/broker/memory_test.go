@@ -51,7 +51,7 @@ func expectOthersServed(t *testing.T, server *harness.Server) {
 	t.Helper()
 	c, value := dial(t, server.Address()), []byte("still served")
 	written := ask[*kmsg.ProduceResponse](t, c, produceRequest("other", batchOf(t, value))).Topics[0].Partitions[0]
-	must(t, wire.ErrorCode(written.ErrorCode).Err())
+	harness.Must(t, wire.ErrorCode(written.ErrorCode).Err())
 	read := ask[*kmsg.FetchResponse](t, c, fetchRequest("other", written.BaseOffset)).Topics[0].Partitions[0]
 	if !bytes.Contains(read.RecordBatches, value) {
 		t.Fatalf("read back %q", read.RecordBatches)
@@ -88,7 +88,7 @@ func inParallel(t *testing.T, server *harness.Server, count int, work func(conne
 	return func() {
 		t.Helper()
 		group.Wait()
-		must(t, errors.Join(failures...))
+		harness.Must(t, errors.Join(failures...))
 	}
 }
 

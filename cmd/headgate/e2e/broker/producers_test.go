@@ -28,7 +28,7 @@ var codecs = []wire.Codec{wire.Uncompressed, wire.Gzip, wire.Snappy, wire.LZ4, w
 
 // Each producer creates its topic by writing to it, and is read back by its own kind.
 func TestRealProducersSurviveAKill(t *testing.T) {
-	must(t, kafka.Install(t.Context()))
+	harness.Must(t, kafka.Install(t.Context()))
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	server := harness.Serve(t, "--set=log.segment.bytes=2097152")
@@ -45,7 +45,7 @@ func TestRealProducersSurviveAKill(t *testing.T) {
 	produceWithFranz(ctx, t, address, text.String())
 	_, err := kafka.Run(ctx, kafka.ProducerPerformance, "--topic", "java", "--num-records", strconv.Itoa(recordCount),
 		"--payload-monotonic", "--throughput", "-1", "--bootstrap-server", address)
-	must(t, err)
+	harness.Must(t, err)
 
 	server.Kill()
 	server.Restart()
@@ -58,7 +58,7 @@ func TestRealProducersSurviveAKill(t *testing.T) {
 	expectSameLines(t, "franz-go", consumeWithFranz(ctx, t, address), text.String())
 	printed, err := kafka.Run(ctx, kafka.ConsoleConsumer, "--bootstrap-server", address, "--topic", "java",
 		"--partition", "0", "--offset", "earliest", "--max-messages", strconv.Itoa(recordCount))
-	must(t, err)
+	harness.Must(t, err)
 	expectSameLines(t, "java", printed, numbers.String())
 	for _, topic := range []string{"franz", "java"} { // their readers stop at the count, and would miss a surplus
 		if end := ask[*kmsg.FetchResponse](t, dial(t, address), fetchRequest(topic, 0)).Topics[0].Partitions[0].HighWatermark; end != recordCount {
@@ -95,24 +95,24 @@ func produceWithFranz(ctx context.Context, t *testing.T, address, text string) {
 	t.Helper()
 	createTopic(t, dial(t, address), "franz", 1) // by default franz-go asks for no creation
 	client, err := kgo.NewClient(kgo.SeedBrokers(address))
-	must(t, err)
+	harness.Must(t, err)
 	defer client.Close()
 	var records []*kgo.Record
 	for line := range strings.Lines(text) {
 		records = append(records, &kgo.Record{Topic: "franz", Value: []byte(line)})
 	}
-	must(t, client.ProduceSync(ctx, records...).FirstErr())
+	harness.Must(t, client.ProduceSync(ctx, records...).FirstErr())
 }
 
 func consumeWithFranz(ctx context.Context, t *testing.T, address string) string {
 	t.Helper()
 	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.ConsumeTopics("franz"))
-	must(t, err)
+	harness.Must(t, err)
 	defer client.Close()
 	var text strings.Builder
 	for count := 0; count < recordCount; {
 		fetches := client.PollFetches(ctx)
-		must(t, fetches.Err())
+		harness.Must(t, fetches.Err())
 		fetches.EachRecord(func(record *kgo.Record) { text.Write(record.Value) })
 		count += fetches.NumRecords()
 	}
@@ -144,7 +144,7 @@ func expectStoredCodec(t *testing.T, c connection, topic string, want wire.Codec
 		}
 		for len(records) > 0 {
 			batch, rest, err := wire.NextBatch(records)
-			must(t, err)
+			harness.Must(t, err)
 			if batch.Codec() != want && batch.Count() > fewRecords {
 				t.Fatalf("%s: the batch at offset %d is stored as %v", topic, batch.BaseOffset(), batch.Codec())
 			}
@@ -158,14 +158,14 @@ func expectKafkaReadsTheFiles(ctx context.Context, t *testing.T, directory strin
 	var files []string
 	for _, suffix := range []string{"log", "index", "timeindex"} {
 		found, err := filepath.Glob(filepath.Join(directory, "*-0", "*."+suffix))
-		must(t, err)
+		harness.Must(t, err)
 		if len(found) <= len(codecs)+2 {
 			t.Fatalf("only %d .%s files: no segment has rolled", len(found), suffix)
 		}
 		files = append(files, found...)
 	}
 	command, err := kafka.Command(ctx, kafka.DumpLogSegments, "--files", strings.Join(files, ","))
-	must(t, err)
+	harness.Must(t, err)
 	var output, complaints bytes.Buffer
 	command.Stdout, command.Stderr = &output, &complaints
 	if err := command.Run(); err != nil || complaints.Len() > 0 {

@@ -8,11 +8,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
 )
 
 func connect(t *testing.T, cluster *kfake.Cluster, options ...kgo.Opt) *kgo.Client {
 	c, err := kgo.NewClient(append(options, kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.DefaultProduceTopic("t"))...)
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(c.Close)
 	return c
 }
@@ -24,7 +26,7 @@ func TestConsumeStartsWhereItIsTold(t *testing.T) {
 	for hour := range 4 {
 		records = append(records, &kgo.Record{Value: fmt.Append(nil, hour), Timestamp: noon.Add(time.Duration(hour) * time.Hour)})
 	}
-	must(t, c.ProduceSync(patient(t), records...).FirstErr())
+	harness.Must(t, c.ProduceSync(patient(t), records...).FirstErr())
 	for from, want := range map[string]string{
 		"beginning": "0\n1\n2\n3\n", "end": "", "2": "2\n3\n", "99": "",
 		"2024-03-01T14:30:00+02:00": "1\n2\n3\n", "2024-02-01": "0\n1\n2\n3\n", "15m": "",
@@ -36,7 +38,7 @@ func TestConsumeStartsWhereItIsTold(t *testing.T) {
 	var upTo kadm.Offsets
 	upTo.AddOffset("t", 0, 3, -1)
 	_, err := kadm.NewClient(c).DeleteRecords(patient(t), upTo)
-	must(t, err)
+	harness.Must(t, err)
 	result := topic.run("consume", "", "-e", "--from", "1")
 	if result.Stdout != "3\n" || result.Stderr != "partition 0: it begins at offset 3\n" {
 		t.Errorf("got %+v", result)
@@ -49,13 +51,13 @@ func TestConsumeReadsTheChosenPartitions(t *testing.T) {
 	topic.produce("two", "-p", "2", "-H", "a=b=c")
 	topic.expect("two\n", "-p", "1,2")
 	topic.expect("", "-p", "1")
-	expectText(t, topic.consume("--json"), `"value":"zero","headers":[]`, `"value":"two","headers":[{"key":"a","value":"b=c"}]`)
+	harness.ExpectText(t, topic.consume("--json"), `"value":"zero","headers":[]`, `"value":"two","headers":[{"key":"a","value":"b=c"}]`)
 }
 
 func TestConsumePrintsJSONThatLosesNothing(t *testing.T) {
 	cluster, topic := startFake(t, 1)
 	record := &kgo.Record{Key: []byte{0xff, 0}, Timestamp: time.UnixMilli(1700000000123), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("<é\n")}}}
-	must(t, connect(t, cluster).ProduceSync(patient(t), record).FirstErr())
+	harness.Must(t, connect(t, cluster).ProduceSync(patient(t), record).FirstErr())
 	topic.expect(`{"topic":"t","partition":0,"offset":0,"timestamp":1700000000123,"key":{"base64":"/wA="},"value":null,`+
 		`"headers":[{"key":"h","value":"<é\n"}]}`+"\n", "--json")
 }
@@ -63,9 +65,9 @@ func TestConsumePrintsJSONThatLosesNothing(t *testing.T) {
 func TestConsumeEndsAfterATransactionMarkerWithoutPrintingIt(t *testing.T) {
 	cluster, topic := startFake(t, 1)
 	c := connect(t, cluster, kgo.TransactionalID("writer"))
-	must(t, c.BeginTransaction())
-	must(t, c.ProduceSync(patient(t), kgo.StringRecord("committed")).FirstErr())
-	must(t, c.EndTransaction(patient(t), kgo.TryCommit))
+	harness.Must(t, c.BeginTransaction())
+	harness.Must(t, c.ProduceSync(patient(t), kgo.StringRecord("committed")).FirstErr())
+	harness.Must(t, c.EndTransaction(patient(t), kgo.TryCommit))
 	topic.expect("committed\n")
 }
 
@@ -73,7 +75,7 @@ func TestConsumeFollowsTheLeader(t *testing.T) {
 	cluster, topic := startFake(t, 1)
 	consuming := topic.start("consume")
 	for round := range int32(3) {
-		must(t, cluster.MoveTopicPartition("t", 0, round%2))
+		harness.Must(t, cluster.MoveTopicPartition("t", 0, round%2))
 		topic.produce(fmt.Sprint(round))
 		if line := consuming.line(); line != fmt.Sprint(round) {
 			t.Fatalf("round %d printed %q", round, line)

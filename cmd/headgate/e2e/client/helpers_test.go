@@ -83,12 +83,12 @@ func (to target) start(command string, flags ...string) *running {
 	t := to.t
 	r := &running{t: t, command: exec.CommandContext(patient(t), harness.Binary(t), to.arguments(command, flags)...)}
 	stdin, input, err := os.Pipe()
-	must(t, err)
+	harness.Must(t, err)
 	stdout, err := r.command.StdoutPipe()
-	must(t, err)
+	harness.Must(t, err)
 	r.command.Stdin, r.command.Stderr, r.input, r.output = stdin, &r.stderr, input, bufio.NewScanner(stdout)
-	must(t, r.command.Start())
-	must(t, stdin.Close())
+	harness.Must(t, r.command.Start())
+	harness.Must(t, stdin.Close())
 	t.Cleanup(func() {
 		_ = input.Close()
 		_ = r.command.Wait() // the test's context has ended it
@@ -106,28 +106,12 @@ func (r *running) line() string {
 
 // interrupt returns what the command had yet to print, and its exit code.
 func (r *running) interrupt() (rest []string, code int) {
-	must(r.t, r.command.Process.Signal(os.Interrupt))
+	harness.Must(r.t, r.command.Process.Signal(os.Interrupt))
 	for r.output.Scan() {
 		rest = append(rest, r.output.Text())
 	}
 	_ = r.command.Wait()
 	return rest, r.command.ProcessState.ExitCode()
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func expectText(t *testing.T, text string, fragments ...string) {
-	t.Helper()
-	for _, fragment := range fragments {
-		if !strings.Contains(text, fragment) {
-			t.Errorf("%q lacks %q", text, fragment)
-		}
-	}
 }
 
 // expectOneLine checks a command that failed with a single line of explanation.
@@ -136,5 +120,5 @@ func expectOneLine(t *testing.T, result harness.Result, code int, fragments ...s
 	if result.ExitCode != code || result.Stdout != "" || strings.Count(result.Stderr, "\n") != 1 {
 		t.Errorf("got %+v, want exit %d and one line", result, code)
 	}
-	expectText(t, result.Stderr, fragments...)
+	harness.ExpectText(t, result.Stderr, fragments...)
 }

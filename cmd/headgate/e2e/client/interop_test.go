@@ -43,7 +43,7 @@ func TestWithKafka(t *testing.T) {
 			"min.insync.replicas": "2", "listener.name.secure.connections.max.reauth.ms": fmt.Sprint(sessionLifetime.Milliseconds()),
 		},
 	})
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(cluster.Close)
 	proxy := harness.Serve(t, "--upstream", cluster.Bootstrap())
 	proxy.WaitUntilReady()
@@ -61,7 +61,7 @@ func TestWithKafka(t *testing.T) {
 			lines += fmt.Sprintf("line %d\n", number)
 		}
 		result := topic.run("produce", lines+strings.Repeat("x", 3000)+"\n"+lines)
-		expectText(t, result.Stderr, "line 1001: ", "MESSAGE_TOO_LARGE", "1 of 2001 records failed")
+		harness.ExpectText(t, result.Stderr, "line 1001: ", "MESSAGE_TOO_LARGE", "1 of 2001 records failed")
 		topic.expect(lines + lines)
 	})
 	t.Run("the leader is killed, with and without the proxy", func(t *testing.T) {
@@ -81,13 +81,13 @@ func TestWithKafka(t *testing.T) {
 
 func createTopic(t *testing.T, brokers, name string, partitions int32, configs map[string]*string) {
 	c, err := kgo.NewClient(kgo.SeedBrokers(strings.Split(brokers, ",")...))
-	must(t, err)
+	harness.Must(t, err)
 	defer c.Close()
 	admin := kadm.NewClient(c)
 	nodes, err := admin.ListBrokers(patient(t))
-	must(t, err)
+	harness.Must(t, err)
 	_, err = admin.CreateTopic(patient(t), partitions, int16(len(nodes)), configs, name)
-	must(t, err)
+	harness.Must(t, err)
 }
 
 // compareWithJava writes the same keys with produce, under every codec, and with Kafka's console producer. Kafka's
@@ -114,13 +114,13 @@ func compareWithJava(t *testing.T, brokers, name string) {
 		at(t, brokers, name).produce(lines("ours", i*keyCount/len(codecs), keyCount/len(codecs)), "-K", `\t`, "-z", codec)
 	}
 	java, err := kafka.Command(patient(t), kafka.ConsoleProducer, "--bootstrap-server", brokers, "--topic", name, "--reader-property", "parse.key=true")
-	must(t, err)
+	harness.Must(t, err)
 	java.Stdin = strings.NewReader(lines("java", 0, keyCount))
-	must(t, java.Run())
+	harness.Must(t, java.Run())
 
 	output, err := kafka.Run(patient(t), kafka.ConsoleConsumer, "--bootstrap-server", brokers, "--topic", name, "--from-beginning",
 		"--max-messages", fmt.Sprint(2*keyCount), "--formatter-property", "print.partition=true", "--formatter-property", "print.key=true")
-	must(t, err)
+	harness.Must(t, err)
 	placed, next := map[string]*[keyCount]string{"ours": {}, "java": {}}, map[string]int{}
 	for line := range strings.Lines(output) {
 		var (
@@ -159,14 +159,14 @@ func checkLogins(t *testing.T, seeds []string, authority *harness.Authority) {
 
 	// Requests to one node are not repeated, so an expired session would show as an error.
 	credentials, err := client.NewCredentials("SCRAM-SHA-512", "alice", "secret")
-	must(t, err)
+	harness.Must(t, err)
 	c, err := client.New(client.Config{Seeds: seeds, ConnConfig: client.ConnConfig{TLS: authority.ClientConfig(), Credentials: credentials}})
-	must(t, err)
-	defer func() { must(t, c.Close()) }()
+	harness.Must(t, err)
+	defer func() { harness.Must(t, c.Close()) }()
 	pace := time.NewTicker(20 * time.Millisecond)
 	defer pace.Stop()
 	for began := time.Now(); time.Since(began) < 5*sessionLifetime/2; <-pace.C {
 		_, err := c.Do(patient(t), 1, kmsg.NewPtrListGroupsRequest())
-		must(t, err)
+		harness.Must(t, err)
 	}
 }

@@ -18,20 +18,20 @@ func TestProduceSendsEveryLineInEveryMode(t *testing.T) {
 	for _, flags := range [][]string{
 		{"-z", "gzip"}, {"-z", "snappy", "--sync"}, {"-z", "lz4", "--acks", "1"}, {"-z", "zstd"}, {"--acks", "0"},
 	} {
-		expectText(t, topic.produce("\ufeffone\r\n\ntwo \xff\nthree", flags...), "sent 4 records (13 bytes) to t", "; 1 empty")
+		harness.ExpectText(t, topic.produce("\ufeffone\r\n\ntwo \xff\nthree", flags...), "sent 4 records (13 bytes) to t", "; 1 empty")
 		want += "one\n\ntwo \xff\nthree\n"
 	}
 	topic.expect(want, "-c", "20")
-	expectText(t, topic.produce("", harness.WriteFile(t, "lines.txt", "filed\n")), "sent 1 record ")
-	expectText(t, topic.produce(""), "sent 0 records")
+	harness.ExpectText(t, topic.produce("", harness.WriteFile(t, "lines.txt", "filed\n")), "sent 1 record ")
+	harness.ExpectText(t, topic.produce(""), "sent 0 records")
 	topic.expect(want + "filed\n")
 }
 
 func TestProduceSplitsKeysAtTheFirstDelimiter(t *testing.T) {
 	_, topic := startFake(t, 1)
-	expectText(t, topic.produce("k\tv\tw\n\tempty key\nno key\n", "-K", `\t`), `1 had no "\t"`)
+	harness.ExpectText(t, topic.produce("k\tv\tw\n\tempty key\nno key\n", "-K", `\t`), `1 had no "\t"`)
 	topic.expect("k=v\tw\n=empty key\n=no key\n", "-K", "=")
-	expectText(t, topic.consume("--json"), `"key":"","value":"empty key"`, `"key":null,"value":"no key"`)
+	harness.ExpectText(t, topic.consume("--json"), `"key":"","value":"empty key"`, `"key":null,"value":"no key"`)
 }
 
 func TestProduceTakesLinesUpToTheRecordLimitAndNamesTheRest(t *testing.T) {
@@ -41,7 +41,7 @@ func TestProduceTakesLinesUpToTheRecordLimitAndNamesTheRest(t *testing.T) {
 	if result.ExitCode != 1 {
 		t.Errorf("the exit code is %d", result.ExitCode)
 	}
-	expectText(t, result.Stderr, "line 3: record too large", "line 4: record too large", "--max-record-bytes", "2 of 5 records failed")
+	harness.ExpectText(t, result.Stderr, "line 3: record too large", "line 4: record too large", "--max-record-bytes", "2 of 5 records failed")
 	topic.expect("a\n" + longest + "\nb\n")
 }
 
@@ -58,21 +58,21 @@ func TestProduceStopsAtAFailureThatEveryLineWouldMeet(t *testing.T) {
 	if result.ExitCode != 1 {
 		t.Errorf("the exit code is %d", result.ExitCode)
 	}
-	expectText(t, result.Stderr, "sent 0 records", "stopped after line 1", "TOPIC_AUTHORIZATION_FAILED")
+	harness.ExpectText(t, result.Stderr, "sent 0 records", "stopped after line 1", "TOPIC_AUTHORIZATION_FAILED")
 }
 
 func TestProduceSendsLinesAsTheyComeAndSumsUpWhenInterrupted(t *testing.T) {
 	_, topic := startFake(t, 1)
 	producing, consuming := topic.start("produce"), topic.start("consume")
 	_, err := producing.input.WriteString("a\n")
-	must(t, err)
+	harness.Must(t, err)
 	if line := consuming.line(); line != "a" {
 		t.Errorf("got %q", line)
 	}
 	if _, code := producing.interrupt(); code != 1 {
 		t.Errorf("the exit code is %d", code)
 	}
-	expectText(t, producing.stderr.String(), "sent 1 record ", "stopped after line 1: interrupt")
+	harness.ExpectText(t, producing.stderr.String(), "sent 1 record ", "stopped after line 1: interrupt")
 }
 
 func TestCommandsLogInOverMutualTLS(t *testing.T) {

@@ -44,7 +44,7 @@ func startStream(t *testing.T, brokers, name string) *stream {
 	s := &stream{target: at(t, brokers, name), name: name, config: client.Config{Seeds: strings.Split(brokers, ",")}}
 	var err error
 	s.producer, err = producer.New(producer.Config{Client: s.config, MaxQueuedRecords: streamWindow}, producer.String, producer.String)
-	must(t, err)
+	harness.Must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	s.stop = stop
 	t.Cleanup(func() {
@@ -88,8 +88,8 @@ func (s *stream) awaitProgress() {
 
 func (s *stream) expectLeader(node int32) {
 	c, err := client.New(s.config)
-	must(s.t, err)
-	defer func() { must(s.t, c.Close()) }()
+	harness.Must(s.t, err)
+	defer func() { harness.Must(s.t, c.Close()) }()
 	if topic, err := c.Topic(patient(s.t), s.name); err != nil || !slices.Contains(topic.Leaders, node) {
 		s.t.Fatalf("node %d leads no partition of %s: %v, %v", node, s.name, topic.Leaders, err)
 	}
@@ -108,7 +108,7 @@ func (s *stream) readLine() {
 func (s *stream) finish() {
 	s.stop()
 	s.sending.Wait()
-	must(s.t, s.producer.Close(patient(s.t)))
+	harness.Must(s.t, s.producer.Close(patient(s.t)))
 	for range s.sent - 1 { // the first was read at the start
 		s.readLine()
 	}

@@ -24,7 +24,7 @@ func TestAnotherModuleRunsTheExamplesOfTheGoAPI(t *testing.T) {
 		t.Fatalf("the page has %d examples, and the program has places for %d", len(blocks), len(places))
 	}
 	frame, err := os.ReadFile("testdata/examples.go.txt")
-	must(t, err)
+	harness.Must(t, err)
 	source := string(frame)
 	for i, place := range places {
 		source = localize(t, source, place, blocks[i][1])
@@ -32,7 +32,7 @@ func TestAnotherModuleRunsTheExamplesOfTheGoAPI(t *testing.T) {
 
 	directory := filepath.Dir(harness.WriteFile(t, "main.go", source))
 	root, err := filepath.Abs(checkout)
-	must(t, err)
+	harness.Must(t, err)
 	// These sums and -mod=mod stand in for "go mod tidy", which would need the network.
 	harness.ReplaceFile(t, filepath.Join(directory, "go.sum"), shipped(t, "go.sum"))
 	run(t, directory, nil, "go", "mod", "init", "example.com/shop")

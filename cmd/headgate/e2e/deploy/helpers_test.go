@@ -14,27 +14,11 @@ const (
 	user, password = "alice", "alice-secret"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func expectText(t *testing.T, text string, fragments ...string) {
-	t.Helper()
-	for _, fragment := range fragments {
-		if !strings.Contains(text, fragment) {
-			t.Errorf("%q is missing from:\n%s", fragment, text)
-		}
-	}
-}
-
 // shipped returns a file of the checkout.
 func shipped(t *testing.T, name string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(checkout, name))
-	must(t, err)
+	harness.Must(t, err)
 	return string(content)
 }
 

@@ -34,9 +34,9 @@ func cloneRelease(t *testing.T) string {
 		if name == "" || errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		must(t, err)
-		must(t, os.MkdirAll(filepath.Join(origin, filepath.Dir(name)), 0o700))
-		must(t, os.WriteFile(filepath.Join(origin, name), []byte(shipped(t, name)), info.Mode()))
+		harness.Must(t, err)
+		harness.Must(t, os.MkdirAll(filepath.Join(origin, filepath.Dir(name)), 0o700))
+		harness.Must(t, os.WriteFile(filepath.Join(origin, name), []byte(shipped(t, name)), info.Mode()))
 	}
 	for _, arguments := range [][]string{
 		{"init"}, {"add", "."},
@@ -54,10 +54,10 @@ type home string
 // newHome does not use t.TempDir, whose parent is closed to other users.
 func newHome(t *testing.T) home {
 	directory, err := os.MkdirTemp("", "headgate-home-")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(directory)) })
+	harness.Must(t, err)
+	t.Cleanup(func() { harness.Must(t, os.RemoveAll(directory)) })
 	if os.Getuid() == 0 {
-		must(t, os.Chown(directory, nobody, nobody))
+		harness.Must(t, os.Chown(directory, nobody, nobody))
 	}
 	return home(directory)
 }
@@ -75,20 +75,20 @@ func (h home) command(t *testing.T, name string, arguments ...string) *exec.Cmd 
 
 // expectWorkingRelease runs binary at home, and has it serve itself and kcat.
 func (h home) expectWorkingRelease(t *testing.T, binary string) {
-	expectText(t, output(t, h.command(t, binary, "version")), "headgate "+release+" ")
+	harness.ExpectText(t, output(t, h.command(t, binary, "version")), "headgate "+release+" ")
 	if runtime.GOOS == "linux" {
 		file, err := elf.Open(binary)
-		must(t, err)
+		harness.Must(t, err)
 		if slices.ContainsFunc(file.Progs, func(segment *elf.Prog) bool { return segment.Type == elf.PT_INTERP }) {
 			t.Error("the binary is not static")
 		}
-		must(t, file.Close())
+		harness.Must(t, file.Close())
 	}
 
 	address := harness.Loopback(harness.FreePorts(t, 1))
 	serve := h.command(t, binary, "serve", "--listeners=PLAINTEXT://"+address, "--http-listen=127.0.0.1:0")
 	server := newBackground(t, serve)
-	must(t, serve.Start())
+	harness.Must(t, serve.Start())
 	server.waitForLog(`"message":"serving"`)
 
 	produce := h.command(t, binary, "produce", "-b", address, "-t", "orders")
@@ -97,11 +97,11 @@ func (h home) expectWorkingRelease(t *testing.T, binary string) {
 	if got := output(t, h.command(t, program(t, "kcat", "kcat"), "-C", "-b", address, "-t", "orders", "-e", "-q")); got != "tea\ncoffee\n" {
 		t.Errorf("kcat read %q", got)
 	}
-	must(t, serve.Process.Signal(syscall.SIGTERM))
-	must(t, serve.Wait())
+	harness.Must(t, serve.Process.Signal(syscall.SIGTERM))
+	harness.Must(t, serve.Wait())
 
 	data, err := os.Stat(filepath.Join(string(h), "data"))
-	must(t, err)
+	harness.Must(t, err)
 	if owner, ok := data.Sys().(*syscall.Stat_t); !ok || owner.Uid == 0 {
 		t.Error("the server ran as root")
 	}
@@ -116,14 +116,14 @@ func TestReleasesServeWithoutTheCheckoutAndWithoutRoot(t *testing.T) {
 
 	name := fmt.Sprintf("headgate-%s-%s-%s", release, runtime.GOOS, runtime.GOARCH)
 	archive, err := os.ReadFile(filepath.Join(clone, "dist", name+".tar.gz"))
-	must(t, err)
+	harness.Must(t, err)
 	sums, err := os.ReadFile(filepath.Join(clone, "dist", "SHA256SUMS"))
-	must(t, err)
+	harness.Must(t, err)
 	if want := fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256(archive), name); string(sums) != want {
 		t.Errorf("SHA256SUMS is %q, want %q", sums, want)
 	}
 	run(t, string(unpacked), nil, "tar", "-xzpf", filepath.Join(clone, "dist", name+".tar.gz"))
-	must(t, os.RemoveAll(clone))
+	harness.Must(t, os.RemoveAll(clone))
 
 	t.Run("make install", func(t *testing.T) {
 		installed.expectWorkingRelease(t, filepath.Join(string(installed), "headgate"))

@@ -48,7 +48,7 @@ func startLoad(t *testing.T, address string, authority *harness.Authority) *load
 	connect := func(options ...kgo.Opt) *kgo.Client {
 		client, err := kgo.NewClient(append(options, kgo.SeedBrokers(address), kgo.DialTLSConfig(authority.ClientConfig()),
 			kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))...)
-		must(t, err)
+		harness.Must(t, err)
 		t.Cleanup(client.Close)
 		return client
 	}
@@ -81,11 +81,11 @@ linger.ms=5
 	var err error
 	l.java, err = kafka.Command(within(t), kafka.ConsoleProducer, "--bootstrap-server", address, "--topic", topic,
 		"--command-config", config, "--reader-property", "parse.key=true")
-	must(t, err)
+	harness.Must(t, err)
 	l.lines, err = l.java.StdinPipe()
-	must(t, err)
+	harness.Must(t, err)
 	l.javaLog = newBackground(t, l.java.Cmd)
-	must(t, l.java.Start())
+	harness.Must(t, l.java.Start())
 }
 
 func (l *load) fail(err error) {
@@ -137,7 +137,7 @@ func (l *load) snapshot() (rounds int, next map[string]int) {
 	l.t.Helper()
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	must(l.t, errors.Join(l.failures...))
+	harness.Must(l.t, errors.Join(l.failures...))
 	return l.rounds, maps.Clone(l.next)
 }
 
@@ -162,9 +162,9 @@ func (l *load) flows() {
 func (l *load) finish() {
 	l.t.Helper()
 	l.stop()
-	must(l.t, l.producer.Flush(within(l.t)))
-	must(l.t, l.lines.Close())
-	must(l.t, l.java.Wait())
+	harness.Must(l.t, l.producer.Flush(within(l.t)))
+	harness.Must(l.t, l.lines.Close())
+	harness.Must(l.t, l.java.Wait())
 	if strings.Contains(l.javaLog.log(), "Error when sending message") {
 		l.t.Error("Java's producer failed a record")
 	}

@@ -25,7 +25,7 @@ func dashboardQueries(t *testing.T) (queries []query) {
 			Targets []struct{ Expr, LegendFormat string }
 		}
 	}
-	must(t, json.Unmarshal([]byte(shipped(t, "deploy/dashboard.json")), &dashboard))
+	harness.Must(t, json.Unmarshal([]byte(shipped(t, "deploy/dashboard.json")), &dashboard))
 	for _, variable := range dashboard.Templating.List {
 		if variable.Type == "query" {
 			queries = append(queries, query{expression: variable.Query})
@@ -48,7 +48,7 @@ func alertQueries(t *testing.T) (queries []query) {
 			}
 		}
 	}
-	must(t, yaml.Unmarshal([]byte(shipped(t, "deploy/alerts.yaml")), &file))
+	harness.Must(t, yaml.Unmarshal([]byte(shipped(t, "deploy/alerts.yaml")), &file))
 	for _, group := range file.Groups {
 		for _, rule := range group.Rules {
 			queries = append(queries, query{rule.Expr, rule.Annotations.Summary})

@@ -58,7 +58,7 @@ type background struct {
 func newBackground(t *testing.T, command *exec.Cmd) background {
 	b := background{t, harness.WriteFile(t, "output", "")}
 	file, err := os.OpenFile(b.path, os.O_WRONLY|os.O_APPEND, 0)
-	must(t, err)
+	harness.Must(t, err)
 	command.Stdout, command.Stderr = file, file
 	t.Cleanup(func() {
 		if command.Process != nil {
@@ -75,7 +75,7 @@ func newBackground(t *testing.T, command *exec.Cmd) background {
 
 func (b background) log() string {
 	content, err := os.ReadFile(b.path)
-	must(b.t, err)
+	harness.Must(b.t, err)
 	return string(content)
 }
 

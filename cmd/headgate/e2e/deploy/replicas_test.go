@@ -27,13 +27,13 @@ func startSecureCluster(t *testing.T, authority *harness.Authority) (seeds strin
 		Users:           map[string]string{user: password, "headgate": "headgate-secret"},
 		CertificateFile: pair.CertFile, KeyFile: pair.KeyFile,
 	})
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(cluster.Close)
 	direct, err := kgo.NewClient(kgo.SeedBrokers(cluster.Addresses("PLAINTEXT")...))
-	must(t, err)
+	harness.Must(t, err)
 	defer direct.Close()
 	_, err = kadm.NewClient(direct).CreateTopic(within(t), 6, 3, nil, topic)
-	must(t, err)
+	harness.Must(t, err)
 	return strings.Join(cluster.Addresses("SECURE"), ",")
 }
 
@@ -51,7 +51,7 @@ func startBalancer(t *testing.T, port int) background {
 	command := exec.CommandContext(t.Context(), program(t, "haproxy", "haproxy"), "-db", "-f", harness.WriteFile(t, "haproxy.cfg", config))
 	command.SysProcAttr = harness.DieWithTheTest()
 	balancer := newBackground(t, command)
-	must(t, command.Start())
+	harness.Must(t, command.Start())
 	harness.Eventually(t, "HAProxy to listen", func() bool {
 		connection, err := net.Dial("tcp", harness.Loopback(port))
 		return err == nil && connection.Close() == nil
@@ -64,7 +64,7 @@ func requests(replica *harness.Server, api string) float64 {
 }
 
 func TestReplicasRestartInTurnWithNoFailedRecord(t *testing.T) {
-	must(t, kafka.Install(t.Context()))
+	harness.Must(t, kafka.Install(t.Context()))
 	authority := harness.NewAuthority(t)
 	seeds, credentials := startSecureCluster(t, authority), credentialsFile(t, "headgate", "headgate-secret")
 	port := harness.FreePorts(t, 3*hostPorts)
@@ -96,7 +96,7 @@ func TestReplicasRestartInTurnWithNoFailedRecord(t *testing.T) {
 	}
 	// Clients' retries would hide a balancer that was late to turn away, or had nowhere to turn.
 	log := balancer.log()
-	expectText(t, log, "kafka/one is DOWN, reason: Layer7 wrong status, code: 503", "kafka/two is DOWN, reason: Layer7 wrong status, code: 503")
+	harness.ExpectText(t, log, "kafka/one is DOWN, reason: Layer7 wrong status, code: 503", "kafka/two is DOWN, reason: Layer7 wrong status, code: 503")
 	if refused := regexp.MustCompile(`(?m)^.*(<NOSRV>|no server available| [Ss]C |/\+?[1-9]\d* \d+/\d+$).*`).FindAllString(log, 5); refused != nil {
 		t.Errorf("HAProxy refused or retried connections:\n%s", strings.Join(refused, "\n"))
 	}

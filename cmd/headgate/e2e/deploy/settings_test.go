@@ -35,7 +35,7 @@ func find(t *testing.T, text, pattern string) string {
 func findDuration(t *testing.T, text, pattern string) time.Duration {
 	t.Helper()
 	duration, err := time.ParseDuration(find(t, text, pattern))
-	must(t, err)
+	harness.Must(t, err)
 	return duration
 }
 
@@ -68,7 +68,7 @@ func TestTheUnitServesAndReloadsTheShippedFile(t *testing.T) {
 	unit := localize(t, shipped(t, "deploy/headgate.service"), "/etc/headgate/headgate.properties", harness.WriteFile(t, "headgate.properties", config))
 
 	started := checkServe(t, strings.Fields(find(t, unit, `ExecStart=/usr/local/bin/headgate (.*)`)))
-	expectText(t, started, "SASL_SSL", harness.Loopback(port), harness.Loopback(port+2))
+	harness.ExpectText(t, started, "SASL_SSL", harness.Loopback(port), harness.Loopback(port+2))
 	reload := harness.Run(t, strings.Fields(find(t, unit, `ExecReload=/usr/local/bin/headgate (.*)`))...)
 	if reload.ExitCode != 0 || reload.Stdout != started {
 		t.Errorf("the reload's check gave %+v, want:\n%s", reload, started)
@@ -80,12 +80,12 @@ func TestTheImagesCommandIsValid(t *testing.T) {
 	t.Parallel()
 	dockerfile := localize(t, shipped(t, "deploy/Dockerfile"), "=/var/lib/headgate", "="+t.TempDir())
 	var arguments []string
-	must(t, json.Unmarshal([]byte(find(t, dockerfile, `CMD (.*)`)), &arguments))
+	harness.Must(t, json.Unmarshal([]byte(find(t, dockerfile, `CMD (.*)`)), &arguments))
 	checked := checkServe(t, arguments)
 	for port := range strings.FieldsSeq(find(t, dockerfile, `EXPOSE (.*)`)) {
-		expectText(t, checked, ":"+port)
+		harness.ExpectText(t, checked, ":"+port)
 	}
-	expectText(t, dockerfile, "golang:"+find(t, shipped(t, "go.mod"), `go (\d+\.\d+).*`)+" ")
+	harness.ExpectText(t, dockerfile, "golang:"+find(t, shipped(t, "go.mod"), `go (\d+\.\d+).*`)+" ")
 }
 
 type probe struct {
@@ -122,7 +122,7 @@ func readManifests(t *testing.T, text string) map[string]manifest {
 		if errors.Is(err, io.EOF) {
 			return byKind
 		}
-		must(t, err)
+		harness.Must(t, err)
 		byKind[next.Kind] = next
 	}
 }
@@ -136,11 +136,11 @@ func produceByName(t *testing.T, bootstrap, address string, authority *harness.A
 	}
 	client, err := kgo.NewClient(kgo.SeedBrokers(bootstrap), kgo.Dialer(dial), kgo.AllowAutoTopicCreation(),
 		kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))
-	must(t, err)
+	harness.Must(t, err)
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
-	must(t, client.ProduceSync(ctx, &kgo.Record{Topic: "orders"}).FirstErr())
+	harness.Must(t, client.ProduceSync(ctx, &kgo.Record{Topic: "orders"}).FirstErr())
 }
 
 func TestThePodsSettingsAndProbesWork(t *testing.T) {
@@ -170,7 +170,7 @@ func TestThePodsSettingsAndProbesWork(t *testing.T) {
 	ports := map[string]string{}
 	for _, port := range container.Ports {
 		ports[port.Name] = fmt.Sprintf(":%d", port.Number)
-		expectText(t, checked, ports[port.Name])
+		harness.ExpectText(t, checked, ports[port.Name])
 	}
 	expectRoomToDrain(t, config, time.Duration(pod.GraceSeconds)*time.Second)
 

@@ -92,15 +92,15 @@ func TestChangesUnderLoadDisturbNoConnection(t *testing.T) {
 		for i := range parked {
 			topic := fmt.Sprint("parked-", i)
 			metadata(t, parked[i], topic)
-			must(t, parked[i].send(fetchRequest(topic, time.Hour)))
+			harness.Must(t, parked[i].send(fetchRequest(topic, time.Hour)))
 			frame := halfway[i].frame(produceRequest(t, topic, -1, value))
-			must(t, halfway[i].write(frame[:len(frame)/2]))
+			harness.Must(t, halfway[i].write(frame[:len(frame)/2]))
 			rests = append(rests, frame[len(frame)/2:])
 		}
 		waitForMetric(t, b.log(server), float64(len(parked)), "headgate_waiting_fetches")
 		busy := startLoad(t, dialPairs(4))
 		resize := func(loops, workers int, more string) {
-			must(t, server.Reload(config(loops, workers, more)))
+			harness.Must(t, server.Reload(config(loops, workers, more)))
 			waitForMetric(t, server, float64(loops), "headgate_loops")
 			waitForMetric(t, server, float64(workers), "headgate_workers")
 			busy.waitForProgress()
@@ -109,7 +109,7 @@ func TestChangesUnderLoadDisturbNoConnection(t *testing.T) {
 		resize(8, 2, ",EXTRA://"+extra)
 		harness.Eventually(t, "connections to move to a new loop", func() bool { return server.Metric("headgate_loop_connections", `loop="7"`) > 0 })
 		visitor := dial(t, extra)
-		must(t, visitor.ping())
+		harness.Must(t, visitor.ping())
 
 		harness.ReplaceFile(t, first.CertFile, second.CertPEM)
 		if err := server.Reload(""); err == nil || servedName(t, secure, trust) != "first" {
@@ -127,9 +127,9 @@ func TestChangesUnderLoadDisturbNoConnection(t *testing.T) {
 		}
 
 		for i := range parked {
-			must(t, halfway[i].write(rests[i]))
+			harness.Must(t, halfway[i].write(rests[i]))
 			_, err := halfway[i].acknowledged()
-			must(t, err)
+			harness.Must(t, err)
 			if partition, err := parked[i].fetched(); err != nil || !bytes.Contains(partition.RecordBatches, value) {
 				t.Errorf("parked Fetch %d: got %d bytes, %v", i, len(partition.RecordBatches), err)
 			}
@@ -140,7 +140,7 @@ func TestChangesUnderLoadDisturbNoConnection(t *testing.T) {
 		})
 		busy.waitForProgress()
 		for _, c := range append(parked, halfway...) {
-			must(t, c.ping())
+			harness.Must(t, c.ping())
 		}
 	})
 }
@@ -149,7 +149,7 @@ func TestARefusedReloadChangesNothing(t *testing.T) {
 	t.Parallel()
 	onBothBackends(t, func(t *testing.T, b backend) {
 		taken, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
+		harness.Must(t, err)
 		defer func() { _ = taken.Close() }()
 		port := harness.FreePorts(t, 12)
 		added := harness.Loopback(port + 4)
@@ -169,8 +169,8 @@ func TestARefusedReloadChangesNothing(t *testing.T) {
 				t.Errorf("after %q there are %v loops, or the new listener is open", fault, loops)
 			}
 		}
-		must(t, server.Reload(wanted))
-		must(t, dial(t, added).ping())
+		harness.Must(t, server.Reload(wanted))
+		harness.Must(t, dial(t, added).ping())
 		waitForMetric(t, server, 6, "headgate_loops")
 		waitForMetric(t, server, 3, "headgate_settings_changes_total", `result="refused"`)
 	})
@@ -181,12 +181,12 @@ func TestTheLogLevelChangesWhileRunning(t *testing.T) {
 	server := harness.Start(t, harness.Options{Config: "log.level=error"})
 	offend := func() string {
 		c := dial(t, server.Address())
-		must(t, c.write([]byte{0xff, 0xff, 0xff, 0xff}))
+		harness.Must(t, c.write([]byte{0xff, 0xff, 0xff, 0xff}))
 		wantClosed(t, c.pong())
 		return c.LocalAddr().String()
 	}
 	quiet := offend()
-	must(t, server.Reload("log.level=info"))
+	harness.Must(t, server.Reload("log.level=info"))
 	server.WaitForLog(offend())
 	if lines := server.LogLines(quiet); len(lines) > 0 {
 		t.Errorf("logged at level error: %q", lines)

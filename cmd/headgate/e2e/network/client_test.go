@@ -40,15 +40,8 @@ func dialAs(t *testing.T, address, source string) *client {
 	t.Helper()
 	c := dial(t, address)
 	_, port, _ := net.SplitHostPort(address)
-	must(t, c.write([]byte("PROXY TCP4 "+source+" 127.0.0.1 4321 "+port+"\r\n")))
+	harness.Must(t, c.write([]byte("PROXY TCP4 "+source+" 127.0.0.1 4321 "+port+"\r\n")))
 	return c
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (c *client) frame(request kmsg.Request) []byte {
@@ -89,9 +82,9 @@ func receive[Response kmsg.Response](c *client, request kmsg.Request) (Response,
 
 func ask[Response kmsg.Response](t *testing.T, c *client, request kmsg.Request) Response {
 	t.Helper()
-	must(t, c.send(request))
+	harness.Must(t, c.send(request))
 	response, err := receive[Response](c, request)
-	must(t, err)
+	harness.Must(t, err)
 	return response
 }
 
@@ -137,7 +130,7 @@ func produceRequest(t *testing.T, topic string, acks int16, value []byte) kmsg.R
 	var builder wire.BatchBuilder
 	builder.Add(time.Now().UnixMilli(), nil, value, wire.Headers{})
 	batch, err := builder.Finish(wire.Uncompressed)
-	must(t, err)
+	harness.Must(t, err)
 	return &kmsg.ProduceRequest{Version: 7, Acks: acks, TimeoutMillis: 60_000, Topics: []kmsg.ProduceRequestTopic{
 		{Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}}},
 	}}

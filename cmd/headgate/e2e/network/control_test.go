@@ -54,16 +54,16 @@ func TestAChangeOverTheControlPlaneLastsUntilAReload(t *testing.T) {
 	onBothBackends(t, func(t *testing.T, b backend) {
 		server := b.start(t, withControlPlane)
 		operator := dial(t, server.Listeners["CONTROL"])
-		must(t, operator.alter(t, "num.network.threads=2", "num.io.threads=9", "max.connections=50"))
+		harness.Must(t, operator.alter(t, "num.network.threads=2", "num.io.threads=9", "max.connections=50"))
 		waitForMetric(t, server, 2, "headgate_loops", `plane="data"`)
 		waitForMetric(t, server, 9, "headgate_workers", `plane="data"`)
 		operator.wantSetting(t, "num.io.threads", "9", kmsg.ConfigSourceDynamicBrokerConfig)
 		server.WaitForLog("User:ANONYMOUS", operator.LocalAddr().String(), "num.io.threads=9")
 
-		must(t, operator.alter(t, "max.connections"))
+		harness.Must(t, operator.alter(t, "max.connections"))
 		operator.wantSetting(t, "max.connections", "unlimited", kmsg.ConfigSourceDefaultConfig)
 
-		must(t, server.Reload(""))
+		harness.Must(t, server.Reload(""))
 		operator.wantSetting(t, "num.io.threads", "4", kmsg.ConfigSourceStaticBrokerConfig)
 		waitForMetric(t, server, 4, "headgate_workers", `plane="data"`)
 		for name, want := range map[string]float64{"headgate_loops": 1, "headgate_workers": 1, "headgate_request_queue_capacity": 20} {
@@ -99,14 +99,14 @@ func TestTheControlPlaneRemovesAListener(t *testing.T) {
 	more := harness.Loopback(harness.FreePorts(t, 1))
 	server := harness.Start(t, harness.Options{Config: withControlPlane + staying + ",MORE://" + more})
 	visitor := dial(t, more)
-	must(t, visitor.ping())
-	must(t, dial(t, server.Listeners["CONTROL"]).alter(t, staying))
+	harness.Must(t, visitor.ping())
+	harness.Must(t, dial(t, server.Listeners["CONTROL"]).alter(t, staying))
 	wantClosed(t, visitor.pong())
 	if accepting(more) {
 		t.Error("the removed listener still accepts")
 	}
-	must(t, server.Reload(""))
-	must(t, dial(t, more).ping())
+	harness.Must(t, server.Reload(""))
+	harness.Must(t, dial(t, more).ping())
 }
 
 func TestBeyondLoopbackOnlySuperUsersChangeSettings(t *testing.T) {
@@ -119,11 +119,11 @@ func TestBeyondLoopbackOnlySuperUsersChangeSettings(t *testing.T) {
 	})
 	const remote = "192.0.2.1" // Only ever text in a PROXY header.
 	guest, admin := dialAs(t, server.Listeners["CONTROL"], remote), dialAs(t, server.Listeners["CONTROL"], remote)
-	must(t, errors.Join(guest.login(t, "guest", "second"), admin.login(t, "admin", "first")))
+	harness.Must(t, errors.Join(guest.login(t, "guest", "second"), admin.login(t, "admin", "first")))
 	if err := guest.alter(t, "max.connections=1"); !errors.Is(err, wire.ClusterAuthorizationFailed) {
 		t.Errorf("got %v", err)
 	}
-	must(t, admin.alter(t, "max.connections=9"))
+	harness.Must(t, admin.alter(t, "max.connections=9"))
 	server.WaitForLog("User:admin", remote, "max.connections=9")
 }
 
@@ -149,8 +149,8 @@ max.connections=3`})
 	waitForMetric(t, server, 3, "headgate_connections", `listener="PLAINTEXT"`)
 	waiting := dialAndWait(t, server.Address())
 
-	must(t, dial(t, server.Listeners["CONTROL"]).alter(t, "max.connections=4"))
-	must(t, waiting.pong())
+	harness.Must(t, dial(t, server.Listeners["CONTROL"]).alter(t, "max.connections=4"))
+	harness.Must(t, waiting.pong())
 	if !poolIsFull() {
 		t.Error("the pool did not stay full")
 	}

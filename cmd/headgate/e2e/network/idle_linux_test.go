@@ -18,12 +18,12 @@ func TestIdleConnectionsCostNoGoroutineAndUnderAKibibyte(t *testing.T) {
 		for range atOnce {
 			c := dial(t, server.Address())
 			socket, _ := c.Conn.(*net.TCPConn)
-			must(t, socket.SetLinger(0)) // No TIME_WAIT, which would leave other tests short of ports.
-			must(t, c.send(pingRequest()))
+			harness.Must(t, socket.SetLinger(0)) // No TIME_WAIT, which would leave other tests short of ports.
+			harness.Must(t, c.send(pingRequest()))
 			clients = append(clients, c)
 		}
 		for _, c := range clients {
-			must(t, c.pong())
+			harness.Must(t, c.pong())
 		}
 	}
 	waitForMetric(t, server, connections, "headgate_connections")

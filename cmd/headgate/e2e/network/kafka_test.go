@@ -13,7 +13,7 @@ import (
 // None of Kafka's keys may pass for a typing mistake, and none of its defaults for a bad value.
 func TestEverySettingOfKafkaLoadsAtItsDefault(t *testing.T) {
 	defaults, err := kafka.Run(t.Context(), "testdata/KafkaDefaults.java")
-	must(t, err)
+	harness.Must(t, err)
 	ours := harness.Run(t, "config", "show").Stdout
 	var file strings.Builder
 	for line := range strings.Lines(defaults) {

@@ -49,9 +49,9 @@ func TestOneServerSpeaksAllFourProtocols(t *testing.T) {
 		"OUTSIDE":        {kgo.DialTLSConfig(authority.ClientConfig()), kgo.SASL(scram.Auth{User: "alice", Pass: "open sesame"}.AsSha512Mechanism())},
 	} {
 		producer, err := kgo.NewClient(append(options, kgo.SeedBrokers(server.Listeners[name]), kgo.AllowAutoTopicCreation())...)
-		must(t, err)
+		harness.Must(t, err)
 		ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
-		must(t, producer.ProduceSync(ctx, &kgo.Record{Topic: name}).FirstErr())
+		harness.Must(t, producer.ProduceSync(ctx, &kgo.Record{Topic: name}).FirstErr())
 		cancel()
 		producer.Close()
 		waitForMetric(t, server, 1, "headgate_requests_total", `api="Produce"`, `listener="`+name+`"`)
@@ -69,10 +69,10 @@ func TestAReloadReadsTheUsersAgain(t *testing.T) {
 	server := harness.Serve(t, "--listeners=SASL_PLAINTEXT://127.0.0.1:0", "--sasl-users-file="+users)
 	addUser(t, users, "bob", "second")
 	wantOutput(t, harness.Run(t, "config", "remove-user", "alice", "--sasl-users-file", users), "")
-	must(t, dial(t, server.Address()).login(t, "alice", "first"))
+	harness.Must(t, dial(t, server.Address()).login(t, "alice", "first"))
 
-	must(t, server.Reload(""))
-	must(t, dial(t, server.Address()).login(t, "bob", "second"))
+	harness.Must(t, server.Reload(""))
+	harness.Must(t, dial(t, server.Address()).login(t, "bob", "second"))
 	if err := dial(t, server.Address()).login(t, "alice", "first"); err == nil {
 		t.Error("a removed user logged in")
 	}
@@ -86,13 +86,13 @@ func TestOnlySASLListenersHaveALoginDeadline(t *testing.T) {
 		"--sasl-users-file="+users, "--sasl-login-timeout-ms=100")
 	open := dial(t, server.Address())
 	wantClosed(t, dial(t, server.Listeners["SASL_PLAINTEXT"]).pong())
-	must(t, open.ping())
+	harness.Must(t, open.ping())
 }
 
 func servedName(t *testing.T, address string, config *tls.Config) string {
 	t.Helper()
 	c := dialTLS(t, address, config)
-	must(t, c.ping())
+	harness.Must(t, c.ping())
 	defer func() { _ = c.Close() }()
 	connection, _ := c.Conn.(*tls.Conn)
 	return connection.ConnectionState().PeerCertificates[0].Subject.CommonName
@@ -142,13 +142,13 @@ func TestAnAuthorityThatWasRemovedCannotResumeItsSessions(t *testing.T) {
 		"--ssl-cert-file="+pair.CertFile, "--ssl-key-file="+pair.KeyFile, "--ssl-ca-file="+clients.File)
 	config := authority.ClientConfig(clients.Issue("client"))
 	config.ClientSessionCache = tls.NewLRUClientSessionCache(1)
-	must(t, dialTLS(t, server.Address(), config).ping())
+	harness.Must(t, dialTLS(t, server.Address(), config).ping())
 	resumed := dialTLS(t, server.Address(), config)
-	must(t, resumed.ping())
+	harness.Must(t, resumed.ping())
 	if !resumed.Conn.(*tls.Conn).ConnectionState().DidResume {
 		t.Fatal("the session was not resumed")
 	}
 	harness.ReplaceFile(t, clients.File, pair.CertPEM)
-	must(t, server.Reload(""))
+	harness.Must(t, server.Reload(""))
 	wantClosed(t, dialTLS(t, server.Address(), config).ping())
 }

@@ -42,7 +42,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 				harness.Eventually(t, name+" to grow with no request", func() bool { return server.Metric(name, plane) > before })
 			}
 		}
-		must(t, c.Close())
+		harness.Must(t, c.Close())
 		waitForMetric(t, server, 0, "headgate_connections", listener)
 		waitForMetric(t, server, 1, "headgate_connections_accepted_total", listener)
 	})
@@ -64,7 +64,7 @@ func TestTheDocsListExactlyTheMetricsServed(t *testing.T) {
 		}
 	}
 	page, err := os.ReadFile("../../../../docs/metrics.md")
-	must(t, err)
+	harness.Must(t, err)
 	for _, match := range regexp.MustCompile("(?m)^\\| `(headgate_\\w+)`").FindAllStringSubmatch(string(page), -1) {
 		if !served[match[1]] {
 			t.Errorf("%s is in docs/metrics.md but is not served", match[1])
@@ -89,14 +89,14 @@ func TestRequestsOfAClientThatLeftAreHandledAndCounted(t *testing.T) {
 		for range appends {
 			frames = append(frames, leaving.frame(produceRequest(t, "topic", 0, []byte("unacknowledged")))...)
 		}
-		must(t, leaving.write(append(frames, leaving.frame(pingRequest())[:6]...)))
-		must(t, leaving.Close())
+		harness.Must(t, leaving.write(append(frames, leaving.frame(pingRequest())[:6]...)))
+		harness.Must(t, leaving.Close())
 
 		waitForMetric(t, server, appends, "headgate_requests_total", `api="Produce"`)
 		harness.Eventually(t, "every record to be in the log", func() bool {
-			must(t, reader.send(fetchRequest("topic", 0)))
+			harness.Must(t, reader.send(fetchRequest("topic", 0)))
 			partition, err := reader.fetched()
-			must(t, err)
+			harness.Must(t, err)
 			return partition.HighWatermark == appends
 		})
 	})

@@ -17,8 +17,8 @@ const behindBalancer = "proxy.protocol.trusted.addresses=127.0.0.0/8\n"
 func dialAndWait(t *testing.T, address string) *client {
 	t.Helper()
 	c := dial(t, address)
-	must(t, c.send(pingRequest()))
-	must(t, c.SetReadDeadline(time.Now().Add(200*time.Millisecond)))
+	harness.Must(t, c.send(pingRequest()))
+	harness.Must(t, c.SetReadDeadline(time.Now().Add(200*time.Millisecond)))
 	if _, err := c.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("got %v, want the connection to wait", err)
 	}
@@ -33,15 +33,15 @@ func TestAtTheConnectionLimitClientsWaitForASlot(t *testing.T) {
 			onBothBackends(t, func(t *testing.T, b backend) {
 				server := b.start(t, key+"=1")
 				first := dial(t, server.Address())
-				must(t, first.ping())
+				harness.Must(t, first.ping())
 
 				second := dialAndWait(t, server.Address())
-				must(t, first.Close())
-				must(t, second.pong())
+				harness.Must(t, first.Close())
+				harness.Must(t, second.pong())
 
 				third := dialAndWait(t, server.Address())
-				must(t, server.Reload(key+"=2"))
-				must(t, third.pong())
+				harness.Must(t, server.Reload(key+"=2"))
+				harness.Must(t, third.pong())
 			})
 		})
 	}
@@ -54,23 +54,23 @@ func TestQuotasAndLogsSeeTheClientBehindABalancer(t *testing.T) {
 		server := b.start(t, overrides+"max.connections.per.ip=1")
 		address := server.Address()
 		first := dialAs(t, address, "127.0.0.2")
-		must(t, first.ping())
+		harness.Must(t, first.ping())
 		wantClosed(t, dialAs(t, address, "127.0.0.2").ping())
 		server.WaitForLog("127.0.0.2:4321")
 
-		must(t, dialAs(t, address, "127.0.0.3").ping())
+		harness.Must(t, dialAs(t, address, "127.0.0.3").ping())
 		overridden := dialAs(t, address, "127.0.0.3")
-		must(t, overridden.ping())
+		harness.Must(t, overridden.ping())
 		wantClosed(t, dialAs(t, address, "127.0.0.3").ping())
 		waitForMetric(t, server, 2, "headgate_connections_dropped_total", `listener="PLAINTEXT"`, `cause="address_limit"`)
 
-		must(t, errors.Join(first.Close(), overridden.Close()))
+		harness.Must(t, errors.Join(first.Close(), overridden.Close()))
 		waitForMetric(t, server, 1, "headgate_connections")
-		must(t, dialAs(t, address, "127.0.0.2").ping())
+		harness.Must(t, dialAs(t, address, "127.0.0.2").ping())
 
-		must(t, server.Reload(overrides+"max.connections.per.ip=0"))
+		harness.Must(t, server.Reload(overrides+"max.connections.per.ip=0"))
 		wantClosed(t, dialAs(t, address, "127.0.0.4").ping())
-		must(t, dialAs(t, address, "127.0.0.3").ping())
+		harness.Must(t, dialAs(t, address, "127.0.0.3").ping())
 	})
 }
 
@@ -82,9 +82,9 @@ listener.security.protocol.map=OTHERS:PLAINTEXT
 listener.name.others.proxy.protocol.trusted.addresses=127.0.0.9`})
 
 	version2 := dial(t, server.Address())
-	must(t, version2.write([]byte("\r\n\r\n\x00\r\nQUIT\n\x21\x11\x00\x0c\x7f\x00\x00\x05\x7f\x00\x00\x01\x10\xe1\x23\x84")))
-	must(t, version2.ping())
-	must(t, version2.write([]byte{0xff, 0xff, 0xff, 0xff}))
+	harness.Must(t, version2.write([]byte("\r\n\r\n\x00\r\nQUIT\n\x21\x11\x00\x0c\x7f\x00\x00\x05\x7f\x00\x00\x01\x10\xe1\x23\x84")))
+	harness.Must(t, version2.ping())
+	harness.Must(t, version2.write([]byte{0xff, 0xff, 0xff, 0xff}))
 	server.WaitForLog("127.0.0.5:4321")
 
 	wantClosed(t, dial(t, server.Address()).ping())
@@ -98,10 +98,10 @@ func TestOverTheCreationRateClientsAreSlowedNotRefused(t *testing.T) {
 			t.Parallel()
 			const rate, count = 20, 40
 			server := harness.Start(t, harness.Options{Config: "log.level=info"})
-			must(t, server.Reload(key+"=20"))
+			harness.Must(t, server.Reload(key+"=20"))
 			began := time.Now()
 			for range count {
-				must(t, dial(t, server.Address()).ping())
+				harness.Must(t, dial(t, server.Address()).ping())
 			}
 			// A second's worth is admitted at once. Only a lower bound is checked.
 			if took, least := time.Since(began), (count-rate-1)*time.Second/rate; took < least {
@@ -116,11 +116,11 @@ func TestOverItsRateAnAddressIsRefusedAlone(t *testing.T) {
 	server := harness.Start(t, harness.Options{Config: behindBalancer + "max.connection.creation.rate.per.ip=1"})
 	harness.Eventually(t, "a refusal", func() bool { return dialAs(t, server.Address(), "127.0.0.2").ping() != nil })
 	waitForMetric(t, server, 1, "headgate_connections_dropped_total", `cause="address_rate"`)
-	must(t, dialAs(t, server.Address(), "127.0.0.3").ping())
+	harness.Must(t, dialAs(t, server.Address(), "127.0.0.3").ping())
 
-	must(t, server.Reload(behindBalancer))
+	harness.Must(t, server.Reload(behindBalancer))
 	for range 10 {
-		must(t, dialAs(t, server.Address(), "127.0.0.2").ping())
+		harness.Must(t, dialAs(t, server.Address(), "127.0.0.2").ping())
 	}
 }
 
@@ -130,18 +130,18 @@ func TestIdleConnectionsExpireUnlessOwedAReply(t *testing.T) {
 		server := b.start(t, "connections.max.idle.ms=-1")
 		waiting, idle := dial(t, server.Address()), dial(t, server.Address())
 		metadata(t, waiting, "topic")
-		must(t, waiting.send(fetchRequest("topic", time.Hour)))
+		harness.Must(t, waiting.send(fetchRequest("topic", time.Hour)))
 		waitForMetric(t, b.log(server), 1, "headgate_waiting_fetches")
-		must(t, idle.ping())
+		harness.Must(t, idle.ping())
 
-		must(t, server.Reload("connections.max.idle.ms=100"))
+		harness.Must(t, server.Reload("connections.max.idle.ms=100"))
 		wantClosed(t, idle.pong())
 		wantClosed(t, dial(t, server.Address()).pong()) // By now the Fetch is well past the limit too.
 
-		must(t, server.Reload("connections.max.idle.ms=-1"))
-		must(t, dial(t, server.Address()).send(produceRequest(t, "topic", 1, []byte("wake"))))
+		harness.Must(t, server.Reload("connections.max.idle.ms=-1"))
+		harness.Must(t, dial(t, server.Address()).send(produceRequest(t, "topic", 1, []byte("wake"))))
 		_, err := waiting.fetched()
-		must(t, err)
+		harness.Must(t, err)
 	})
 }
 
@@ -154,11 +154,11 @@ func TestAnOversizeRequestClosesItsConnection(t *testing.T) {
 		server := b.start(t, "socket.request.max.bytes="+strconv.Itoa(limit))
 		c := dial(t, server.Address())
 		metadata(t, c, "topic")
-		must(t, c.send(request))
+		harness.Must(t, c.send(request))
 		_, err := c.acknowledged()
-		must(t, err)
+		harness.Must(t, err)
 
-		must(t, c.send(produceRequest(t, "topic", 1, make([]byte, 4097))))
+		harness.Must(t, c.send(produceRequest(t, "topic", 1, make([]byte, 4097))))
 		_, err = c.acknowledged()
 		wantClosed(t, err)
 		server.WaitForLog(c.LocalAddr().String(), strconv.Itoa(limit))
@@ -170,13 +170,13 @@ func TestLoweringTheLimitEvictsTheQuietest(t *testing.T) {
 	onBothBackends(t, func(t *testing.T, b backend) {
 		server := b.start(t, "max.connections=2")
 		active, quiet := dial(t, server.Address()), dial(t, server.Address())
-		must(t, quiet.ping())
+		harness.Must(t, quiet.ping())
 		for range 3 {
-			must(t, active.ping())
+			harness.Must(t, active.ping())
 		}
-		must(t, server.Reload("max.connections=1"))
+		harness.Must(t, server.Reload("max.connections=1"))
 		wantClosed(t, quiet.pong())
-		must(t, active.ping())
+		harness.Must(t, active.ping())
 		waitForMetric(t, server, 1, "headgate_connections_dropped_total", `cause="evicted"`)
 	})
 }
@@ -187,7 +187,7 @@ func TestTimersCloseWithTheirOwnCause(t *testing.T) {
 		server := harness.Start(t, harness.Options{Config: setting})
 		c := dial(t, server.Address())
 		if cause == "stalled" {
-			must(t, c.write(c.frame(pingRequest())[:6]))
+			harness.Must(t, c.write(c.frame(pingRequest())[:6]))
 		}
 		wantClosed(t, c.pong())
 		waitForMetric(t, server, 1, "headgate_connections_dropped_total", `cause="`+cause+`"`)

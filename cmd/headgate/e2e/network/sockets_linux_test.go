@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
 )
 
 // kernelSocket is what the kernel says of a socket of the server's.
@@ -33,12 +35,12 @@ func describeSocket(t *testing.T, local, remote netip.AddrPort) kernelSocket {
 	native.PutUint64(body[48:], 1<<64-1) // any cookie
 
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
-	must(t, err)
+	harness.Must(t, err)
 	defer func() { _ = unix.Close(fd) }()
-	must(t, unix.Sendto(fd, request, 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}))
+	harness.Must(t, unix.Sendto(fd, request, 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}))
 	reply := make([]byte, 8<<10)
 	n, err := unix.Read(fd, reply)
-	must(t, err)
+	harness.Must(t, err)
 	message := reply[unix.SizeofNlMsghdr:n]
 	if native.Uint16(reply[4:]) == unix.NLMSG_ERROR {
 		t.Fatalf("sock_diag of %v: %v", local, syscall.Errno(-int32(native.Uint32(message))))
@@ -62,7 +64,7 @@ func TestSocketSettingsReachTheKernel(t *testing.T) {
 			t.Errorf("the backlog is %d", got)
 		}
 		c := dial(t, port.String())
-		must(t, c.ping())
+		harness.Must(t, c.ping())
 		// Linux doubles what it is given.
 		if got := describeSocket(t, port, netip.MustParseAddrPort(c.LocalAddr().String())); got.receiveBytes != 40000 || got.sendBytes != 60000 {
 			t.Errorf("got %+v", got)

@@ -25,9 +25,9 @@ type stall struct {
 func stallFile(t *testing.T, path string) stall {
 	t.Helper()
 	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600)
-	must(t, err)
+	harness.Must(t, err)
 	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-	must(t, err)
+	harness.Must(t, err)
 	s := stall{t: t, file: file, release: sync.OnceFunc(func() { _ = file.Close() })}
 	t.Cleanup(s.release)
 	return s
@@ -69,7 +69,7 @@ func TestDataPortsOpenOnlyAfterRecovery(t *testing.T) {
 
 	disk.release()
 	server.WaitUntilReady()
-	must(t, dial(t, data).ping())
+	harness.Must(t, dial(t, data).ping())
 }
 
 func TestAStopDuringRecoveryKeepsItsDeadline(t *testing.T) {
@@ -109,11 +109,11 @@ max.connections=7`})
 
 	// The first producer id is written to disk, which holds the only worker. Three more requests overfill the ring.
 	disk := stallFile(t, filepath.Join(server.DataDir, "headgate.json.tmp"))
-	must(t, dial(t, server.Address()).send(&kmsg.InitProducerIDRequest{}))
+	harness.Must(t, dial(t, server.Address()).send(&kmsg.InitProducerIDRequest{}))
 	disk.waitUntilReached()
 	queued := []*client{dial(t, server.Address()), dial(t, server.Address()), dial(t, server.Address())}
 	for _, c := range queued {
-		must(t, c.send(pingRequest()))
+		harness.Must(t, c.send(pingRequest()))
 	}
 	waitForMetric(t, server, 2, "headgate_request_queue_size", data)
 
@@ -125,14 +125,14 @@ max.connections=7`})
 
 	operator := dial(t, server.Listeners["CONTROL"])
 	operator.wantSetting(t, "max.connections", "7", kmsg.ConfigSourceStaticBrokerConfig)
-	must(t, operator.alter(t, "max.connections=8"))
+	harness.Must(t, operator.alter(t, "max.connections=8"))
 	waitForMetric(t, server, 8, "headgate_connections", `listener="PLAINTEXT"`)
 	if server.Metric("headgate_request_queue_size", data) != 2 || !poolIsFull() {
 		t.Error("the data plane did not stay full")
 	}
 
-	must(t, operator.alter(t, "num.io.threads=2")) // A second worker gets past the stuck one.
+	harness.Must(t, operator.alter(t, "num.io.threads=2")) // A second worker gets past the stuck one.
 	for _, c := range queued {
-		must(t, c.pong())
+		harness.Must(t, c.pong())
 	}
 }

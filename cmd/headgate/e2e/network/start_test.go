@@ -29,7 +29,7 @@ func TestTheStartUpLineNamesBackEndAddressesAndData(t *testing.T) {
 func TestAFailedStartIsOneLine(t *testing.T) {
 	t.Parallel()
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	harness.Must(t, err)
 	defer func() { _ = taken.Close() }()
 	running := harness.Serve(t)
 	file := harness.WriteFile(t, "meta.properties", "version=1\n")

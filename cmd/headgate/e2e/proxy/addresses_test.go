@@ -203,7 +203,7 @@ func TestTakenPortNamesTheSettingAndIsRetried(t *testing.T) {
 	mock := newMockCluster(t, 1)
 	first := harness.FreePorts(t, 3)
 	squatter, err := net.Listen("tcp", harness.Loopback(first+2))
-	must(t, err)
+	harness.Must(t, err)
 	listeners := "--listeners=PLAINTEXT://" + harness.Loopback(first)
 
 	declared := harness.Launch(t, harness.Options{Arguments: []string{listeners, "--upstream=1=" + mock.address(1)}})
@@ -212,7 +212,7 @@ func TestTakenPortNamesTheSettingAndIsRetried(t *testing.T) {
 
 	server := harness.Serve(t, listeners, "--upstream", mock.address(1), "--upstream-refresh-interval-ms=20")
 	server.WaitForLog(`"level":"error"`, "node 1", "--broker-port-base")
-	must(t, squatter.Close())
+	harness.Must(t, squatter.Close())
 	server.WaitUntilReady()
 	equal(t, "node", dial(t, nodeAddress(server, 1)).node(), 1)
 }

@@ -20,13 +20,6 @@ import (
 
 const clientID = "test"
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
@@ -80,7 +73,7 @@ type awaited struct {
 func dial(t *testing.T, address string) *connection {
 	t.Helper()
 	conn := harness.Dial(t, address)
-	must(t, conn.SetDeadline(time.Now().Add(2*harness.Patience)))
+	harness.Must(t, conn.SetDeadline(time.Now().Add(2*harness.Patience)))
 	return &connection{Conn: conn, t: t}
 }
 
@@ -105,7 +98,7 @@ func (c *connection) encode(request kmsg.Request) []byte {
 func (c *connection) write(data []byte) {
 	c.t.Helper()
 	_, err := c.Write(data)
-	must(c.t, err)
+	harness.Must(c.t, err)
 }
 
 // send sends the requests in one write.
@@ -121,7 +114,7 @@ func (c *connection) send(requests ...kmsg.Request) {
 func (c *connection) frame() []byte {
 	c.t.Helper()
 	frame, err := readFrame(c)
-	must(c.t, err)
+	harness.Must(c.t, err)
 	return frame
 }
 
@@ -132,9 +125,9 @@ func (c *connection) decode(frame []byte) kmsg.Response {
 	c.awaited = c.awaited[1:]
 	response := oldest.request.ResponseKind()
 	correlationID, body, err := wire.ReadResponseHeader(frame, wire.APIKey(response.Key()), response.GetVersion())
-	must(c.t, err)
+	harness.Must(c.t, err)
 	equal(c.t, "correlation id", correlationID, oldest.correlationID)
-	must(c.t, response.ReadFrom(body))
+	harness.Must(c.t, response.ReadFrom(body))
 	return response
 }
 
@@ -184,7 +177,7 @@ func (c *connection) expectEnd() {
 
 func (c *connection) closeWrite() {
 	c.t.Helper()
-	must(c.t, c.Conn.(interface{ CloseWrite() error }).CloseWrite())
+	harness.Must(c.t, c.Conn.(interface{ CloseWrite() error }).CloseWrite())
 }
 
 func produceRequest(version, acks int16, records []byte) *kmsg.ProduceRequest {

@@ -37,15 +37,6 @@ func expectValues(t *testing.T, got []string) {
 	equal(t, "values", fmt.Sprint(slices.Sorted(slices.Values(got))), fmt.Sprint(values))
 }
 
-func expectText(t *testing.T, text string, fragments ...string) {
-	t.Helper()
-	for _, fragment := range fragments {
-		if !strings.Contains(text, fragment) {
-			t.Fatalf("%q is missing from:\n%s", fragment, text)
-		}
-	}
-}
-
 func run(t *testing.T, input string, program string, arguments ...string) string {
 	t.Helper()
 	command := exec.CommandContext(within(t), program, arguments...)
@@ -61,7 +52,7 @@ func run(t *testing.T, input string, program string, arguments ...string) string
 func runJava(t *testing.T, program string, arguments ...string) string {
 	t.Helper()
 	output, err := kafka.Run(within(t), program, arguments...)
-	must(t, err)
+	harness.Must(t, err)
 	return output
 }
 
@@ -80,7 +71,7 @@ func (c *realCluster) testClients(t *testing.T) {
 
 func testJava(t *testing.T, server *harness.Server) {
 	all := fmt.Sprint(values)
-	expectText(t, runJava(t, "testdata/Features.java", server.Address()),
+	harness.ExpectText(t, runJava(t, "testdata/Features.java", server.Address()),
 		fmt.Sprintf("brokers [%s %s %s]", nodeAddress(server, 1), nodeAddress(server, 2), nodeAddress(server, 3)),
 		"classic "+all, "consumer "+all, "share "+all, "types Classic Consumer", "controller endpoints 0")
 }
@@ -91,11 +82,11 @@ func (c *realCluster) testJavaTools(t *testing.T, server *harness.Server) {
 	}
 	tool(kafka.Topics, "--create", "--topic", "tools", "--partitions", "3")
 	producer, err := kafka.Command(within(t), kafka.ConsoleProducer, "--bootstrap-server", server.Address(), "--topic", "tools")
-	must(t, err)
+	harness.Must(t, err)
 	producer.Stdin = strings.NewReader(strings.Join(values, "\n") + "\n")
-	must(t, producer.Run())
+	harness.Must(t, producer.Run())
 	expectValues(t, strings.Fields(tool(kafka.ConsoleConsumer, "--topic", "tools", "--group", "tools", "--from-beginning", "--max-messages", "30")))
-	expectText(t, tool(kafka.ConsumerGroups, "--describe", "--group", "tools", "--state"), "Empty")
+	harness.ExpectText(t, tool(kafka.ConsumerGroups, "--describe", "--group", "tools", "--state"), "Empty")
 }
 
 func (c *realCluster) testKcat(t *testing.T, server *harness.Server) {
@@ -105,7 +96,7 @@ func (c *realCluster) testKcat(t *testing.T, server *harness.Server) {
 		run(t, strings.Join(values[10*partition:][:10], "\n")+"\n", kcat, "-b", server.Address(), "-P", "-t", "kcat", "-p", fmt.Sprint(partition))
 	}
 	expectValues(t, strings.Fields(run(t, "", kcat, "-b", server.Address(), "-X", "auto.offset.reset=earliest", "-c", "30", "-G", "kcat", "kcat")))
-	expectText(t, run(t, "", kcat, "-b", server.Address(), "-L"), "3 brokers", "broker 3 at "+nodeAddress(server, 3))
+	harness.ExpectText(t, run(t, "", kcat, "-b", server.Address(), "-L"), "3 brokers", "broker 3 at "+nodeAddress(server, 3))
 }
 
 func testFranz(t *testing.T, server *harness.Server) {
@@ -113,21 +104,21 @@ func testFranz(t *testing.T, server *harness.Server) {
 	producer := newClient(t, server, kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.UnknownTopicRetries(-1))
 	admin := kadm.NewClient(producer)
 	_, err := admin.CreateTopic(ctx, 3, 3, nil, "franz")
-	must(t, err)
+	harness.Must(t, err)
 	for _, value := range values {
-		must(t, producer.ProduceSync(ctx, &kgo.Record{Topic: "franz", Value: []byte(value)}).FirstErr())
+		harness.Must(t, producer.ProduceSync(ctx, &kgo.Record{Topic: "franz", Value: []byte(value)}).FirstErr())
 	}
 	consumer := newClient(t, server, kgo.ConsumerGroup("franz"), kgo.ConsumeTopics("franz"))
 	var got []string
 	for len(got) < len(values) {
 		fetches := consumer.PollFetches(ctx)
-		must(t, fetches.Err())
+		harness.Must(t, fetches.Err())
 		fetches.EachRecord(func(record *kgo.Record) { got = append(got, string(record.Value)) })
 	}
 	expectValues(t, got)
-	must(t, consumer.CommitUncommittedOffsets(ctx))
+	harness.Must(t, consumer.CommitUncommittedOffsets(ctx))
 	groups, err := admin.DescribeGroups(ctx, "franz")
-	must(t, err)
+	harness.Must(t, err)
 	coordinator := groups["franz"].Coordinator
 	equal(t, "coordinator", join(coordinator.Host, coordinator.Port), nodeAddress(server, coordinator.NodeID))
 }
@@ -161,28 +152,28 @@ func (c *realCluster) testSarama(t *testing.T, server *harness.Server) {
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
 	config.Metadata.Retry.Max, config.Producer.Retry.Max, config.Consumer.Group.Rebalance.Retry.Max = 100, 100, 100
 	client, err := sarama.NewClient([]string{server.Address()}, config)
-	must(t, err)
+	harness.Must(t, err)
 	defer func() { _ = client.Close() }()
 	admin, err := sarama.NewClusterAdminFromClient(client)
-	must(t, err)
-	must(t, admin.CreateTopic("sarama", &sarama.TopicDetail{NumPartitions: 3, ReplicationFactor: 3}, false))
+	harness.Must(t, err)
+	harness.Must(t, admin.CreateTopic("sarama", &sarama.TopicDetail{NumPartitions: 3, ReplicationFactor: 3}, false))
 	c.awaitReplicas(t, "sarama")
 
 	producer, err := sarama.NewSyncProducerFromClient(client)
-	must(t, err)
+	harness.Must(t, err)
 	for _, value := range values {
 		_, _, err := producer.SendMessage(&sarama.ProducerMessage{Topic: "sarama", Value: sarama.StringEncoder(value)})
-		must(t, err)
+		harness.Must(t, err)
 	}
-	must(t, producer.Close())
+	harness.Must(t, producer.Close())
 	group, err := sarama.NewConsumerGroupFromClient("sarama", client)
-	must(t, err)
+	harness.Must(t, err)
 	ctx, cancel := context.WithCancel(within(t))
 	collector := &saramaCollector{done: cancel}
-	must(t, group.Consume(ctx, []string{"sarama"}, collector))
-	must(t, group.Close())
+	harness.Must(t, group.Consume(ctx, []string{"sarama"}, collector))
+	harness.Must(t, group.Close())
 	expectValues(t, collector.got)
-	must(t, admin.DeleteTopic("sarama"))
+	harness.Must(t, admin.DeleteTopic("sarama"))
 }
 
 func (c *realCluster) testKafkaGo(t *testing.T, server *harness.Server) {
@@ -192,8 +183,8 @@ func (c *realCluster) testKafkaGo(t *testing.T, server *harness.Server) {
 	created, err := (&kafkago.Client{Addr: address, Transport: transport}).CreateTopics(ctx, &kafkago.CreateTopicsRequest{
 		Topics: []kafkago.TopicConfig{{Topic: "kafka-go", NumPartitions: 3, ReplicationFactor: 3}},
 	})
-	must(t, err)
-	must(t, created.Errors["kafka-go"])
+	harness.Must(t, err)
+	harness.Must(t, created.Errors["kafka-go"])
 	c.awaitReplicas(t, "kafka-go")
 	transport.CloseIdleConnections() // and with them its view from before the topic
 
@@ -202,16 +193,16 @@ func (c *realCluster) testKafkaGo(t *testing.T, server *harness.Server) {
 	for _, value := range values {
 		messages = append(messages, kafkago.Message{Value: []byte(value)})
 	}
-	must(t, writer.WriteMessages(ctx, messages...))
-	must(t, writer.Close())
+	harness.Must(t, writer.WriteMessages(ctx, messages...))
+	harness.Must(t, writer.Close())
 	reader := kafkago.NewReader(kafkago.ReaderConfig{Brokers: []string{server.Address()}, GroupID: "kafka-go", Topic: "kafka-go", MaxWait: time.Second})
 	var got []string
 	for range values {
 		message, err := reader.ReadMessage(ctx)
-		must(t, err)
+		harness.Must(t, err)
 		got = append(got, string(message.Value))
 	}
-	must(t, reader.Close())
+	harness.Must(t, reader.Close())
 	expectValues(t, got)
 }
 
@@ -229,7 +220,7 @@ func (c *realCluster) testCompression(t *testing.T) {
 		request.Topics = []kmsg.FetchRequestTopic{{Topic: name, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 		stored := ask[*kmsg.FetchResponse](dial(t, c.Node(1).Address("PLAINTEXT")), request).Topics[0].Partitions[0]
 		batch, _, err := wire.NextBatch(stored.RecordBatches)
-		must(t, err)
+		harness.Must(t, err)
 		equal(t, "stored codec", batch.Codec(), codec)
 	}
 }

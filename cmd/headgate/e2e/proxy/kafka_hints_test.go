@@ -50,7 +50,7 @@ func (f *follower) counts() (distinct, duplicates int) {
 func (f *follower) follow(t *testing.T, command *exec.Cmd, start func() error) {
 	reader, writer := io.Pipe()
 	command.Stdout, command.Stderr = writer, os.Stderr
-	must(t, start())
+	harness.Must(t, start())
 	go func() {
 		for lines := bufio.NewScanner(reader); lines.Scan(); {
 			f.note(lines.Text())
@@ -87,7 +87,7 @@ func (c *realCluster) testRemovedHints(t *testing.T) {
 			f.follow(t, command, command.Start)
 		default:
 			command, err := kafka.Command(t.Context(), "testdata/Follow.java", name, f.server.Address(), topic)
-			must(t, err)
+			harness.Must(t, err)
 			f.follow(t, command.Cmd, command.Start)
 		}
 	}
@@ -124,8 +124,8 @@ func (c *realCluster) lead(t *testing.T, topic string, partition int32, replicas
 	var assignment kadm.AlterPartitionAssignmentsReq
 	assignment.Assign(topic, partition, replicas)
 	altered, err := c.admin.AlterPartitionAssignments(within(t), assignment)
-	must(t, err)
-	must(t, altered.Error())
+	harness.Must(t, err)
+	harness.Must(t, altered.Error())
 	var partitions kadm.TopicsSet
 	partitions.Add(topic, partition)
 	harness.Eventually(t, "the election", func() bool {

@@ -27,7 +27,7 @@ type realCluster struct {
 }
 
 func startRealCluster(t *testing.T) *realCluster {
-	must(t, kafka.Install(t.Context()))
+	harness.Must(t, kafka.Install(t.Context()))
 	authority := harness.NewAuthority(t)
 	certificate := authority.Issue("broker")
 	cluster, err := kafka.Start(within(t), kafka.Config{
@@ -40,10 +40,10 @@ func startRealCluster(t *testing.T) *realCluster {
 			"auto.leader.rebalance.enable":                  "false",
 		},
 	})
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(cluster.Close)
 	direct, err := kgo.NewClient(kgo.SeedBrokers(cluster.Addresses("PLAINTEXT")...), kgo.MetadataMinAge(50*time.Millisecond))
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(direct.Close)
 	return &realCluster{cluster, kadm.NewClient(direct), direct, authority}
 }
@@ -78,7 +78,7 @@ func (c *realCluster) createTopic(t *testing.T, name string, replicas ...[]int32
 		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(partition), Replicas: nodes})
 	}
 	response, err := (&kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{topic}, TimeoutMillis: 60_000}).RequestWith(within(t), c.direct)
-	must(t, err)
+	harness.Must(t, err)
 	equal(t, "creating "+name, response.Topics[0].ErrorCode, 0)
 	c.awaitReplicas(t, name)
 }
@@ -149,12 +149,12 @@ func TestBeforeKafka(t *testing.T) {
 		s := startStream(t, server, "rolled", 100, 5*time.Millisecond)
 		for _, node := range cluster.Nodes() {
 			s.flows()
-			must(t, node.Stop(within(t)))
+			harness.Must(t, node.Stop(within(t)))
 			s.flows()
 			if node.ID == 2 {
-				must(t, node.Readdress())
+				harness.Must(t, node.Readdress())
 			}
-			must(t, node.Start(within(t)))
+			harness.Must(t, node.Start(within(t)))
 			cluster.awaitReplicas(t, "rolled")
 		}
 		s.flows()

@@ -26,7 +26,7 @@ func TestIdleCloseIsSeenByBothSidesAndSparesAWaitingClient(t *testing.T) {
 	idle := dial(t, server.Address())
 	idle.metadata()
 	idle.expectEnd()
-	must(t, idle.Close())
+	harness.Must(t, idle.Close())
 	harness.Eventually(t, "the broker sees the close", func() bool { return mock.open.Load() == 1 })
 	open()
 	receive[*kmsg.FetchResponse](waiting)
@@ -39,7 +39,7 @@ func TestSilentBrokerSeesItsClientLeave(t *testing.T) {
 	c := dial(t, startProxy(t, mock.address(1)).Address())
 	c.send(metadataRequest())
 	harness.Eventually(t, "the request arrives", func() bool { return mock.open.Load() == 1 })
-	must(t, c.Close())
+	harness.Must(t, c.Close())
 	harness.Eventually(t, "the broker sees the close", func() bool { return mock.open.Load() == 0 })
 }
 
@@ -187,14 +187,14 @@ func TestHalfStreamedFramesSurviveAChangeOfLoops(t *testing.T) {
 		p := pair{consumer: dial(t, server.Address()), producer: dial(t, server.Address()), begun: make([]byte, 100<<10)}
 		p.consumer.send(fetchRequest())
 		_, err := io.ReadFull(p.consumer, p.begun)
-		must(t, err)
+		harness.Must(t, err)
 		encoded := p.producer.encode(request)
 		p.producer.write(encoded[:len(encoded)/2])
 		p.unsent = encoded[len(encoded)/2:]
 		pairs, resting = append(pairs, p), append(resting, dial(t, server.Address()))
 	}
 	for _, size := range [][2]int{{2, 8}, {8, 2}, {1, 16}} {
-		must(t, server.Reload(config(size[0], size[1])))
+		harness.Must(t, server.Reload(config(size[0], size[1])))
 		for _, c := range resting {
 			equal(t, "node", c.node(), 1)
 		}
@@ -202,7 +202,7 @@ func TestHalfStreamedFramesSurviveAChangeOfLoops(t *testing.T) {
 	open()
 	for _, p := range pairs {
 		frame, err := readFrame(io.MultiReader(bytes.NewReader(p.begun), p.consumer))
-		must(t, err)
+		harness.Must(t, err)
 		response := p.consumer.decode(frame).(*kmsg.FetchResponse)
 		equal(t, "hints", len(response.Brokers), 0)
 		equal(t, "records intact", bytes.Equal(response.Topics[0].Partitions[1].RecordBatches, records), true)

@@ -22,7 +22,7 @@ const (
 
 func usersFile(t *testing.T, name, secret string) string {
 	path := filepath.Join(t.TempDir(), "users")
-	must(t, handlers.AddUser(path, name, secret))
+	harness.Must(t, handlers.AddUser(path, name, secret))
 	return path
 }
 
@@ -55,11 +55,11 @@ func (c *connection) logIn(handshakeVersion int16, mechanism, name, secret strin
 		return accepted
 	}
 	client, err := scram.SHA256.NewClient(name, secret, "")
-	must(c.t, err)
+	harness.Must(c.t, err)
 	conversation, challenge, accepted := client.NewConversation(), "", true
 	for i := 0; i < 2 && accepted; i++ {
 		token, err := conversation.Step(challenge)
-		must(c.t, err)
+		harness.Must(c.t, err)
 		challenge, accepted = round(token)
 	}
 	return accepted

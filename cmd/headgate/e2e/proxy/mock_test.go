@@ -81,7 +81,7 @@ func reservedAddress(t *testing.T) string { return harness.Loopback(harness.Free
 
 func (c *mockCluster) add(node int32, address string) {
 	listener, err := net.Listen("tcp", address)
-	must(c.t, err)
+	harness.Must(c.t, err)
 	broker := &mockBroker{node, netip.MustParseAddrPort(listener.Addr().String()), listener, make(chan struct{})}
 	c.mutex.Lock()
 	c.brokers = append(c.brokers, broker)

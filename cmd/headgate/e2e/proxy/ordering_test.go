@@ -66,7 +66,7 @@ func TestLastRequestsSurviveACloseDuringASlowDial(t *testing.T) {
 	closed, halfClosed := dial(t, server.Address()), dial(t, server.Address())
 	closed.send(burst...)
 	closed.write([]byte{0, 0, 1}) // and the start of a frame that never ends
-	must(t, closed.Close())
+	harness.Must(t, closed.Close())
 	halfClosed.send(append(burst, produceRequest(9, 1, nil))...)
 	halfClosed.closeWrite()
 	open()
@@ -153,7 +153,7 @@ func TestStoppingDeliversWhatIsOwed(t *testing.T) {
 		receive[*kmsg.ProduceResponse](c)
 	}
 	c.expectEnd()
-	must(t, c.Close())
+	harness.Must(t, c.Close())
 	equal(t, "exit code", server.Wait(), 0)
 }
 
@@ -167,7 +167,7 @@ func TestUnacknowledgedProduceThatCrossesOurCloseIsRelayed(t *testing.T) {
 	server.Signal(syscall.SIGTERM)
 	c.expectEnd()
 	c.send(produceRequest(9, 0, nil))
-	must(t, c.Close())
+	harness.Must(t, c.Close())
 	equal(t, "exit code", server.Wait(), 0)
 	harness.Eventually(t, "both arrive", func() bool { return mock.produced.Load() == 2 })
 }

@@ -160,10 +160,10 @@ func TestListenersComeAndGoWithTheirBrokerPorts(t *testing.T) {
 	server.WaitUntilReady()
 	staying := dial(t, harness.Loopback(kept+2))
 	for range 2 {
-		must(t, server.Reload(fmt.Sprintf("%s,B://127.0.0.1:%d", one, passing)))
+		harness.Must(t, server.Reload(fmt.Sprintf("%s,B://127.0.0.1:%d", one, passing)))
 		leaving := dial(t, harness.Loopback(passing+2))
 		equal(t, "address", leaving.brokers()[1], harness.Loopback(passing+2))
-		must(t, server.Reload(one))
+		harness.Must(t, server.Reload(one))
 		leaving.expectEnd()
 		equal(t, "ports closed", refuses(harness.Loopback(passing)) && refuses(harness.Loopback(passing+2)), true)
 		equal(t, "node", staying.node(), 1)

@@ -31,7 +31,7 @@ func newClient(t *testing.T, server *harness.Server, options ...kgo.Opt) *kgo.Cl
 			}
 			return new(net.Dialer).DialContext(ctx, network, address)
 		}))...)
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -101,7 +101,7 @@ func (s *stream) check(server *harness.Server) {
 	next := [streamPartitions]int{0, 1, 2}
 	for read := 0; read < sent; {
 		fetches := client.PollFetches(ctx)
-		must(s.t, fetches.Err())
+		harness.Must(s.t, fetches.Err())
 		for _, record := range fetches.Records() {
 			equal(s.t, "record", string(record.Key), strconv.Itoa(next[record.Partition]))
 			next[record.Partition] += streamPartitions
@@ -134,13 +134,13 @@ func (s *stream) surviveKills(server *harness.Server) {
 func TestStreamSurvivesLeaderMovesAndKills(t *testing.T) {
 	t.Parallel()
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.SeedTopics(streamPartitions, "numbers"))
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(cluster.Close)
 	server := startProxy(t, cluster.ListenAddrs()[0])
 	s := startStream(t, server, "numbers", 100, time.Millisecond)
 	for move := range int32(4) {
 		s.flows()
-		must(t, cluster.MoveTopicPartition("numbers", move%streamPartitions, (move+1)%3))
+		harness.Must(t, cluster.MoveTopicPartition("numbers", move%streamPartitions, (move+1)%3))
 	}
 	s.surviveKills(server)
 	s.check(server)

@@ -129,7 +129,7 @@ func TestCertificatesAreSwappedUnderLiveConnections(t *testing.T) {
 	live.send(metadataRequest())
 	harness.ReplaceFile(t, first.CertFile, second.CertPEM)
 	harness.ReplaceFile(t, first.KeyFile, second.KeyPEM)
-	must(t, server.Reload(""))
+	harness.Must(t, server.Reload(""))
 	receive[*kmsg.MetadataResponse](live)
 	_, name := connect()
 	equal(t, "after the swap", name, "second")

@@ -65,7 +65,7 @@ func (r *run) startClient(index int) *client {
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{string(c.owner): offsets}),
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(200*time.Millisecond),
 	)
-	must(r.t, err)
+	harness.Must(r.t, err)
 	c.consumer.Go(c.consume)
 	r.t.Cleanup(func() {
 		r.clientSide.set(healthy)
@@ -126,8 +126,8 @@ func (r *run) speak(conn net.Conn, owner mark) net.Conn {
 // dial opens a bare connection, for behaviour that no library has.
 func (r *run) dial() *net.TCPConn {
 	conn, err := net.DialTimeout("tcp", r.address, harness.Patience)
-	must(r.t, err)
-	must(r.t, conn.SetDeadline(time.Now().Add(harness.Patience)))
+	harness.Must(r.t, err)
+	harness.Must(r.t, conn.SetDeadline(time.Now().Add(harness.Patience)))
 	return conn.(*net.TCPConn)
 }
 

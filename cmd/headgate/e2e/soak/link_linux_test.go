@@ -104,7 +104,7 @@ func reset(conn net.Conn) error {
 // startRelay stands between the proxy and a broker.
 func startRelay(t *testing.T, upstream *side, address, broker string) {
 	listener, err := net.Listen("tcp", address)
-	must(t, err)
+	harness.Must(t, err)
 	var running sync.WaitGroup
 	t.Cleanup(func() {
 		upstream.set(healthy)

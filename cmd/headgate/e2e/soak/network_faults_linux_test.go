@@ -47,7 +47,7 @@ func (r *run) abandonedRequest() {
 	conn, frame := r.speak(r.dial(), r.anyOwner), metadataFrame(r.anyOwner)
 	defer func() { _ = conn.Close() }()
 	_, err := conn.Write(frame[:1+r.random.IntN(len(frame)-1)])
-	must(r.t, err)
+	harness.Must(r.t, err)
 	if _, err := skipResponse(conn); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 		r.t.Fatalf("half a request did not close its connection: %v", err)
 	}
@@ -59,7 +59,7 @@ func (r *run) dribble(s *side) {
 	s.set(dribbling)
 	conn := r.dial()
 	defer func() { _ = conn.Close() }()
-	must(r.t, askForMetadata(r.speak(link{conn, &r.clientSide}, r.anyOwner), r.anyOwner))
+	harness.Must(r.t, askForMetadata(r.speak(link{conn, &r.clientSide}, r.anyOwner), r.anyOwner))
 	r.await("single bytes", func() bool { return s.dribbledBytes.Load() > before+1000 })
 	s.set(healthy)
 }
@@ -72,14 +72,14 @@ func (r *run) neverRead() {
 		owner := r.clients[i%2].owner // whose records are not compressed
 		sockets[i] = r.dial()
 		defer func() { _ = reset(sockets[i]) }()
-		must(r.t, sockets[i].SetReadBuffer(128<<10))
+		harness.Must(r.t, sockets[i].SetReadBuffer(128<<10))
 		var frames []byte
 		for id := range int32(deafFetches) {
 			frames = append(frames, fetchFrame(id, owner)...)
 		}
 		last = r.speak(sockets[i], owner)
 		_, err := last.Write(frames)
-		must(r.t, err)
+		harness.Must(r.t, err)
 	}
 	for _, socket := range sockets {
 		r.await("responses to pile up", func() bool { return r.unreadBytes(socket) > 16<<10 })
@@ -88,7 +88,7 @@ func (r *run) neverRead() {
 	r.awaitStreams()
 	// One relents, to show that all this was indeed held back, and is intact.
 	for range deafFetches {
-		must(r.t, last.SetDeadline(time.Now().Add(harness.Patience))) // for each: on a busy machine Kafka is slow under TLS
+		harness.Must(r.t, last.SetDeadline(time.Now().Add(harness.Patience))) // for each: on a busy machine Kafka is slow under TLS
 		if size, err := skipResponse(last); err != nil || size < firstRecordBytes {
 			r.t.Fatalf("a response that was held back has %d bytes: %v", size, err)
 		}
@@ -97,9 +97,9 @@ func (r *run) neverRead() {
 
 func (r *run) unreadBytes(conn *net.TCPConn) (count int) {
 	raw, err := conn.SyscallConn()
-	must(r.t, err)
-	must(r.t, raw.Control(func(fd uintptr) { count, err = unix.IoctlGetInt(int(fd), unix.SIOCINQ) }))
-	must(r.t, err)
+	harness.Must(r.t, err)
+	harness.Must(r.t, raw.Control(func(fd uintptr) { count, err = unix.IoctlGetInt(int(fd), unix.SIOCINQ) }))
+	harness.Must(r.t, err)
 	return count
 }
 
@@ -120,7 +120,7 @@ func (r *run) storm() {
 		})
 	}
 	dialers.Wait()
-	must(r.t, errors.Join(failures[:]...))
+	harness.Must(r.t, errors.Join(failures[:]...))
 	accepted()
 }
 

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
 )
 
 const spareDescriptors = 8
@@ -59,7 +61,7 @@ func (r *run) resize() {
 
 func (r *run) resizeTo(loops, workers int) {
 	r.loops, r.workers = loops, workers
-	must(r.t, r.server.Reload(r.config()))
+	harness.Must(r.t, r.server.Reload(r.config()))
 	r.await("the new sizes", func() bool {
 		return r.server.Metric("headgate_loops", `plane="data"`) == float64(loops) &&
 			r.server.Metric("headgate_workers", `plane="data"`) == float64(workers)
@@ -71,7 +73,7 @@ func (r *run) freeze() {
 	r.server.Signal(syscall.SIGSTOP)
 	r.await("the process to stop", func() bool {
 		status, err := os.ReadFile(r.procPath("status"))
-		must(r.t, err)
+		harness.Must(r.t, err)
 		return strings.Contains(string(status), "T (stopped)")
 	})
 	r.linger()
@@ -121,9 +123,9 @@ func (r *run) killOnFullDisk() {
 // limit lowers a soft limit of the running server, which its owner may do.
 func (r *run) limit(resource int, value uint64) (restore func()) {
 	var old unix.Rlimit
-	must(r.t, unix.Prlimit(r.server.PID(), resource, nil, &old))
-	must(r.t, unix.Prlimit(r.server.PID(), resource, &unix.Rlimit{Cur: value, Max: old.Max}, nil))
-	return func() { must(r.t, unix.Prlimit(r.server.PID(), resource, &old, nil)) }
+	harness.Must(r.t, unix.Prlimit(r.server.PID(), resource, nil, &old))
+	harness.Must(r.t, unix.Prlimit(r.server.PID(), resource, &unix.Rlimit{Cur: value, Max: old.Max}, nil))
+	return func() { harness.Must(r.t, unix.Prlimit(r.server.PID(), resource, &old, nil)) }
 }
 
 func (r *run) procPath(name string) string { return fmt.Sprintf("/proc/%d/%s", r.server.PID(), name) }
@@ -131,11 +133,11 @@ func (r *run) procPath(name string) string { return fmt.Sprintf("/proc/%d/%s", r
 // descriptors returns what each of the server's descriptors refers to.
 func (r *run) descriptors() map[int]string {
 	entries, err := os.ReadDir(r.procPath("fd"))
-	must(r.t, err)
+	harness.Must(r.t, err)
 	open := map[int]string{}
 	for _, entry := range entries {
 		fd, err := strconv.Atoi(entry.Name())
-		must(r.t, err)
+		harness.Must(r.t, err)
 		if target, err := os.Readlink(r.procPath("fd/" + entry.Name())); err == nil { // or closed meanwhile
 			open[fd] = target
 		}

@@ -87,7 +87,7 @@ func (r *run) profileFigure(profile, label string) (figure int64) {
 	_, text := r.server.Get("/debug/pprof/" + profile)
 	_, rest, _ := strings.Cut(text, label)
 	_, err := fmt.Sscan(rest, &figure)
-	must(r.t, err)
+	harness.Must(r.t, err)
 	return figure
 }
 

@@ -55,13 +55,6 @@ type run struct {
 	heapSamples, residentSamples []int64
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func startRun(t *testing.T, index int, s setup, shared fixtures) *run {
 	r := &run{
 		t: t, random: rand.New(rand.NewPCG(*seed, uint64(index))), proxy: s.proxy, firstClient: index * len(codecs),
@@ -105,7 +98,7 @@ func (r *run) config() string {
 // administer lends a client that no fault touches.
 func (r *run) administer(work func(ctx context.Context, admin *kadm.Client, topics []string)) {
 	kafka, err := kgo.NewClient(kgo.SeedBrokers(r.address), kgo.DialTLSConfig(r.tls), kgo.MetadataMinAge(100*time.Millisecond))
-	must(r.t, err)
+	harness.Must(r.t, err)
 	defer kafka.Close()
 	ctx, cancel := context.WithTimeout(r.t.Context(), harness.Patience)
 	defer cancel()
@@ -119,8 +112,8 @@ func (r *run) administer(work func(ctx context.Context, admin *kadm.Client, topi
 func (r *run) createTopics() {
 	r.administer(func(ctx context.Context, admin *kadm.Client, topics []string) {
 		created, err := admin.CreateTopics(ctx, partitions, 1, nil, topics...)
-		must(r.t, err)
-		must(r.t, created.Error())
+		harness.Must(r.t, err)
+		harness.Must(r.t, created.Error())
 	})
 	r.logEnds()
 }

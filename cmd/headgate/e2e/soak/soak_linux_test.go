@@ -74,7 +74,7 @@ func (r *run) faults() (fatal, survivable []fault) {
 func TestSoak(t *testing.T) {
 	t.Logf(`seed %d: repeat with make soak ARGS="-seed %[1]d -duration %v -rate %d"`, *seed, *duration, *rate)
 	harness.Binary(t)
-	must(t, kafka.Install(t.Context()))
+	harness.Must(t, kafka.Install(t.Context()))
 	defer time.AfterFunc(*duration+overtime, func() { panic("the soak is stuck") }).Stop()
 
 	shared := fixtures{authority: harness.NewAuthority(t)}
@@ -96,7 +96,7 @@ func TestSoak(t *testing.T) {
 	})
 	shared.cluster = func(t *testing.T) *kafka.Cluster {
 		cluster, err := startCluster()
-		must(t, err)
+		harness.Must(t, err)
 		return cluster
 	}
 	// t.Parallel would run only as many at once as there are CPUs.

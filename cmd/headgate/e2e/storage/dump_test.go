@@ -52,32 +52,25 @@ func TestDumpLogSegmentsReadsRolledAndCompactedLogs(t *testing.T) {
 	t.Run("and would complain of a wrong index", func(t *testing.T) {
 		index := files(t, snapshot(t, server), rolledTopic, ".index")[0]
 		entries, err := os.ReadFile(index)
-		check(t, err)
+		harness.Must(t, err)
 		entries[3] ^= 1
-		check(t, os.WriteFile(index, entries, 0o600))
+		harness.Must(t, os.WriteFile(index, entries, 0o600))
 		if _, complaints := dump(ctx, t, []string{index}); !strings.Contains(complaints, "Mismatches") {
 			t.Fatalf("it said %q", complaints)
 		}
 	})
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func createTopics(ctx context.Context, t *testing.T, server *harness.Server) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(server.Address()))
-	check(t, err)
+	harness.Must(t, err)
 	defer client.Close()
 	for topic, configs := range map[string]map[string]*string{
 		rolledTopic:    nil,
 		compactedTopic: {"cleanup.policy": kadm.StringPtr("compact"), "min.cleanable.dirty.ratio": kadm.StringPtr("0.01")},
 	} {
 		_, err := kadm.NewClient(client).CreateTopic(ctx, 1, 1, configs, topic)
-		check(t, err)
+		harness.Must(t, err)
 	}
 }
 
@@ -99,7 +92,7 @@ func produce(ctx context.Context, t *testing.T, server *harness.Server, offset i
 		kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(),
 	} {
 		client, err := kgo.NewClient(kgo.SeedBrokers(server.Address()), kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(1500))
-		check(t, err)
+		harness.Must(t, err)
 		var records []*kgo.Record
 		for range 600 {
 			for _, topic := range []string{rolledTopic, compactedTopic} {
@@ -108,7 +101,7 @@ func produce(ctx context.Context, t *testing.T, server *harness.Server, offset i
 			}
 			offset++
 		}
-		check(t, client.ProduceSync(ctx, records...).FirstErr())
+		harness.Must(t, client.ProduceSync(ctx, records...).FirstErr())
 		client.Close()
 	}
 	return offset
@@ -117,7 +110,7 @@ func produce(ctx context.Context, t *testing.T, server *harness.Server, offset i
 // snapshot copies the directory of a server that is not running.
 func snapshot(t *testing.T, server *harness.Server) string {
 	root := t.TempDir()
-	check(t, os.CopyFS(root, os.DirFS(server.DataDir)))
+	harness.Must(t, os.CopyFS(root, os.DirFS(server.DataDir)))
 	return root
 }
 
@@ -125,7 +118,7 @@ func snapshot(t *testing.T, server *harness.Server) string {
 func files(t *testing.T, root, topic string, suffixes ...string) (found []string) {
 	for _, suffix := range suffixes {
 		matches, err := filepath.Glob(filepath.Join(root, topic+"-0", "*"+suffix))
-		check(t, err)
+		harness.Must(t, err)
 		if len(matches) < 2 {
 			t.Fatalf("%s has %d %s files: it has not rolled", topic, len(matches), suffix)
 		}
@@ -137,7 +130,7 @@ func files(t *testing.T, root, topic string, suffixes ...string) (found []string
 // dump returns the tool's output, and its complaints. It exits with 0 whatever it finds.
 func dump(ctx context.Context, t *testing.T, paths []string, flags ...string) (output, complaints string) {
 	command, err := kafka.Command(ctx, kafka.DumpLogSegments, append(flags, "--files", strings.Join(paths, ","))...)
-	check(t, err)
+	harness.Must(t, err)
 	var stdout, stderr strings.Builder
 	command.Stdout, command.Stderr = &stdout, &stderr
 	if err := command.Run(); err != nil {

@@ -19,14 +19,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-// Patience is how long the harness waits for anything. It is generous because
-// only a failing test waits that long.
-const Patience = 60 * time.Second
 
 var (
 	plainBinary   = sync.OnceValues(func() (string, error) { return build(nil) })
@@ -169,30 +164,4 @@ func (c Command) Run(t testing.TB) Result {
 func environment(extra []string) []string {
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "HEADGATE_") })
 	return slices.Concat(inherited, []string{"GORACE=atexit_sleep_ms=0"}, extra)
-}
-
-// Eventually waits until condition holds, and fails the test after Patience.
-func Eventually(t testing.TB, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
-// WriteFile writes content to a new temporary file and returns its path.
-func WriteFile(t testing.TB, name, content string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	ReplaceFile(t, path, content)
-	return path
-}
-
-// ReplaceFile gives path new content in one step.
-func ReplaceFile(t testing.TB, path, content string) {
-	t.Helper()
-	if err := errors.Join(os.WriteFile(path+".new", []byte(content), 0o600), os.Rename(path+".new", path)); err != nil {
-		t.Fatal(err)
-	}
 }

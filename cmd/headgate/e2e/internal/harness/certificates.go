@@ -76,22 +76,17 @@ func (a *Authority) ClientConfig(certificates ...Certificate) *tls.Config {
 // sign gives template a new key. The first certificate signs itself.
 func (a *Authority) sign(template *x509.Certificate) Certificate {
 	a.t.Helper()
-	check := func(err error) {
-		if err != nil {
-			a.t.Fatal(err)
-		}
-	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(err)
+	Must(a.t, err)
 	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	parent, signer := a.certificate, a.key
 	if parent == nil {
 		parent, signer = template, key
 	}
 	certificateDER, err := x509.CreateCertificate(rand.Reader, template, parent, &key.PublicKey, signer)
-	check(err)
+	Must(a.t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	check(err)
+	Must(a.t, err)
 
 	c := Certificate{
 		CertPEM: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificateDER})),
@@ -99,6 +94,6 @@ func (a *Authority) sign(template *x509.Certificate) Certificate {
 	}
 	c.CertFile, c.KeyFile = WriteFile(a.t, "cert.pem", c.CertPEM), WriteFile(a.t, "key.pem", c.KeyPEM)
 	c.TLS, err = tls.X509KeyPair([]byte(c.CertPEM), []byte(c.KeyPEM))
-	check(err)
+	Must(a.t, err)
 	return c
 }
