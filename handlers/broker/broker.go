@@ -5,8 +5,9 @@
 // on a reactor worker. Produce and Fetch read their requests in place and park
 // rather than block; the others are decoded by kmsg.
 //
-// The one node leads every partition for good, so the leader epoch is always 0
-// and the high watermark is the end of the log.
+// The one node leads every partition, so the high watermark is the end of the
+// log. The leader epoch rises with each start, which is how a consumer learns
+// that a power cut took records that it had read.
 package broker
 
 import (

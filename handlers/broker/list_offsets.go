@@ -44,7 +44,8 @@ func (b *Broker) listOffsets(_ *handlers.Call, request *kmsg.ListOffsetsRequest)
 			} else if offset, timestamp, err := findOffset(topic, partition, request.Version); err != nil {
 				result.ErrorCode = int16(codeOf(err))
 			} else if offset != unknown {
-				result.Offset, result.Timestamp, result.LeaderEpoch = offset, timestamp, leaderEpoch
+				result.Offset, result.Timestamp = offset, timestamp
+				result.LeaderEpoch = topic.Partition(partition.Partition).EpochAt(offset)
 				if partition.MaxNumOffsets > 0 {
 					result.OldStyleOffsets = []int64{offset}
 				}

@@ -131,11 +131,11 @@ func (b *Broker) describeTopic(topic *storage.Topic) kmsg.MetadataResponseTopic 
 	described := kmsg.NewMetadataResponseTopic()
 	described.Topic, described.TopicID, described.IsInternal = &topic.Name, topic.ID, isInternal(topic.Name)
 	described.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(topic.Partitions))
-	for i := range described.Partitions {
+	for i, log := range topic.Partitions {
 		described.Partitions[i] = kmsg.MetadataResponseTopicPartition{
 			Partition:   int32(i),
 			Leader:      b.config.NodeID,
-			LeaderEpoch: leaderEpoch,
+			LeaderEpoch: log.LeaderEpoch(),
 			Replicas:    b.replicas,
 			ISR:         b.replicas,
 		}

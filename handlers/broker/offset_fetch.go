@@ -7,6 +7,8 @@ import (
 )
 
 // offsetFetch serves OffsetFetch 0-9. Without transactions every offset is stable, so RequireStable changes nothing.
-func (b *Broker) offsetFetch(_ *handlers.Call, request *kmsg.OffsetFetchRequest) kmsg.Response {
-	return b.groups.FetchOffsets(request)
+func (b *Broker) offsetFetch(call *handlers.Call, request *kmsg.OffsetFetchRequest) kmsg.Response {
+	later := call.Later()
+	b.groups.FetchOffsets(request, func(response *kmsg.OffsetFetchResponse) { later.Reply(response) })
+	return nil
 }

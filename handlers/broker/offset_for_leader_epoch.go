@@ -1,6 +1,7 @@
 package broker
 
-// OffsetForLeaderEpoch, v0-4. The only epoch ends where the log ends.
+// OffsetForLeaderEpoch, v0-4. A consumer asks this after each restart, to learn
+// whether a crash took records that it had read.
 
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -18,9 +19,8 @@ func (b *Broker) offsetForLeaderEpoch(_ *handlers.Call, request *kmsg.OffsetForL
 			result := kmsg.OffsetForLeaderEpochResponseTopicPartition{
 				Partition: partition.Partition, ErrorCode: int16(codeOf(err)), LeaderEpoch: unknown, EndOffset: unknown,
 			}
-			if err == nil && partition.LeaderEpoch == leaderEpoch {
-				result.LeaderEpoch = leaderEpoch
-				_, result.EndOffset = log.Offsets()
+			if err == nil {
+				result.LeaderEpoch, result.EndOffset = log.EndOfEpoch(partition.LeaderEpoch)
 			}
 			results.Partitions = append(results.Partitions, result)
 		}

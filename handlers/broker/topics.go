@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// leaderEpoch never changes, because no other node can take over.
-	leaderEpoch = 0
 	// unknown stands for an offset, time, epoch or id that has no value.
 	unknown = -1
 
@@ -41,9 +39,9 @@ func findLog(topic *storage.Topic, partition, epoch int32) (*storage.Log, error)
 	switch {
 	case log == nil:
 		return nil, errUnknownTopic
-	case epoch == unknown || epoch == leaderEpoch:
+	case epoch == unknown || epoch == log.LeaderEpoch():
 		return log, nil
-	case epoch < leaderEpoch:
+	case epoch < log.LeaderEpoch():
 		return nil, wire.FencedLeaderEpoch
 	default:
 		return nil, wire.UnknownLeaderEpoch

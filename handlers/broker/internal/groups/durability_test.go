@@ -32,7 +32,7 @@ func (f *fixture) produce(count int, sync bool) {
 	}
 }
 
-func TestCommitIsAnsweredOnlyAfterItsSyncAndHoldsUpNobody(t *testing.T) {
+func TestCommitIsAnsweredAndShownOnlyAfterItsSyncAndHoldsUpNobody(t *testing.T) {
 	f := newFixture(t, Config{})
 	a := f.consumer("a")
 	f.form(a)
@@ -49,11 +49,14 @@ func TestCommitIsAnsweredOnlyAfterItsSyncAndHoldsUpNobody(t *testing.T) {
 	f.CommitOffsets(request, result.set)
 	syncing.get(t)
 	a.heartbeat(wire.None)
-	answeredEarly := !result.waiting()
+	fetched := newAnswer[*kmsg.OffsetFetchResponse]()
+	f.FetchOffsets(&kmsg.OffsetFetchRequest{Version: 7, Group: testGroup}, fetched.set)
+	answeredEarly := !result.waiting() || !fetched.waiting()
 	f.disk.Intercept(nil)
 	close(release)
 	same(t, "answered before the sync", answeredEarly, false)
 	f.wantCode("commit", result.get(t).Topics[0].Partitions[0].ErrorCode, wire.None)
+	same(t, "fetched", fetched.get(t).Topics[0].Partitions[0].Offset, 0)
 }
 
 func TestBrokenDiskAcknowledgesNothingAndGroupsStillForm(t *testing.T) {
@@ -90,10 +93,14 @@ func TestCommitsResumeWhenTheDiskHasRoomAgain(t *testing.T) {
 func TestOffsetIsClampedForGoodWhenACrashTookItsRecords(t *testing.T) {
 	f := newFixture(t, Config{})
 	f.produce(4, true)
+	f.cutPower()
 	f.produce(6, false)
-	f.commit(commitRequest(testTopic, 10), wire.None)
+	request := commitRequest(testTopic, 10)
+	request.Topics[0].Partitions[0].LeaderEpoch = 1
+	f.commit(request, wire.None)
 	f.cutPower()
 	f.wantOffset(testTopic, 4)
+	same(t, "epoch of the last record that is left", f.fetched(testTopic).LeaderEpoch, 0)
 	f.produce(20, true)
 	f.cutPower()
 	f.wantOffset(testTopic, 4)

@@ -12,10 +12,16 @@ import (
 
 const firstFetchVersionWithGroups = 8
 
-// FetchOffsets reports committed offsets: -1, and no error, where there is none, even for an unknown group.
-func (c *Coordinator) FetchOffsets(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+// FetchOffsets reports committed offsets: -1, and no error, where there is none, even for an unknown group. It replies
+// once what it reports is on disk. It does so after a failed sync too, since consumers must be able to go on reading.
+func (c *Coordinator) FetchOffsets(request *kmsg.OffsetFetchRequest, reply func(*kmsg.OffsetFetchResponse)) {
 	c.mu.Lock()
 	defer c.unlock()
+	response := c.fetchGroups(request)
+	c.whenDurable(func(wire.ErrorCode) { reply(response) })
+}
+
+func (c *Coordinator) fetchGroups(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
 	budget := c.responseBudget()
 	if request.Version < firstFetchVersionWithGroups {
 		return singleGroupResponse(c.fetchGroup(singleGroupRequest(request), &budget))

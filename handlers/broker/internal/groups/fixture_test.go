@@ -338,8 +338,14 @@ func (c *consumer) commit(topic string, offset int64, want wire.ErrorCode) {
 	c.f.commit(request, want)
 }
 
+func (f *fixture) fetch(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
+	result := newAnswer[*kmsg.OffsetFetchResponse]()
+	f.FetchOffsets(request, result.set)
+	return result.get(f.t)
+}
+
 func (f *fixture) fetched(topic string) kmsg.OffsetFetchResponseTopicPartition {
-	return f.FetchOffsets(&kmsg.OffsetFetchRequest{
+	return f.fetch(&kmsg.OffsetFetchRequest{
 		Version: 7, Group: testGroup, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: []int32{0}}},
 	}).Topics[0].Partitions[0]
 }

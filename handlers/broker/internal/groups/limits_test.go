@@ -75,7 +75,7 @@ func TestSmallRequestsCannotAskForHugeWork(t *testing.T) {
 	f.wantCode("first description", described[0].ErrorCode, wire.None)
 	f.wantCode("last description", described[repeats-1].ErrorCode, wire.InvalidRequest)
 
-	fetched := f.FetchOffsets(&kmsg.OffsetFetchRequest{
+	fetched := f.fetch(&kmsg.OffsetFetchRequest{
 		Version: 8, Groups: slices.Repeat([]kmsg.OffsetFetchRequestGroup{{Group: testGroup}}, repeats),
 	}).Groups
 	f.wantCode("first fetch", fetched[0].ErrorCode, wire.None)

@@ -108,7 +108,8 @@ func (c *Coordinator) clampOffsets() error {
 	var corrections []record
 	for _, g := range c.groups {
 		for p, value := range g.offsets {
-			_, end := c.store.Topic(p.topic).Partition(p.index).Offsets()
+			log := c.store.Topic(p.topic).Partition(p.index)
+			_, end := log.Offsets()
 			if value.reached <= end {
 				continue
 			}
@@ -117,7 +118,7 @@ func (c *Coordinator) clampOffsets() error {
 			if len(g.members) > 0 {
 				corrections = append(corrections, c.disband(g)) // first, since the offset gives nothing away once corrected
 			}
-			value.offset, value.reached = end, end
+			value.offset, value.reached, value.leaderEpoch = end, end, min(value.leaderEpoch, log.EpochAt(end-1))
 			g.offsets[p] = value
 			corrections = append(corrections, offsetRecord(g.id, p, value))
 		}

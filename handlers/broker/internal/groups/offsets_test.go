@@ -74,11 +74,11 @@ func TestFetchTellsAllTopicsFromNone(t *testing.T) {
 	f.commit(commitRequest(testTopic, 1), wire.None)
 	f.commit(commitRequest("audit", 2), wire.None)
 
-	all := f.FetchOffsets(&kmsg.OffsetFetchRequest{Version: 2, Group: testGroup})
+	all := f.fetch(&kmsg.OffsetFetchRequest{Version: 2, Group: testGroup})
 	same(t, "all", fmt.Sprint(len(all.Topics), all.Topics[0].Topic, all.Topics[0].Partitions[0].Offset), "2audit2")
-	none := f.FetchOffsets(&kmsg.OffsetFetchRequest{Version: 2, Group: testGroup, Topics: []kmsg.OffsetFetchRequestTopic{}})
+	none := f.fetch(&kmsg.OffsetFetchRequest{Version: 2, Group: testGroup, Topics: []kmsg.OffsetFetchRequestTopic{}})
 	same(t, "none", len(none.Topics), 0)
-	several := f.FetchOffsets(&kmsg.OffsetFetchRequest{Version: 8, Groups: []kmsg.OffsetFetchRequestGroup{{Group: "other"}, {Group: testGroup}}})
+	several := f.fetch(&kmsg.OffsetFetchRequest{Version: 8, Groups: []kmsg.OffsetFetchRequestGroup{{Group: "other"}, {Group: testGroup}}})
 	f.wantCode("unknown group", several.Groups[0].ErrorCode, wire.None)
 	same(t, "topics by group", [2]int{len(several.Groups[0].Topics), len(several.Groups[1].Topics)}, [2]int{0, 2})
 }

@@ -46,6 +46,7 @@ func (l *Log) snapshot() (*checkpoint, []*segment, error) {
 	c := &checkpoint{
 		checkpointHeader: checkpointHeader{Start: l.start, End: l.end, Cleaned: l.cleaned.offset, Swap: noSwap},
 		marks:            slices.Clone(l.cleaned.marks),
+		epochs:           slices.Clone(l.epochs),
 	}
 	for _, s := range l.segments {
 		err := s.trimRagged()

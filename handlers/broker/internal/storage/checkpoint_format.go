@@ -25,6 +25,7 @@ type checkpoint struct {
 	segments  []savedSegment
 	producers []producer
 	marks     []cleanedMark
+	epochs    []epochStart
 }
 
 type checkpointHeader struct {
@@ -46,14 +47,15 @@ func (c *checkpoint) encode() []byte {
 	out := appendValue(nil, c.checkpointHeader)
 	out = appendList(out, c.segments)
 	out = appendList(out, c.producers)
-	return appendChecksum(appendList(out, c.marks))
+	out = appendList(out, c.marks)
+	return appendChecksum(appendList(out, c.epochs))
 }
 
 func decodeCheckpoint(contents []byte) (*checkpoint, error) {
 	body, ok := stripChecksum(contents)
 	reader, c := bytes.NewReader(body), &checkpoint{}
 	ok = ok && binary.Read(reader, binary.BigEndian, &c.checkpointHeader) == nil &&
-		readList(reader, &c.segments) && readList(reader, &c.producers) && readList(reader, &c.marks)
+		readList(reader, &c.segments) && readList(reader, &c.producers) && readList(reader, &c.marks) && readList(reader, &c.epochs)
 	if !ok || reader.Len() > 0 || !c.consistent() {
 		return nil, errUnreadable
 	}
@@ -74,6 +76,13 @@ func (c *checkpoint) consistent() bool {
 		if p.Count > rememberedBatches {
 			return false
 		}
+	}
+	previous := epochStart{noEpoch, -1}
+	for _, e := range c.epochs {
+		if e.Epoch <= previous.Epoch || e.Offset <= previous.Offset || e.Offset >= c.End {
+			return false
+		}
+		previous = e
 	}
 	return c.Start >= 0 && c.Start <= c.End && floor <= c.End
 }

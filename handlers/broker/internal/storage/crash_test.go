@@ -18,6 +18,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/wire"
 )
 
 var crashSeeds = flag.Uint64("crash-seeds", 1, "how many seeds the crash and fault tests run")
@@ -133,7 +134,10 @@ func (w *workload) audit(disk *filesystem.Memory, known promises) error {
 	err = errors.Join(auditCatalogue(store, known), auditCommits(store, known))
 	for name, h := range known.histories {
 		if topic := store.Topic(name); topic != nil {
-			err = errors.Join(err, auditLog(topic, h))
+			err = errors.Join(err, auditLog(topic, h), auditEpochs(topic.Partition(0)))
+			if topic.Partition(0).LeaderEpoch() <= known.stamped {
+				err = errors.Join(err, fmt.Errorf("leader epoch %d was used before", topic.Partition(0).LeaderEpoch()))
+			}
 		}
 	}
 	if strings.Contains(output.String(), `"level":"error"`) || strings.Contains(output.String(), "belongs to no topic") {
@@ -197,6 +201,19 @@ func auditLog(topic *storage.Topic, h history) error {
 		return fmt.Errorf("%s, after the retries: %w", topic.Name, err)
 	}
 	return nil
+}
+
+// auditEpochs checks that the history agrees with the stamp of every batch.
+func auditEpochs(log *storage.Log) error {
+	return log.Scan(0, func(bytes []byte) error {
+		batch := wire.Batch(bytes)
+		_, end := log.EndOfEpoch(batch.LeaderEpoch())
+		_, earlierEnd := log.EndOfEpoch(batch.LeaderEpoch() - 1)
+		if log.EpochAt(batch.BaseOffset()) != batch.LeaderEpoch() || end < batch.NextOffset() || earlierEnd > batch.BaseOffset() {
+			return fmt.Errorf("offset %d has epoch %d, which spans %d to %d", batch.BaseOffset(), batch.LeaderEpoch(), earlierEnd, end)
+		}
+		return nil
+	})
 }
 
 func auditRecords(topic *storage.Topic, h history) error {

@@ -59,6 +59,7 @@ type promises struct {
 	histories  map[string]history
 	commits    map[string]bounds // by group
 	producerID int64             // the last issued
+	stamped    int32             // the last leader epoch that a reader may have seen on a batch
 }
 
 // workload drives a store as clients would, and retries what fails.
@@ -76,7 +77,7 @@ type workload struct {
 func newWorkload(seed uint64) *workload {
 	return &workload{
 		disk: filesystem.NewMemory(), random: rand.New(rand.NewPCG(seed, seed)),
-		known: promises{topicIDs: map[string][16]byte{}, histories: map[string]history{}, commits: map[string]bounds{}, producerID: -1},
+		known: promises{topicIDs: map[string][16]byte{}, histories: map[string]history{}, commits: map[string]bounds{}, producerID: -1, stamped: -1},
 	}
 }
 
@@ -198,8 +199,12 @@ func (w *workload) produce(topic string) func() error {
 		})
 		log := w.store.Topic(topic).Partition(0)
 		for i := range batches {
-			if _, err := log.Append(h.batch(first + i)); err != nil {
+			appended, err := log.Append(h.batch(first + i))
+			if err != nil {
 				return err
+			}
+			if !appended.Duplicate {
+				w.note(func(p *promises) { p.stamped = log.LeaderEpoch() })
 			}
 		}
 		if err := syncTo(log, offset); err != nil {
@@ -223,19 +228,23 @@ func (w *workload) commit() func() error {
 	}
 }
 
+// await makes a call of the coordinator, and waits for its reply.
+func await[Request, Response any](call func(Request, func(Response)), request Request) Response {
+	replies := make(chan Response, 1)
+	call(request, func(response Response) { replies <- response })
+	return <-replies
+}
+
 func commitOffset(coordinator *groups.Coordinator, group, topic string, offset int64) error {
-	done := make(chan error, 1)
-	coordinator.CommitOffsets(&kmsg.OffsetCommitRequest{
+	response := await(coordinator.CommitOffsets, &kmsg.OffsetCommitRequest{
 		Version: 8, Group: group, Generation: -1,
 		Topics: []kmsg.OffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset}}}},
-	}, func(response *kmsg.OffsetCommitResponse) {
-		done <- wire.ErrorCode(response.Topics[0].Partitions[0].ErrorCode).Err()
 	})
-	return <-done
+	return wire.ErrorCode(response.Topics[0].Partitions[0].ErrorCode).Err()
 }
 
 func committedOffset(coordinator *groups.Coordinator, group, topic string) int64 {
-	response := coordinator.FetchOffsets(&kmsg.OffsetFetchRequest{
+	response := await(coordinator.FetchOffsets, &kmsg.OffsetFetchRequest{
 		Version: 7, Group: group, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: []int32{0}}},
 	})
 	return response.Topics[0].Partitions[0].Offset

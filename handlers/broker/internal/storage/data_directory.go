@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,9 +32,10 @@ type marker struct {
 	Format         int    `json:"format"`
 	ClusterID      string `json:"cluster_id"`
 	NextProducerID int64  `json:"next_producer_id"` // no id from here on was ever issued
+	LeaderEpoch    int32  `json:"leader_epoch"`     // no batch has a later one
 }
 
-// claimDirectory reads the marker, or writes one if the directory is empty.
+// claimDirectory begins a leader epoch, the first if the directory is empty.
 // It changes nothing in a directory that it refuses.
 func (s *Store) claimDirectory(entries []filesystem.Entry) error {
 	contents, err := readFile(s.files, s.path(markerName))
@@ -46,7 +48,10 @@ func (s *Store) claimDirectory(entries []filesystem.Entry) error {
 	if s.marker, err = parseMarker(contents); err != nil {
 		return err
 	}
-	return s.checkWritable()
+	s.leaderEpoch = s.marker.LeaderEpoch + 1
+	// A directory that cannot be written fails the start rather than the first
+	// append. A full disk passes, since it can still be read and have topics deleted.
+	return ignore(ignore(s.writeMarker(s.marker), syscall.ENOSPC), syscall.EDQUOT)
 }
 
 func parseMarker(contents []byte) (marker, error) {
@@ -63,6 +68,9 @@ func parseMarker(contents []byte) (marker, error) {
 	}
 	if parsed.Format < 1 || parsed.ClusterID == "" || parsed.NextProducerID < 0 {
 		return marker{}, fmt.Errorf("%s is damaged: a field is missing", markerName)
+	}
+	if parsed.LeaderEpoch < 0 || parsed.LeaderEpoch == math.MaxInt32 {
+		return marker{}, fmt.Errorf("%s is damaged: no leader epoch can follow %d", markerName, parsed.LeaderEpoch)
 	}
 	return parsed, nil
 }
@@ -82,18 +90,6 @@ func (s *Store) formatDirectory(entries []filesystem.Entry) error {
 	return s.writeMarker(marker{Format: format, ClusterID: formatID(newID())})
 }
 
-// checkWritable fails the start rather than the first append. A full disk
-// passes, since it can still be read and have topics deleted.
-func (s *Store) checkWritable() error {
-	path := s.path(markerName + temporarySuffix)
-	probe, err := s.files.Open(path, filesystem.CreateEmpty)
-	if err != nil {
-		return ignore(ignore(err, syscall.ENOSPC), syscall.EDQUOT)
-	}
-	closeQuietly(probe)
-	return s.files.Remove(path)
-}
-
 // foldsCase reports whether names that differ only in case are the same file, as on most Macs.
 func (s *Store) foldsCase() bool {
 	_, err := readFile(s.files, s.path(strings.ToUpper(markerName)))
@@ -101,11 +97,13 @@ func (s *Store) foldsCase() bool {
 }
 
 func (s *Store) writeMarker(next marker) error {
+	next.LeaderEpoch = s.leaderEpoch
 	path := s.path(markerName)
 	if err := writeJSON(s.files, path, path+temporarySuffix, next); err != nil {
 		return err
 	}
 	s.marker = next
+	s.epochSaved.Store(true)
 	return nil
 }
 

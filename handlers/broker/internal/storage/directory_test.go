@@ -1,6 +1,7 @@
 package storage_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,7 @@ func TestForeignDirectoriesAreRefusedUntouched(t *testing.T) {
 		{"Kafka's", "meta.properties", "version=1\n", `holds "meta.properties" but no headgate.json`},
 		{"newer format", "headgate.json", `{"format": 2, "cluster_id": {"changed": true}}`, "format 2, from a newer Headgate"},
 		{"torn marker", "headgate.json", `{"format": 1, "clus`, "headgate.json is damaged"},
+		{"marker with the last epoch", "headgate.json", `{"format": 1, "cluster_id": "x", "next_producer_id": 0, "leader_epoch": 2147483647}`, "no leader epoch can follow"},
 		{"marker without producer ids", "headgate.json", `{"format": 1, "cluster_id": "x"}`, "headgate.json is damaged"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -34,6 +36,23 @@ func TestForeignDirectoriesAreRefusedUntouched(t *testing.T) {
 			same(t, "its files", tree(t, filesystem.Real{}, root, ""), map[string]string{filepath.Join(root, test.file): test.contents})
 		})
 	}
+}
+
+// A newer version may leave anything behind, so not even the repairs after a crash may begin.
+func TestCrashedDirectoryOfANewerFormatIsOnlyRead(t *testing.T) {
+	r := newRig(t)
+	r.create(nil)
+	r.fill(3)
+	disk, options := r.disk.AfterKill(), r.options
+	const marker = directory + "/headgate.json"
+	put(t, disk, marker, []byte(strings.Replace(string(contents(t, disk, marker)), `"format": 1`, `"format": 2`, 1)))
+	flip(t, disk, firstLog, 3*batchBytes-1)
+	before := tree(t, disk, directory, "")
+
+	options.FileSystem = disk
+	_, err := storage.Open(options)
+	same(t, "error", fmt.Sprint(err), "data directory /data: it has format 2, from a newer Headgate; this one reads up to format 1")
+	same(t, "files", tree(t, disk, directory, ""), before)
 }
 
 func TestDirectoryIsLockedUntilClose(t *testing.T) {

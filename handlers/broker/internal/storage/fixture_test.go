@@ -12,43 +12,63 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 )
 
-// Each testdata/format-N holds a data directory that format N wrote, and a
-// description of what was in it. They are never changed or written again.
+// Each testdata/format-N holds one data directory that format N wrote, twice:
+// as a clean stop left it, and as a crash did. contents.txt says what was in it.
+// Users have such directories, so these are never changed or written again.
+
+// fixtureEpochs is how many starts a fixture has seen.
+const fixtureEpochs = 4
 
 func TestEveryFormatOpensWhole(t *testing.T) {
 	fixtures, err := filepath.Glob("testdata/format-*")
 	check(t, err)
 	same(t, "there are fixtures", len(fixtures) > 0, true)
 	for _, fixture := range fixtures {
-		t.Run(filepath.Base(fixture), func(t *testing.T) {
-			want, err := os.ReadFile(filepath.Join(fixture, "contents.txt"))
-			check(t, err)
-			root := filepath.Join(t.TempDir(), "data")
-			check(t, os.CopyFS(root, os.DirFS(filepath.Join(fixture, "data"))))
-			var output logBuffer
-			store := openFixture(t, root, &output)
-			defer func() { check(t, store.Close()) }()
+		want, err := os.ReadFile(filepath.Join(fixture, "contents.txt"))
+		check(t, err)
+		for ending, warnings := range map[string]int{"stopped": 0, "crashed": 1} {
+			t.Run(filepath.Base(fixture)+" "+ending, func(t *testing.T) {
+				root := filepath.Join(t.TempDir(), "data")
+				check(t, os.CopyFS(root, os.DirFS(filepath.Join(fixture, ending))))
+				var output logBuffer
+				store := openFixture(t, root, &output, time.Second)
+				same(t, "contents", describe(t, store), string(want))
+				continueFixture(t, store)
+				check(t, store.Close())
 
-			same(t, "contents", describe(t, store), string(want))
-			same(t, "the log", output.String(), "")
-			events := store.Topic("events").Partition(0)
-			for _, sequence := range []int32{0, 2} { // from the checkpoint, and from after it
-				appended, err := events.Append(sequenced(1, sequence, 2))
-				check(t, err)
-				same(t, "a retry is a duplicate", appended.Duplicate, true)
-			}
-			id, err := store.NewProducerID()
-			check(t, err)
-			same(t, "the producer id is new", id > 7, true)
-			check(t, store.Maintain())
-		})
+				// The tombstone's time in the compacted log was kept too.
+				store = openFixture(t, root, &output, 25*time.Hour)
+				check(t, store.Maintain())
+				records, err := readAll(store.Topic("table").Partition(0))
+				check(t, errors.Join(err, store.Close()))
+				same(t, "offsets around the tombstone, a day later", [2]int64{records[0].offset, records[1].offset}, [2]int64{3, 5})
+				same(t, "torn tails", strings.Count(output.String(), "cutting a torn tail"), warnings)
+				same(t, "lines in "+output.String(), strings.Count(output.String(), "\n"), warnings)
+			})
+		}
 	}
+}
+
+// continueFixture checks what shows only when the directory is written to.
+func continueFixture(t *testing.T, store *storage.Store) {
+	events := store.Topic("events").Partition(0)
+	same(t, "leader epoch", events.LeaderEpoch(), fixtureEpochs)
+	for _, sequence := range []int32{0, 2, 4} { // after a crash, the first is in the checkpoint and the second after it
+		appended, err := events.Append(sequenced(1, sequence, 2))
+		check(t, err)
+		same(t, "offset of the producer's batch", appended.BaseOffset, 10+int64(sequence))
+		same(t, "it is a duplicate", appended.Duplicate, sequence < 4)
+	}
+	id, err := store.NewProducerID()
+	check(t, err)
+	same(t, "the producer id is new", id > 7, true)
 }
 
 // TestCurrentFormatHasAFixture writes the fixture for a new format, and fails until it is there.
@@ -62,78 +82,137 @@ func TestCurrentFormatHasAFixture(t *testing.T) {
 		return
 	}
 	fillFixture(t, r)
-	for name, text := range tree(t, r.disk, directory, "") {
-		name = filepath.Join(fixture, name)
-		check(t, os.MkdirAll(filepath.Dir(name), 0o750))
-		check(t, os.WriteFile(name, []byte(text), 0o600))
+	description, crashed := describe(t, r.Store), r.disk.AfterKill()
+	const lastLog = directory + "/table-0/00000000000000000008.log"
+	put(t, crashed, lastLog, append(contents(t, crashed, lastLog), batchOf(record{key: "torn"})[:40]...))
+	for ending, disk := range map[string]*filesystem.Memory{"crashed": crashed, "stopped": r.stop()} {
+		for name, text := range tree(t, disk, directory, "") {
+			name = filepath.Join(fixture, ending, strings.TrimPrefix(name, directory))
+			check(t, os.MkdirAll(filepath.Dir(name), 0o750))
+			check(t, os.WriteFile(name, []byte(text), 0o600))
+		}
 	}
-	check(t, os.WriteFile(filepath.Join(fixture, "contents.txt"), []byte(describe(t, r.Store)), 0o600))
+	check(t, os.WriteFile(filepath.Join(fixture, "contents.txt"), []byte(description), 0o600))
 	t.Fatalf("wrote %s: commit it", fixture)
 }
 
-func openFixture(t *testing.T, root string, output *logBuffer) *storage.Store {
+func openFixture(t *testing.T, root string, output *logBuffer, age time.Duration) *storage.Store {
 	store, err := storage.Open(storage.Options{
 		Directory: root, FileSystem: filesystem.Real{}, MaintenanceInterval: -1, Logger: zerolog.New(output),
-		Now: func() time.Time { return time.UnixMilli(epoch + 1000) },
+		Now: func() time.Time { return time.UnixMilli(epoch).Add(age) },
 	})
 	check(t, err)
 	return store
 }
 
-// fillFixture uses every kind of file, and leaves a tail as a kill would.
+// fillFixture uses every kind of file and record, and leaves some of them after the recovery points.
 func fillFixture(t *testing.T, r *rig) {
 	for range 8 {
 		_, err := r.NewProducerID()
 		check(t, err)
 	}
-	events, err := r.CreateTopic("events", 2, configs{"segment.bytes": "400", "index.interval.bytes": "100", "max.message.bytes": "400"})
+	_, err := r.CreateTopic("events", 2, configs{"segment.bytes": "400", "index.interval.bytes": "100", "max.message.bytes": "400"})
 	check(t, err)
-	table, err := r.CreateTopic("table", 1, compacted(nil))
+	_, err = r.CreateTopic("table", 1, compacted(nil))
 	check(t, err)
 	for i := range 10 {
+		if i == 6 {
+			r.restart() // an epoch without records
+			r.restart()
+		}
 		r.append(compressed(codecs[i%len(codecs)], record{key: "k", value: fmt.Sprint("event ", i), timestamp: epoch + int64(i)}))
 		value := strings.Repeat("v", i%4)
-		_, err := table.Partition(0).Append(batchOf(record{key: fmt.Sprint(i % 5), value: value, timestamp: epoch}))
+		_, err := r.Topic("table").Partition(0).Append(batchOf(record{key: fmt.Sprint(i % 5), value: value, timestamp: epoch}))
 		check(t, err)
 	}
 	r.append(sequenced(1, 0, 2))
-	_, err = events.Partition(0).DeleteRecords(1)
+	_, err = r.log().DeleteRecords(1)
 	check(t, err)
-
-	coordinator, err := groups.Open(r.Store, groups.Config{})
-	check(t, err)
-	defer coordinator.Close()
-	check(t, commitOffset(coordinator, "readers", "events", 3))
-	check(t, commitOffset(coordinator, "readers", "table", 9))
+	withCoordinator(t, r.Store, func(coordinator *groups.Coordinator) {
+		check(t, commitOffset(coordinator, "readers", "events", 3))
+		check(t, commitOffset(coordinator, "readers", "table", 99)) // beyond the end
+		check(t, commitOffset(coordinator, "deleted", "table", 1))
+	})
 	r.maintain()
-	check(t, commitOffset(coordinator, "readers", "events", 11))
+	r.restart()
+
 	r.append(sequenced(1, 2, 2))
+	withCoordinator(t, r.Store, func(coordinator *groups.Coordinator) {
+		await(coordinator.DeleteGroups, &kmsg.DeleteGroupsRequest{Groups: []string{"deleted"}})
+		await(coordinator.CommitOffsets, &kmsg.OffsetCommitRequest{
+			Version: 8, Group: "readers", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{
+				{Topic: "events", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 11, LeaderEpoch: 2, Metadata: new("a note")}}},
+			},
+		})
+		formGroup(coordinator)
+	})
 	r.sync()
 }
 
-func describe(t *testing.T, store *storage.Store) string {
+func withCoordinator(t *testing.T, store *storage.Store, use func(*groups.Coordinator)) {
 	coordinator, err := groups.Open(store, groups.Config{})
 	check(t, err)
 	defer coordinator.Close()
+	use(coordinator)
+}
+
+func formGroup(coordinator *groups.Coordinator) {
+	join := func(request *kmsg.JoinGroupRequest, reply func(*kmsg.JoinGroupResponse)) {
+		coordinator.Join(request, groups.Client{ID: "client", Host: "/127.0.0.1"}, reply)
+	}
+	joined := await(join, &kmsg.JoinGroupRequest{
+		Version: 5, Group: "readers", InstanceID: new("instance"), SessionTimeoutMillis: 600_000, RebalanceTimeoutMillis: 600_000,
+		ProtocolType: "consumer", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: []byte("subscription")}},
+	})
+	await(coordinator.Sync, &kmsg.SyncGroupRequest{
+		Group: "readers", MemberID: joined.MemberID, Generation: joined.Generation,
+		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: []byte("assignment")}},
+	})
+}
+
+func describe(t *testing.T, store *storage.Store) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "cluster %s\n", store.ClusterID())
 	for _, topic := range store.Topics() {
-		if topic.Name == groups.OffsetsTopic {
-			continue // described by what the coordinator makes of it
-		}
 		fmt.Fprintf(&text, "topic %s, id %x, configs %v\n", topic.Name, topic.ID, topic.Configs)
-		fmt.Fprintf(&text, "  group readers is at %d\n", committedOffset(coordinator, "readers", topic.Name))
+		if topic.Name == groups.OffsetsTopic {
+			withCoordinator(t, store, func(coordinator *groups.Coordinator) { describeGroups(&text, coordinator) })
+			continue
+		}
 		for index, log := range topic.Partitions {
-			start, end := log.Offsets()
-			latestOffset, _, err := log.MaxTimestamp()
-			check(t, err)
-			fmt.Fprintf(&text, "  partition %d spans %d to %d, latest timestamp at %d\n", index, start, end, latestOffset)
-			records, err := readAll(log)
-			check(t, err)
-			for _, r := range records {
-				fmt.Fprintf(&text, "    %d at %d: %q = %q\n", r.offset, r.timestamp, r.key, r.value)
-			}
+			describeLog(t, &text, index, log)
 		}
 	}
 	return text.String()
+}
+
+func describeLog(t *testing.T, text *strings.Builder, index int, log *storage.Log) {
+	start, end := log.Offsets()
+	latestOffset, _, err := log.MaxTimestamp()
+	check(t, err)
+	fmt.Fprintf(text, "  partition %d spans %d to %d, latest timestamp at %d\n", index, start, end, latestOffset)
+	for asked := range int32(fixtureEpochs) {
+		_, end := log.EndOfEpoch(asked)
+		fmt.Fprintf(text, "    epoch %d ends at %d\n", asked, end)
+	}
+	records, err := readAll(log)
+	check(t, err)
+	for _, r := range records {
+		fmt.Fprintf(text, "    %d at %d in epoch %d: %q = %q\n", r.offset, r.timestamp, log.EpochAt(r.offset), r.key, r.value)
+	}
+}
+
+func describeGroups(text *strings.Builder, coordinator *groups.Coordinator) {
+	for _, listed := range coordinator.List(&kmsg.ListGroupsRequest{}).Groups {
+		g := coordinator.Describe(&kmsg.DescribeGroupsRequest{Groups: []string{listed.Group}}).Groups[0]
+		fmt.Fprintf(text, "  group %s is %s, %s, %s\n", g.Group, g.State, g.ProtocolType, g.Protocol)
+		for _, m := range g.Members {
+			fmt.Fprintf(text, "    member %s, %s, %s at %s: %q, %q\n", m.MemberID, *m.InstanceID, m.ClientID, m.ClientHost, m.ProtocolMetadata, m.MemberAssignment)
+		}
+		for _, topic := range await(coordinator.FetchOffsets, &kmsg.OffsetFetchRequest{Version: 7, Group: g.Group}).Topics {
+			for _, p := range topic.Partitions {
+				fmt.Fprintf(text, "    %s-%d is at %d in epoch %d: %q\n", topic.Topic, p.Partition, p.Offset, p.LeaderEpoch, *p.Metadata)
+			}
+		}
+	}
 }

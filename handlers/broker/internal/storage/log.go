@@ -28,6 +28,7 @@ type Log struct {
 	start, end int64
 	recent     *recentBatches // of the last segment; nil until it is appended to
 	producers  producers
+	epochs     epochHistory
 	cleaned    cleanedState
 	watchers   map[Watcher]struct{}
 
@@ -63,6 +64,9 @@ func (l *Log) Append(bytes []byte) (Appended, error) {
 	if int64(len(batch)) > config.SegmentBytes {
 		return Appended{}, ErrBatchTooLarge
 	}
+	if err := l.store.ensureEpochSaved(); err != nil {
+		return Appended{}, err
+	}
 	now := l.store.nowMillis()
 
 	l.mu.Lock()
@@ -76,12 +80,13 @@ func (l *Log) Append(bytes []byte) (Appended, error) {
 		return Appended{original.BaseOffset, original.NextOffset, l.start, original.MaxTimestamp, true}, nil
 	}
 	batch.SetBaseOffset(l.end)
-	batch.SetLeaderEpoch(0)
+	batch.SetLeaderEpoch(l.LeaderEpoch())
 	if err := l.write(batch, config, now); err != nil {
 		l.producers.expect(batch, now)
 		return Appended{}, l.store.fault("append to", l.name, err)
 	}
 	l.producers.record(batch, now)
+	l.epochs.record(l.LeaderEpoch(), l.end)
 	l.end, l.changed = batch.NextOffset(), true
 	l.wakeWatchers()
 	return Appended{batch.BaseOffset(), l.end, l.start, batch.MaxTimestamp(), false}, nil

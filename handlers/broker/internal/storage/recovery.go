@@ -166,7 +166,7 @@ func (c *checkpoint) supersedes(base int64) bool {
 // restore takes the log's state from the checkpoint, and compares it with the sizes of the files.
 func (r *recovery) restore(c *checkpoint) error {
 	r.start, r.end, r.synced, r.durable, r.anchored = c.Start, c.End, c.End, c.End, true
-	r.cleaned = cleanedState{offset: c.Cleaned, marks: c.marks}
+	r.cleaned, r.epochs = cleanedState{offset: c.Cleaned, marks: c.marks}, c.epochs
 	for i := range c.producers {
 		r.producers.add(&c.producers[i])
 	}
@@ -202,6 +202,7 @@ func (r *recovery) restoreSegment(saved *savedSegment, last bool) error {
 		// It has lost its end. Reading it again finds what is left.
 		r.end, r.resumed = s.Base, true
 		r.producers.forgetFrom(s.Base)
+		r.epochs = r.epochs.before(s.Base)
 		r.emptyIndexes(s)
 		return nil
 	}

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -109,6 +108,9 @@ func (r *recovery) replay(s *segment) error {
 		}
 		s.track(batch, interval)
 		r.producers.record(batch, now)
+		if r.store.isPastEpoch(batch.LeaderEpoch()) {
+			r.epochs.record(batch.LeaderEpoch(), batch.BaseOffset())
+		}
 		if s.Modified, r.end = now, s.Next; r.end <= r.durable {
 			unsyncedFrom = s.Size
 		}
@@ -182,12 +184,9 @@ func (r *recovery) intactBatchFollows(s *segment) (found bool, err error) {
 	defer s.data.Release()
 	reader := r.scanRest(s)
 	defer reader.close()
-	// Each of our batches has leader epoch 0 and the magic byte at this place.
-	const signatureOffset = 12
-	signature := []byte{0, 0, 0, 0, batchMagic}
 	for reader.position++; reader.position+wire.BatchHeaderSize <= reader.limit; reader.position++ {
 		header, err := reader.peek(wire.BatchHeaderSize, scanWindowBytes)
-		if err == nil && bytes.HasPrefix(header[signatureOffset:], signature) {
+		if err == nil && wire.Batch(header).Magic() == batchMagic && r.store.isPastEpoch(wire.Batch(header).LeaderEpoch()) {
 			if _, err = reader.batch(); err == nil {
 				return true, nil
 			}

@@ -24,6 +24,7 @@ type Store struct {
 	files       filesystem.FileSystem
 	lock        io.Closer
 	clusterID   string
+	leaderEpoch int32
 	caseFolding bool
 	faultLogger zerolog.Logger
 
@@ -36,6 +37,7 @@ type Store struct {
 	searching sync.Mutex
 
 	closing         atomic.Bool
+	epochSaved      atomic.Bool // the marker on disk has leaderEpoch
 	syncs, failures atomic.Uint64
 
 	// Read without a lock, written under catalogue.
