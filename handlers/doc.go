@@ -1,18 +1,12 @@
-// Package handlers holds what Headgate's back ends share: the dispatch table,
-// ApiVersions, SASL logins, the deny list and the request metrics.
+// Package handlers describes a listener to whatever answers on it: the address
+// that it advertises, who may log in, which APIs are denied, and where requests
+// are counted.
 //
-// A back end that answers requests itself registers its APIs in a [Table] and
-// gives the reactor [Table.Sessions]. Each frame then passes these gates, in
-// this order:
+// The same [Listener] fits each of the three packages below this one:
 //
-//	size, API and version   by its first bytes, before it is gathered
-//	login                   only ApiVersions and SASL until the client is known
-//	deny list               answered with an authorization error
-//	the API's handler       on a worker
+//	broker    answers from an embedded log
+//	proxy     relays to a Kafka cluster
+//	control   shows and changes the server's settings
 //
-// Input that cannot be answered closes that connection alone, after the replies
-// that it is owed.
-//
-// A back end that relays bytes on an event loop uses the same parts one by one:
-// [Login], [AppendAPIVersions], [AppendDenial] and [ListenerMetrics] do no I/O.
+// They serve on a reactor that the caller owns.
 package handlers

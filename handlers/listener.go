@@ -2,6 +2,9 @@ package handlers
 
 import "github.com/headgate-kafka/headgate/reactor"
 
+// Anonymous is the principal of a client that has not proved who it is.
+const Anonymous = "User:ANONYMOUS"
+
 // Listener is what a back end needs to know of one listener. It must not change
 // once the listener has started.
 type Listener struct {

@@ -47,25 +47,3 @@ func (s *SASL) Check() error {
 	}
 	return nil
 }
-
-func (s *SASL) mechanisms() []string {
-	if len(s.Mechanisms) == 0 {
-		return sasl.Mechanisms()
-	}
-	return s.Mechanisms
-}
-
-func (s *SASL) maxFrameBytes() int {
-	if s.MaxFrameBytes <= 0 {
-		return DefaultLoginFrameBytes
-	}
-	return s.MaxFrameBytes
-}
-
-func (s *SASL) lifetime(mechanism string) time.Duration {
-	lifetime, ok := s.MechanismLifetimes[mechanism]
-	if !ok {
-		lifetime = s.MaxSessionLifetime
-	}
-	return max(lifetime, 0)
-}

@@ -1,21 +1,14 @@
 package handlers
 
-import (
-	"sync/atomic"
-
-	"github.com/headgate-kafka/headgate/handlers/internal/sasl"
-)
+import "github.com/headgate-kafka/headgate/handlers/internal/sasl"
 
 // Users is a users file in memory. It holds salted hashes, never a password,
 // and is safe for concurrent use.
-type Users struct {
-	path    string
-	current atomic.Pointer[sasl.Users]
-}
+type Users sasl.LiveUsers
 
 // LoadUsers reads a file that [AddUser] wrote.
 func LoadUsers(path string) (*Users, error) {
-	users := &Users{path: path}
+	users := (*Users)(sasl.NewLiveUsers(path))
 	if err := users.Reload(); err != nil {
 		return nil, err
 	}
@@ -34,13 +27,7 @@ func (u *Users) Reload() error {
 
 // Prepare is Reload in two steps, for a caller that changes several things or
 // none: what it has read takes effect when commit is called.
-func (u *Users) Prepare() (commit func(), err error) {
-	loaded, err := sasl.ReadUsers(u.path)
-	if err != nil {
-		return nil, err
-	}
-	return func() { u.current.Store(loaded) }, nil
-}
+func (u *Users) Prepare() (commit func(), err error) { return (*sasl.LiveUsers)(u).Prepare() }
 
 // AddUser adds a user to a users file, or changes the user's password. It
 // creates a missing file, readable by its owner alone.

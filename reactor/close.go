@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/headgate-kafka/headgate/reactor/internal/socket"
@@ -80,7 +81,8 @@ func (c *Conn) leaveService(cause error) {
 
 func (c *Conn) logClosing(cause error) {
 	if c.accepted() && !errors.Is(cause, ErrStopped) {
-		c.loop.reactor.peerLog.Warn().Str("listener", c.peer.Listener()).Stringer("peer", c.peer.remote).Err(cause).Msg("closing a connection")
+		c.loop.reactor.logPeer(slog.LevelWarn, "closing a connection",
+			slog.String("listener", c.peer.ListenerName()), slog.String("peer", c.peer.remote.String()), slog.Any("error", cause))
 	}
 }
 

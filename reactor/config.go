@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/netip"
 	"runtime"
 	"time"
-
-	"github.com/rs/zerolog"
 )
 
 // Config sets up a Reactor. A zero field takes its value from DefaultConfig.
@@ -44,8 +43,8 @@ type Config struct {
 	MaxHandshakes int
 	// Limits are the first connection limits. See Reactor.SetLimits.
 	Limits Limits
-	// Logger is told why connections are closed, a bounded number of times a second.
-	Logger zerolog.Logger
+	// Logger is told why connections are closed, a bounded number of times a second. Nil logs nothing.
+	Logger *slog.Logger
 
 	calls socketCalls // replaced by tests that inject faults
 }
@@ -65,6 +64,14 @@ type Limits struct {
 	MaxConnectionRatePerAddress int
 	// IdleTimeout closes an accepted connection that moves no bytes and is owed no reply.
 	IdleTimeout time.Duration
+}
+
+// ListenerLimits bound the connections of one listener, within [Limits]. Zero means no limit.
+type ListenerLimits struct {
+	// MaxConnections makes further clients wait in the listen backlog.
+	MaxConnections int
+	// MaxConnectionRate slows accepting to this many a second, after a burst of as many.
+	MaxConnectionRate int
 }
 
 // RefuseAll, as MaxConnectionsPerAddress, admits only the addresses in AddressOverrides.
@@ -97,6 +104,7 @@ func DefaultConfig() Config {
 func (c *Config) complete() error {
 	defaults := DefaultConfig()
 	c.calls.complete()
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	return errors.Join(
 		settle("Loops", &c.Loops, defaults.Loops, 1, math.MaxInt32),
 		settle("Workers", &c.Workers, defaults.Workers, 1, math.MaxInt32),

@@ -3,6 +3,7 @@ package reactor
 import (
 	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"runtime/debug"
 	"sync/atomic"
@@ -68,8 +69,8 @@ func (p *Peer) Local() netip.AddrPort {
 	return *p.local
 }
 
-// Listener is the name of the listener that accepted the connection, or empty if we dialled it.
-func (p *Peer) Listener() string {
+// ListenerName is the name of the listener that accepted the connection, or empty if we dialled it.
+func (p *Peer) ListenerName() string {
 	if p.listener == nil {
 		return ""
 	}
@@ -79,8 +80,8 @@ func (p *Peer) Listener() string {
 // TLS describes the handshake. It is nil on a plaintext connection.
 func (p *Peer) TLS() *tls.ConnectionState { return p.tls }
 
-// LoggedIn stops ListenerConfig.LoginTimeout from closing the connection.
-func (p *Peer) LoggedIn() { p.loggedIn.Store(true) }
+// MarkLoggedIn stops ListenerConfig.LoginTimeout from closing the connection.
+func (p *Peer) MarkLoggedIn() { p.loggedIn.Store(true) }
 
 type connState uint8
 
@@ -101,7 +102,7 @@ const (
 )
 
 // Conn is a connection. Its methods and fields are for its loop only. Once it
-// is closed, its methods do nothing, apart from Hold and Offload.
+// is closed, its methods do nothing, apart from Offload.
 type Conn struct {
 	loop     *Loop
 	protocol Protocol
@@ -186,16 +187,16 @@ func (c *Conn) contain() {
 }
 
 func (r *Reactor) reportPanic(message string) error {
-	r.peerLog.Error().Str("panic", message).Bytes("stack", debug.Stack()).Msg("a handler panicked")
+	r.logPeer(slog.LevelError, "a handler panicked", slog.String("panic", message), slog.String("stack", string(debug.Stack())))
 	return fmt.Errorf("its handler panicked: %s", message)
 }
 
 // SetOwed tells whether the peer is waiting for a reply, which exempts it from the idle timeout.
 func (c *Conn) SetOwed(owed bool) { c.owed = owed }
 
-// Hold keeps the connection on its loop until the function returned is called,
+// holdUntilCalled keeps the connection on its loop until the function returned is called,
 // once, from any goroutine. That runs f on the loop, even if c has closed.
-func (c *Conn) Hold() func(f func()) {
+func (c *Conn) holdUntilCalled() func(f func()) {
 	l := c.hold()
 	return func(f func()) { l.Post(func() { c.unhold(f) }) }
 }

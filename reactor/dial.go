@@ -77,7 +77,7 @@ func (c *Conn) Dial(config DialConfig, protocol Protocol) *Conn {
 func (d *dial) resolve(c *Conn, port uint16) {
 	var ctx context.Context
 	ctx, d.cancel = context.WithCancel(context.Background())
-	onLoop := c.Hold()
+	onLoop := c.holdUntilCalled()
 	go func() {
 		addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", d.host)
 		onLoop(func() {

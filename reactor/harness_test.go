@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"net"
 	"strings"
@@ -14,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 )
 
@@ -60,7 +60,7 @@ func serve(t *testing.T, config Config, listenerConfig ListenerConfig) *testServ
 	if config.Workers == 0 {
 		config.Workers = 4
 	}
-	config.Logger = zerolog.New(s.log)
+	config.Logger = slog.New(slog.NewJSONHandler(s.log, nil))
 	var err error
 	s.Reactor, err = New(config)
 	must(t, err)

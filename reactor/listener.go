@@ -38,11 +38,11 @@ type ListenerConfig struct {
 	// SendBufferBytes and ReceiveBufferBytes fix the kernel's buffers. Zero or less lets it tune them.
 	SendBufferBytes, ReceiveBufferBytes int
 
-	// MaxConnections and MaxConnectionRate are as in Limits, for this listener alone.
-	MaxConnections, MaxConnectionRate int
+	// Limits are the first limits of this listener alone. See Listener.SetLimits.
+	Limits ListenerLimits
 	// MaxConnectionAge, if positive, drains a connection after this time, give or take a tenth.
 	MaxConnectionAge time.Duration
-	// LoginTimeout, if positive, closes a connection unless Peer.LoggedIn is called in time.
+	// LoginTimeout, if positive, closes a connection unless Peer.MarkLoggedIn is called in time.
 	LoginTimeout time.Duration
 
 	// Observe, if set, is called on the loop for each request of a Session, when its reply has been sent.
@@ -83,7 +83,7 @@ func (r *Reactor) NewListener(config ListenerConfig) (*Listener, error) {
 	}
 	config.TrustedProxies = slices.Clone(config.TrustedProxies)
 	listener := &Listener{reactor: r, config: config}
-	listener.SetLimits(config.MaxConnections, config.MaxConnectionRate)
+	listener.SetLimits(config.Limits)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.stopped {
@@ -127,9 +127,9 @@ func (l *Listener) Start() {
 	}
 }
 
-// SetLimits changes MaxConnections and MaxConnectionRate, for new connections.
-func (l *Listener) SetLimits(maxConnections, maxRate int) {
-	l.reactor.quotas.set(&l.quota, maxConnections, maxRate)
+// SetLimits replaces the listener's own limits, for new connections.
+func (l *Listener) SetLimits(limits ListenerLimits) {
+	l.reactor.quotas.set(&l.quota, limits.MaxConnections, limits.MaxConnectionRate)
 }
 
 // Close closes the ports and drains the connections: each is answered what it

@@ -112,7 +112,7 @@ func (l *Loop) run() {
 		l.pipe.Close()
 	}
 	if err := l.poller.Close(); err != nil {
-		l.config.Logger.Error().Err(err).Msg("cannot close a loop's poller")
+		l.config.Logger.Error("cannot close a loop's poller", "error", err)
 	}
 }
 

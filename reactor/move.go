@@ -96,7 +96,7 @@ func (c *Conn) depart(target *Loop) (timerDue time.Duration) {
 		l.unregister(c)
 		if err := l.poller.Remove(c.fd); err != nil {
 			// Harmless: the slot's generation has changed, so its events are ignored.
-			l.config.Logger.Warn().Err(err).Msg("cannot stop watching a connection that moves")
+			l.config.Logger.Warn("cannot stop watching a connection that moves", "error", err)
 		}
 	}
 	if c.timer != nil {

@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"context"
+	"log/slog"
 	"net/netip"
 	"os"
 	"slices"
@@ -64,8 +65,8 @@ func (p *Port) accept() {
 		case err != nil, errno == unix.EINTR, errno == unix.ECONNABORTED:
 		case errno != 0:
 			if pause == 0 {
-				r.peerLog.Error().Str("listener", p.listener.config.Name).Err(errno).
-					Msg("cannot accept connections, so clients wait; if descriptors ran out, raise their limit or lower the connection limit")
+				r.logPeer(slog.LevelError, "cannot accept connections, so clients wait; if descriptors ran out, raise their limit or lower the connection limit",
+					slog.String("listener", p.listener.config.Name), slog.Any("error", errno))
 			}
 			pause = min(max(2*pause, minAcceptPause), maxAcceptPause)
 			p.pause(pause)

@@ -18,7 +18,7 @@ func (s *testServer) awaitAcceptorBlocked() {
 func TestConnectionsBeyondALimitWaitForASlot(t *testing.T) {
 	for name, setLimit := range map[string]func(*testServer, int){
 		"server":   func(s *testServer, limit int) { s.SetLimits(Limits{MaxConnections: limit}) },
-		"listener": func(s *testServer, limit int) { s.listener.SetLimits(limit, 0) },
+		"listener": func(s *testServer, limit int) { s.listener.SetLimits(ListenerLimits{MaxConnections: limit}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := serve(t, Config{}, handle(echo))
@@ -112,7 +112,7 @@ func TestConnectionRateDelaysAndRefusesNobody(t *testing.T) {
 	const perSecond, excess = 50, 10
 	for name, setRate := range map[string]func(*testServer){
 		"server":   func(s *testServer) { s.SetLimits(Limits{MaxConnectionRate: perSecond}) },
-		"listener": func(s *testServer) { s.listener.SetLimits(0, perSecond) },
+		"listener": func(s *testServer) { s.listener.SetLimits(ListenerLimits{MaxConnectionRate: perSecond}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := serve(t, Config{}, handle(echo))
@@ -160,7 +160,7 @@ func TestLoginTimeoutSparesThoseWhoLoggedIn(t *testing.T) {
 	var connections int // on the one loop
 	s := serve(t, Config{Loops: 1}, ListenerConfig{LoginTimeout: 20 * time.Millisecond, NewSession: func(peer *Peer) Session {
 		if connections++; connections == 1 {
-			peer.LoggedIn()
+			peer.MarkLoggedIn()
 		}
 		return statelessSession(echo)
 	}})

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"github.com/headgate-kafka/headgate/reactor/internal/workers"
 )
@@ -25,7 +25,7 @@ const maxPeerLogLines = 100
 type Reactor struct {
 	// Set by New.
 	config         Config
-	peerLog        zerolog.Logger
+	peerLogLines   *rate.Limiter
 	workers        *workers.Pool[*task]
 	requestMemory  *memoryPool
 	responseMemory *memoryPool
@@ -46,13 +46,20 @@ type Reactor struct {
 	stopped   bool
 }
 
+// logPeer writes a line that a peer can cause at will, unless there have been too many.
+func (r *Reactor) logPeer(level slog.Level, message string, attributes ...slog.Attr) {
+	if ctx := context.Background(); r.config.Logger.Enabled(ctx, level) && r.peerLogLines.Allow() {
+		r.config.Logger.LogAttrs(ctx, level, message, attributes...)
+	}
+}
+
 // New starts the loops and workers.
 func New(config Config) (*Reactor, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
 	r := &Reactor{config: config, quotas: newQuotas()}
-	r.peerLog = config.Logger.Sample(&zerolog.BurstSampler{Burst: maxPeerLogLines, Period: time.Second})
+	r.peerLogLines = rate.NewLimiter(maxPeerLogLines, maxPeerLogLines)
 	r.living.Store(new([]*Loop))
 	memoryFreed := func() { r.signalWaiting(signalMemory) }
 	r.requestMemory = &memoryPool{limit: config.RequestMemoryBytes, freed: memoryFreed}

@@ -44,7 +44,7 @@ func (h *handshake) start() {
 	h.started = true
 	c.in.suspended = true
 	h.loop.reactor.handshakes.Add(1)
-	onLoop := c.Hold()
+	onLoop := c.holdUntilCalled()
 	go func() {
 		var err error
 		defer func() {

@@ -17,11 +17,6 @@ type VersionRange struct{ Min, Max int16 }
 // Contains reports whether version lies in the range.
 func (r VersionRange) Contains(version int16) bool { return r.Min <= version && version <= r.Max }
 
-type api struct {
-	name   string
-	served *VersionRange
-}
-
 // encoding holds what kmsg knows of an API, asked once so that reading a header
 // costs an array lookup.
 type encoding struct {
@@ -44,8 +39,8 @@ var encodings = func() (table [MaxAPIKey + 1]encoding) {
 
 // ParseAPIKey finds an API by Kafka's name for it, in any case.
 func ParseAPIKey(name string) (APIKey, bool) {
-	for key := range apis {
-		if strings.EqualFold(apis[key].name, name) {
+	for key := range apiNames {
+		if strings.EqualFold(apiNames[key], name) {
 			return APIKey(key), true
 		}
 	}
@@ -60,7 +55,7 @@ func (k APIKey) String() string {
 	if !k.Known() {
 		return "API " + strconv.Itoa(int(k))
 	}
-	return apis[k].name
+	return apiNames[k]
 }
 
 // Flexible reports whether a version uses tags and compact lengths. Kafka
@@ -76,13 +71,4 @@ func (k APIKey) MaxVersion() int16 {
 		return -1
 	}
 	return encodings[k].maxVersion
-}
-
-// Served returns the versions that Headgate offers when it answers the API
-// itself, and false if it never does.
-func (k APIKey) Served() (VersionRange, bool) {
-	if !k.Known() || apis[k].served == nil {
-		return VersionRange{}, false
-	}
-	return *apis[k].served, true
 }

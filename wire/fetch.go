@@ -95,7 +95,7 @@ func (r *FetchRequest) readToEnd() error {
 }
 
 // NextTopic reads the next topic.
-func (r *FetchRequest) NextTopic() Topic { return r.topics.beginTopic() }
+func (r *FetchRequest) NextTopic() TopicHeader { return r.topics.beginTopic() }
 
 // NextPartition reads the current topic's next partition.
 func (r *FetchRequest) NextPartition() FetchPartition {
@@ -146,7 +146,7 @@ func BeginFetchResponse(dst []byte, version int16, code ErrorCode, topics int) (
 }
 
 // Topic starts the next topic.
-func (r *FetchResponse) Topic(topic Topic) { r.topics.beginTopic(topic) }
+func (r *FetchResponse) Topic(topic TopicHeader) { r.topics.beginTopic(topic) }
 
 // Partition appends the current topic's next partition, up to its records.
 // Supply recordBytes of those next, by [FetchResponse.Records] or

@@ -6,9 +6,9 @@ import (
 	"github.com/headgate-kafka/headgate/wire/internal/primitive"
 )
 
-// MaxProduceEntries limits the topics and partitions of one Produce request,
+// maxProduceEntries limits the topics and partitions of one Produce request,
 // taken together. Six bytes name a partition, and its answer takes many more.
-const MaxProduceEntries = 1 << 16
+const maxProduceEntries = 1 << 16
 
 // ProduceRequest reads a Produce request in place:
 //
@@ -49,8 +49,8 @@ func ReadProduceRequest(body []byte, version int16) (ProduceRequest, error) {
 	check, entries := request, request.Topics
 	for range check.Topics {
 		partitions := check.NextTopic().Partitions
-		if entries += partitions; entries > MaxProduceEntries {
-			return ProduceRequest{}, fmt.Errorf("%v version %d: more than %d topics and partitions: %w", Produce, version, MaxProduceEntries, ErrMalformed)
+		if entries += partitions; entries > maxProduceEntries {
+			return ProduceRequest{}, fmt.Errorf("%v version %d: more than %d topics and partitions: %w", Produce, version, maxProduceEntries, ErrMalformed)
 		}
 		for range partitions {
 			check.NextPartition()
@@ -80,7 +80,7 @@ func readProduceStart(body []byte, version int16) (request ProduceRequest) {
 }
 
 // NextTopic reads the next topic.
-func (r *ProduceRequest) NextTopic() Topic { return r.topics.beginTopic() }
+func (r *ProduceRequest) NextTopic() TopicHeader { return r.topics.beginTopic() }
 
 // NextPartition reads the current topic's next partition.
 func (r *ProduceRequest) NextPartition() (partition ProducePartition) {
@@ -113,7 +113,7 @@ func BeginProduceResponse(dst []byte, version int16, topics int) (response Produ
 }
 
 // Topic starts the next topic.
-func (r *ProduceResponse) Topic(topic Topic) { r.topics.beginTopic(topic) }
+func (r *ProduceResponse) Topic(topic TopicHeader) { r.topics.beginTopic(topic) }
 
 // Partition appends the current topic's next partition.
 func (r *ProduceResponse) Partition(result ProduceResult) {

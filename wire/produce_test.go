@@ -40,8 +40,8 @@ func drawTags(t *rapid.T) (tags kmsg.Tags) {
 	return tags
 }
 
-func drawTopic(t *rapid.T, version int16) wire.Topic {
-	topic := wire.Topic{Partitions: few(t, "partitions")}
+func drawTopic(t *rapid.T, version int16) wire.TopicHeader {
+	topic := wire.TopicHeader{Partitions: few(t, "partitions")}
 	if version >= 13 {
 		topic.ID = [16]byte(rapid.SliceOfN(rapid.Byte(), 16, 16).Draw(t, "id"))
 	} else {
@@ -153,7 +153,7 @@ func TestProduceResponseAgreesWithKmsg(t *testing.T) {
 }
 
 func TestProduceWithTooManyPartitionsIsRefused(t *testing.T) {
-	for partitions, want := range map[int]error{wire.MaxProduceEntries - 1: nil, wire.MaxProduceEntries: wire.ErrMalformed} {
+	for partitions, want := range map[int]error{1<<16 - 1: nil, 1 << 16: wire.ErrMalformed} {
 		request := kmsg.ProduceRequest{Version: 9, Topics: []kmsg.ProduceRequestTopic{{Partitions: make([]kmsg.ProduceRequestTopicPartition, partitions)}}}
 		if _, err := wire.ReadProduceRequest(request.AppendTo(nil), 9); !errors.Is(err, want) {
 			t.Errorf("%d partitions: %v, want %v", partitions, err, want)

@@ -5,8 +5,8 @@ import "github.com/headgate-kafka/headgate/wire/internal/primitive"
 // firstTopicIDVersion is where both Produce and Fetch swap names for ids.
 const firstTopicIDVersion = 13
 
-// Topic opens a run of partitions in a Produce or Fetch message.
-type Topic struct {
+// TopicHeader opens a run of partitions in a Produce or Fetch message.
+type TopicHeader struct {
 	Name       []byte   // up to version 12; borrowed from the body
 	ID         [16]byte // from version 13
 	Partitions int      // how many follow
@@ -19,7 +19,7 @@ type topicReader struct {
 	partitionsLeft int // in the current topic
 }
 
-func (t *topicReader) beginTopic() (topic Topic) {
+func (t *topicReader) beginTopic() (topic TopicHeader) {
 	if t.version >= firstTopicIDVersion {
 		topic.ID = t.reader.UUID()
 	} else {
@@ -49,7 +49,7 @@ type topicWriter struct {
 	inPartition bool
 }
 
-func (t *topicWriter) beginTopic(topic Topic) {
+func (t *topicWriter) beginTopic(topic TopicHeader) {
 	t.endTopic()
 	if t.version >= firstTopicIDVersion {
 		t.writer.Bytes = append(t.writer.Bytes, topic.ID[:]...)

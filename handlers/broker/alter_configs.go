@@ -7,14 +7,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
 var errConfigNamedTwice = wire.Errorf(wire.InvalidRequest, "a config is named more than once")
 
-func (b *Broker) alterConfigs(_ *handlers.Call, request *kmsg.AlterConfigsRequest) kmsg.Response {
+func (b *Broker) alterConfigs(_ *dispatch.Call, request *kmsg.AlterConfigsRequest) kmsg.Response {
 	target := func(altered kmsg.AlterConfigsRequestResource) resource {
 		return resource{altered.ResourceType, altered.ResourceName}
 	}

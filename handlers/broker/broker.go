@@ -21,6 +21,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -34,7 +35,7 @@ type Broker struct {
 	peerLogger zerolog.Logger // sampled, for lines that a client can cause at will
 	store      *storage.Store
 	groups     *groups.Coordinator
-	table      *handlers.Table
+	table      *dispatch.Table
 	replicas   []int32 // this node alone, shared by every Metadata response
 
 	// changes is held from the checks on a topic or its configs to the change
@@ -76,33 +77,33 @@ func Open(config Config) (*Broker, error) {
 }
 
 // newTable names every API that is served. ApiVersions lists exactly these.
-func (b *Broker) newTable() *handlers.Table {
-	table := handlers.NewTable()
+func (b *Broker) newTable() *dispatch.Table {
+	table := dispatch.NewTable()
 	table.Raw(wire.Produce, b.produce)
 	table.Raw(wire.Fetch, b.fetch)
-	handlers.Handle(table, b.listOffsets)
-	handlers.Handle(table, b.metadata)
-	handlers.Handle(table, b.findCoordinator)
-	handlers.Handle(table, b.createTopics)
-	handlers.Handle(table, b.deleteTopics)
-	handlers.Handle(table, b.deleteRecords)
-	handlers.Handle(table, b.initProducerID)
-	handlers.Handle(table, b.offsetForLeaderEpoch)
-	handlers.Handle(table, b.describeConfigs)
-	handlers.Handle(table, b.alterConfigs)
-	handlers.Handle(table, b.createPartitions)
-	handlers.Handle(table, b.incrementalAlterConfigs)
-	handlers.Handle(table, b.describeCluster)
-	handlers.Handle(table, b.joinGroup)
-	handlers.Handle(table, b.syncGroup)
-	handlers.Handle(table, b.heartbeat)
-	handlers.Handle(table, b.leaveGroup)
-	handlers.Handle(table, b.offsetCommit)
-	handlers.Handle(table, b.offsetFetch)
-	handlers.Handle(table, b.describeGroups)
-	handlers.Handle(table, b.listGroups)
-	handlers.Handle(table, b.deleteGroups)
-	handlers.Handle(table, b.offsetDelete)
+	dispatch.Handle(table, b.listOffsets)
+	dispatch.Handle(table, b.metadata)
+	dispatch.Handle(table, b.findCoordinator)
+	dispatch.Handle(table, b.createTopics)
+	dispatch.Handle(table, b.deleteTopics)
+	dispatch.Handle(table, b.deleteRecords)
+	dispatch.Handle(table, b.initProducerID)
+	dispatch.Handle(table, b.offsetForLeaderEpoch)
+	dispatch.Handle(table, b.describeConfigs)
+	dispatch.Handle(table, b.alterConfigs)
+	dispatch.Handle(table, b.createPartitions)
+	dispatch.Handle(table, b.incrementalAlterConfigs)
+	dispatch.Handle(table, b.describeCluster)
+	dispatch.Handle(table, b.joinGroup)
+	dispatch.Handle(table, b.syncGroup)
+	dispatch.Handle(table, b.heartbeat)
+	dispatch.Handle(table, b.leaveGroup)
+	dispatch.Handle(table, b.offsetCommit)
+	dispatch.Handle(table, b.offsetFetch)
+	dispatch.Handle(table, b.describeGroups)
+	dispatch.Handle(table, b.listGroups)
+	dispatch.Handle(table, b.deleteGroups)
+	dispatch.Handle(table, b.offsetDelete)
 	return table
 }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/reactor"
 )
 
@@ -72,7 +72,7 @@ func (p *parkedCall) answer(response kmsg.Response) {
 
 // park returns the response if it has come. Otherwise it returns nil, and the call gets the response later, or
 // interrupted if the wait is cut short.
-func (p *parkedCall) park(call *handlers.Call, interrupted kmsg.Response) kmsg.Response {
+func (p *parkedCall) park(call *dispatch.Call, interrupted kmsg.Response) kmsg.Response {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.response != nil {

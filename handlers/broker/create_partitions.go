@@ -5,12 +5,12 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-func (b *Broker) createPartitions(_ *handlers.Call, request *kmsg.CreatePartitionsRequest) kmsg.Response {
+func (b *Broker) createPartitions(_ *dispatch.Call, request *kmsg.CreatePartitionsRequest) kmsg.Response {
 	name := func(topic kmsg.CreatePartitionsRequestTopic) string { return topic.Topic }
 	counts := countBy(request.Topics, name)
 

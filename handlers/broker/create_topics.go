@@ -7,15 +7,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
 var errTooManyAtOnce = wire.Errorf(wire.PolicyViolation, "one request may create at most %d partitions", maxPartitionsCreatedAtOnce)
 
-func (b *Broker) createTopics(_ *handlers.Call, request *kmsg.CreateTopicsRequest) kmsg.Response {
+func (b *Broker) createTopics(_ *dispatch.Call, request *kmsg.CreateTopicsRequest) kmsg.Response {
 	name := func(topic kmsg.CreateTopicsRequestTopic) string { return topic.Topic }
 	counts := countBy(request.Topics, name)
 	total := 0

@@ -5,12 +5,12 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-func (b *Broker) deleteRecords(_ *handlers.Call, request *kmsg.DeleteRecordsRequest) kmsg.Response {
+func (b *Broker) deleteRecords(_ *dispatch.Call, request *kmsg.DeleteRecordsRequest) kmsg.Response {
 	response := kmsg.NewPtrDeleteRecordsResponse()
 	for _, requested := range request.Topics {
 		topic := b.store.Topic(requested.Topic)

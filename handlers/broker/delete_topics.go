@@ -5,11 +5,11 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-func (b *Broker) deleteTopics(_ *handlers.Call, request *kmsg.DeleteTopicsRequest) kmsg.Response {
+func (b *Broker) deleteTopics(_ *dispatch.Call, request *kmsg.DeleteTopicsRequest) kmsg.Response {
 	topics := request.Topics
 	for _, name := range request.TopicNames { // before v6
 		topics = append(topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})

@@ -5,7 +5,7 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -14,7 +14,7 @@ const (
 	controllerEndpoint = 2
 )
 
-func (b *Broker) describeCluster(call *handlers.Call, request *kmsg.DescribeClusterRequest) kmsg.Response {
+func (b *Broker) describeCluster(call *dispatch.Call, request *kmsg.DescribeClusterRequest) kmsg.Response {
 	response := kmsg.NewPtrDescribeClusterResponse()
 	if err := checkEndpointType(request); err != nil {
 		response.ErrorCode, response.ErrorMessage = outcome(err)

@@ -9,9 +9,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -30,7 +30,7 @@ type describedConfig struct {
 	readOnly bool
 }
 
-func (b *Broker) describeConfigs(_ *handlers.Call, request *kmsg.DescribeConfigsRequest) kmsg.Response {
+func (b *Broker) describeConfigs(_ *dispatch.Call, request *kmsg.DescribeConfigsRequest) kmsg.Response {
 	response := kmsg.NewPtrDescribeConfigsResponse()
 	// Each answer is a thousand times its question, so repeats are answered once.
 	for _, requested := range distinctBy(request.Resources, resourceToDescribe) {

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -42,7 +42,7 @@ type fetch struct {
 	deadline      time.Time
 	watching      bool
 
-	topics     []wire.Topic // their names point into names
+	topics     []wire.TopicHeader // their names point into names
 	names      []byte
 	partitions []fetchPartition // of all topics, in order
 	parts      []reactor.Part   // scratch for the reply
@@ -64,7 +64,7 @@ type fetchPartition struct {
 
 var fetches sync.Pool
 
-func (b *Broker) fetch(call *handlers.Call) {
+func (b *Broker) fetch(call *dispatch.Call) {
 	request, err := wire.ReadFetchRequest(call.Body, call.Header.Version)
 	if err != nil {
 		call.Malformed(err)

@@ -6,7 +6,7 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -19,7 +19,7 @@ const (
 // lastLibrdkafkaVersion is the newest version of this API that librdkafka sends.
 const lastLibrdkafkaVersion = 2
 
-func (b *Broker) findCoordinator(call *handlers.Call, request *kmsg.FindCoordinatorRequest) kmsg.Response {
+func (b *Broker) findCoordinator(call *dispatch.Call, request *kmsg.FindCoordinatorRequest) kmsg.Response {
 	found := kmsg.FindCoordinatorResponseCoordinator{NodeID: unknown, Port: unknown}
 	switch request.CoordinatorType {
 	case groupCoordinator:
@@ -45,7 +45,7 @@ func (b *Broker) findCoordinator(call *handlers.Call, request *kmsg.FindCoordina
 }
 
 // refuseTransactions also logs, because some clients hide the code and the message.
-func (b *Broker) refuseTransactions(call *handlers.Call) error {
+func (b *Broker) refuseTransactions(call *dispatch.Call) error {
 	b.peerLogger.Warn().Stringer("peer", call.Peer().Remote()).Msg("refusing a transactional producer: transactions need --upstream")
 	if call.Header.Version <= lastLibrdkafkaVersion {
 		// It retries every other code in silence, until it times out.

@@ -6,12 +6,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
 // atVersion gives a request the wanted version, or the highest served if that is lower.
 func atVersion(version int16, request kmsg.Request) kmsg.Request {
-	served, _ := wire.APIKey(request.Key()).Served()
+	served, _ := dispatch.Served(wire.APIKey(request.Key()))
 	request.SetVersion(min(version, served.Max))
 	return request
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -210,7 +211,7 @@ func eventually(t testing.TB, what string, condition func() bool) {
 
 // servedVersions returns every version of an API that the broker lists.
 func servedVersions(key wire.APIKey) []int16 {
-	served, _ := key.Served()
+	served, _ := dispatch.Served(key)
 	var versions []int16
 	for version := served.Min; version <= served.Max; version++ {
 		versions = append(versions, version)

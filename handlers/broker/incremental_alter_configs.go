@@ -8,14 +8,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
 type configChange = kmsg.IncrementalAlterConfigsRequestResourceConfig
 
-func (b *Broker) incrementalAlterConfigs(_ *handlers.Call, request *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
+func (b *Broker) incrementalAlterConfigs(_ *dispatch.Call, request *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
 	target := func(altered kmsg.IncrementalAlterConfigsRequestResource) resource {
 		return resource{altered.ResourceType, altered.ResourceName}
 	}

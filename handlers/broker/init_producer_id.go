@@ -6,11 +6,11 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-func (b *Broker) initProducerID(_ *handlers.Call, request *kmsg.InitProducerIDRequest) kmsg.Response {
+func (b *Broker) initProducerID(_ *dispatch.Call, request *kmsg.InitProducerIDRequest) kmsg.Response {
 	id, code := b.newProducerID(request)
 	if code != wire.None {
 		return &kmsg.InitProducerIDResponse{ErrorCode: int16(code), ProducerID: unknown, ProducerEpoch: unknown}

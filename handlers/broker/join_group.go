@@ -3,13 +3,13 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
 // joinGroup serves JoinGroup 0-9. A drain answers a waiting join with NOT_COORDINATOR, and the client joins again.
-func (b *Broker) joinGroup(call *handlers.Call, request *kmsg.JoinGroupRequest) kmsg.Response {
+func (b *Broker) joinGroup(call *dispatch.Call, request *kmsg.JoinGroupRequest) kmsg.Response {
 	// The slash is how Java prints an address, and so what Kafka reports.
 	client := groups.Client{ID: string(call.Header.ClientID), Host: "/" + call.Peer().Remote().Addr().Unmap().String()}
 	parked := new(parkedCall)

@@ -3,10 +3,10 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 )
 
 // listGroups serves ListGroups 0-5. Every group is of the classic type.
-func (b *Broker) listGroups(_ *handlers.Call, request *kmsg.ListGroupsRequest) kmsg.Response {
+func (b *Broker) listGroups(_ *dispatch.Call, request *kmsg.ListGroupsRequest) kmsg.Response {
 	return b.groups.List(request)
 }

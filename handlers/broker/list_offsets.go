@@ -6,8 +6,8 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -20,7 +20,7 @@ const (
 	latestTieredOffset  = -5 // from v9
 )
 
-func (b *Broker) listOffsets(_ *handlers.Call, request *kmsg.ListOffsetsRequest) kmsg.Response {
+func (b *Broker) listOffsets(_ *dispatch.Call, request *kmsg.ListOffsetsRequest) kmsg.Response {
 	type topicPartition struct {
 		topic     string
 		partition int32

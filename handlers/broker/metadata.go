@@ -8,8 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -27,7 +27,7 @@ const (
 
 var noTopicID [16]byte
 
-func (b *Broker) metadata(call *handlers.Call, request *kmsg.MetadataRequest) kmsg.Response {
+func (b *Broker) metadata(call *dispatch.Call, request *kmsg.MetadataRequest) kmsg.Response {
 	response := kmsg.NewPtrMetadataResponse()
 	host, port := call.Listener().Advertised(call.Peer())
 	response.Brokers = []kmsg.MetadataResponseBroker{{NodeID: b.config.NodeID, Host: host, Port: port}}

@@ -3,11 +3,11 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 )
 
 // offsetFetch serves OffsetFetch 0-9. Without transactions every offset is stable, so RequireStable changes nothing.
-func (b *Broker) offsetFetch(call *handlers.Call, request *kmsg.OffsetFetchRequest) kmsg.Response {
+func (b *Broker) offsetFetch(call *dispatch.Call, request *kmsg.OffsetFetchRequest) kmsg.Response {
 	later := call.Later()
 	b.groups.FetchOffsets(request, func(response *kmsg.OffsetFetchResponse) { later.Reply(response) })
 	return nil

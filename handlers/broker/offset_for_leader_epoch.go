@@ -6,10 +6,10 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 )
 
-func (b *Broker) offsetForLeaderEpoch(_ *handlers.Call, request *kmsg.OffsetForLeaderEpochRequest) kmsg.Response {
+func (b *Broker) offsetForLeaderEpoch(_ *dispatch.Call, request *kmsg.OffsetForLeaderEpochRequest) kmsg.Response {
 	response := kmsg.NewPtrOffsetForLeaderEpochResponse()
 	for _, requested := range request.Topics {
 		topic := b.store.Topic(requested.Topic)

@@ -11,8 +11,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -42,7 +42,7 @@ type production struct {
 	pending    *pendingReply // nil until a partition needs a sync
 }
 
-func (b *Broker) produce(call *handlers.Call) {
+func (b *Broker) produce(call *dispatch.Call) {
 	request, err := wire.ReadProduceRequest(call.Body, call.Header.Version)
 	if err != nil {
 		call.Malformed(err)
@@ -80,7 +80,7 @@ func (b *Broker) produce(call *handlers.Call) {
 }
 
 // topicOf finds the topic that a Produce or Fetch names, without allocating.
-func (b *Broker) topicOf(named wire.Topic, version int16) (*storage.Topic, error) {
+func (b *Broker) topicOf(named wire.TopicHeader, version int16) (*storage.Topic, error) {
 	if version >= firstTopicIDVersion {
 		if topic := b.store.TopicByID(named.ID); topic != nil {
 			return topic, nil
@@ -150,7 +150,7 @@ func withLogStart(err error, log *storage.Log, result *wire.ProduceResult) error
 	return err
 }
 
-func (p *production) fail(err error, topic wire.Topic, result *wire.ProduceResult) {
+func (p *production) fail(err error, topic wire.TopicHeader, result *wire.ProduceResult) {
 	result.Error = codeOf(err)
 	if p.failures++; p.failures <= maxProduceMessages {
 		result.Message = messageOf(err)

@@ -5,13 +5,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
 // alterConfigs replaces all that was set while running, as Kafka does: a setting
 // that the request leaves out is deleted. kafka-configs used it before Kafka 4.
-func (p *plane) alterConfigs(call *handlers.Call, request *kmsg.AlterConfigsRequest) kmsg.Response {
+func (p *Plane) alterConfigs(call *dispatch.Call, request *kmsg.AlterConfigsRequest) kmsg.Response {
 	response := kmsg.NewPtrAlterConfigsResponse()
 	for _, resource := range request.Resources {
 		result := kmsg.AlterConfigsResponseResource{ResourceType: resource.ResourceType, ResourceName: resource.ResourceName}
@@ -21,7 +21,7 @@ func (p *plane) alterConfigs(call *handlers.Call, request *kmsg.AlterConfigsRequ
 	return response
 }
 
-func (p *plane) replace(call *handlers.Call, resource kmsg.AlterConfigsRequestResource, validateOnly bool) *wire.Error {
+func (p *Plane) replace(call *dispatch.Call, resource kmsg.AlterConfigsRequestResource, validateOnly bool) *wire.Error {
 	if fault := p.admit(call, resource.ResourceType, resource.ResourceName); fault != nil {
 		return fault
 	}
@@ -32,8 +32,8 @@ func (p *plane) replace(call *handlers.Call, resource kmsg.AlterConfigsRequestRe
 		}
 		changes = append(changes, Change{Name: entry.Name, Value: *entry.Value})
 	}
-	for _, setting := range p.Settings.Describe() {
-		if setting.Source == Dynamic && !slices.ContainsFunc(changes, func(change Change) bool { return change.Name == setting.Name }) {
+	for _, setting := range p.config.Describe() {
+		if setting.Source == SourceDynamic && !slices.ContainsFunc(changes, func(change Change) bool { return change.Name == setting.Name }) {
 			changes = append(changes, Change{Name: setting.Name, Delete: true})
 		}
 	}

@@ -7,6 +7,7 @@
 package control
 
 import (
+	"errors"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -16,6 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
+	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -28,9 +31,9 @@ type Source int
 
 // The sources of a value.
 const (
-	Default Source = iota
-	Static         // a file, a variable or a flag
-	Dynamic        // the control plane
+	SourceDefault Source = iota
+	SourceStatic         // a file, a variable or a flag
+	SourceDynamic        // the control plane
 )
 
 // Setting is one setting and its value now.
@@ -47,17 +50,14 @@ type Change struct {
 	Delete      bool
 }
 
-// Settings is the running server's settings. Its methods are called on a worker.
-type Settings interface {
-	Describe() []Setting
-	// Alter applies all of the changes or none, and with validateOnly none. The
-	// error's text goes to the client and the log.
-	Alter(changes []Change, validateOnly bool) error
-}
-
 // Config is what the control plane answers from.
 type Config struct {
-	Settings  Settings
+	// Describe returns the running server's settings. It is called on a worker.
+	Describe func() []Setting
+	// Alter applies all of the changes or none, and with validateOnly none. It is
+	// called on a worker. The error's text goes to the client and the log.
+	Alter func(changes []Change, validateOnly bool) error
+
 	NodeID    int32
 	ClusterID string
 	// SuperUsers returns principals such as "User:admin". It may be nil.
@@ -65,33 +65,44 @@ type Config struct {
 	Logger     zerolog.Logger
 }
 
-type plane struct {
-	Config
+// Plane answers the requests of control-plane listeners.
+type Plane struct {
+	config         Config
+	table          *dispatch.Table
 	strangerLogger zerolog.Logger
 }
 
-// New returns the dispatch table of the control plane.
-func New(config Config) *handlers.Table {
-	plane := &plane{
-		Config:         config,
+// New returns a control plane. It holds nothing that needs closing.
+func New(config Config) (*Plane, error) {
+	if config.Describe == nil || config.Alter == nil {
+		return nil, errors.New("the control plane needs both Describe and Alter")
+	}
+	table := dispatch.NewTable()
+	plane := &Plane{
+		config:         config,
+		table:          table,
 		strangerLogger: config.Logger.Sample(&zerolog.BurstSampler{Burst: maxStrangerLinesPerSecond, Period: time.Second}),
 	}
-	table := handlers.NewTable()
-	handlers.Handle(table, plane.metadata)
-	handlers.Handle(table, plane.describeCluster)
-	handlers.Handle(table, plane.describeConfigs)
-	handlers.Handle(table, plane.alterConfigs)
-	handlers.Handle(table, plane.incrementalAlterConfigs)
-	return table
+	dispatch.Handle(table, plane.metadata)
+	dispatch.Handle(table, plane.describeCluster)
+	dispatch.Handle(table, plane.describeConfigs)
+	dispatch.Handle(table, plane.alterConfigs)
+	dispatch.Handle(table, plane.incrementalAlterConfigs)
+	return plane, nil
+}
+
+// Sessions returns the reactor.ListenerConfig.NewSession of one listener.
+func (p *Plane) Sessions(listener *handlers.Listener) func(*reactor.Peer) reactor.Session {
+	return p.table.Sessions(listener)
 }
 
 // admit decides whether the caller may see or change a resource. The empty name,
 // which in Kafka is the default for all brokers, is this server too.
-func (p *plane) admit(call *handlers.Call, kind kmsg.ConfigResourceType, name string) *wire.Error {
-	nodeID := strconv.Itoa(int(p.NodeID))
+func (p *Plane) admit(call *dispatch.Call, kind kmsg.ConfigResourceType, name string) *wire.Error {
+	nodeID := strconv.Itoa(int(p.config.NodeID))
 	principal, peer := call.Principal(), call.Peer().Remote()
 	switch {
-	case !onLoopback(peer, call.Peer().Local()) && (p.SuperUsers == nil || !slices.Contains(p.SuperUsers(), principal)):
+	case !onLoopback(peer, call.Peer().Local()) && (p.config.SuperUsers == nil || !slices.Contains(p.config.SuperUsers(), principal)):
 		p.strangerLogger.Warn().Str("principal", principal).Stringer("peer", peer).Stringer("api", call.Header.Key).
 			Msg("refused a control-plane client that is neither on loopback nor in super.users")
 		return &wire.Error{Code: wire.ClusterAuthorizationFailed, Message: principal + " is neither on loopback nor in super.users"}

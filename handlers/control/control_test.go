@@ -29,10 +29,10 @@ type settings struct {
 
 func (*settings) Describe() []control.Setting {
 	return []control.Setting{
-		{Name: "num.io.threads", Value: "8", Source: control.Dynamic, Documentation: "Workers."},
-		{Name: "max.connections", Value: "100", Source: control.Static},
+		{Name: "num.io.threads", Value: "8", Source: control.SourceDynamic, Documentation: "Workers."},
+		{Name: "max.connections", Value: "100", Source: control.SourceStatic},
 		{Name: "log.dirs", Value: "./data", ReadOnly: true},
-		{Name: "ssl.key.password", Value: "old-secret", Source: control.Static, Sensitive: true},
+		{Name: "ssl.key.password", Value: "old-secret", Source: control.SourceStatic, Sensitive: true},
 	}
 }
 
@@ -60,12 +60,16 @@ type plane struct {
 // lets a test on loopback come from elsewhere.
 func start(t *testing.T, listener *handlers.Listener) *plane {
 	plane := new(plane)
-	table := control.New(control.Config{
-		Settings: &plane.settings, NodeID: 7, ClusterID: "cluster", Logger: zerolog.New(&plane.audit).Level(zerolog.WarnLevel),
+	answering, err := control.New(control.Config{
+		Describe: plane.settings.Describe, Alter: plane.settings.Alter,
+		NodeID: 7, ClusterID: "cluster", Logger: zerolog.New(&plane.audit).Level(zerolog.WarnLevel),
 		SuperUsers: func() []string { return []string{"User:admin"} },
 	})
+	if err != nil {
+		t.Fatal(err)
+	}
 	plane.Server = testserver.Start(t, reactor.ListenerConfig{
-		NewSession: table.Sessions(listener), TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
+		NewSession: answering.Sessions(listener), TrustedProxies: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
 	})
 	return plane
 }

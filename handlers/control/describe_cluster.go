@@ -3,12 +3,12 @@ package control
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
 // describeCluster agrees with metadata.
-func (p *plane) describeCluster(call *handlers.Call, request *kmsg.DescribeClusterRequest) kmsg.Response {
+func (p *Plane) describeCluster(call *dispatch.Call, request *kmsg.DescribeClusterRequest) kmsg.Response {
 	const brokerEndpoints = 1
 	response := kmsg.NewPtrDescribeClusterResponse()
 	if request.Version >= 1 && request.EndpointType != brokerEndpoints {
@@ -17,7 +17,7 @@ func (p *plane) describeCluster(call *handlers.Call, request *kmsg.DescribeClust
 		return response
 	}
 	host, port := call.Listener().Advertised(call.Peer())
-	response.Brokers = []kmsg.DescribeClusterResponseBroker{{NodeID: p.NodeID, Host: host, Port: port}}
-	response.ClusterID, response.ControllerID = p.ClusterID, p.NodeID
+	response.Brokers = []kmsg.DescribeClusterResponseBroker{{NodeID: p.config.NodeID, Host: host, Port: port}}
+	response.ClusterID, response.ControllerID = p.config.ClusterID, p.config.NodeID
 	return response
 }

@@ -5,12 +5,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
 // describeConfigs lists the settings. Every value has the type string.
-func (p *plane) describeConfigs(call *handlers.Call, request *kmsg.DescribeConfigsRequest) kmsg.Response {
+func (p *Plane) describeConfigs(call *dispatch.Call, request *kmsg.DescribeConfigsRequest) kmsg.Response {
 	response := kmsg.NewPtrDescribeConfigsResponse()
 	described := make(map[string]bool) // a few bytes must not buy the whole list many times
 	for _, resource := range request.Resources {
@@ -28,17 +28,17 @@ func (p *plane) describeConfigs(call *handlers.Call, request *kmsg.DescribeConfi
 	return response
 }
 
-func (p *plane) describe(request *kmsg.DescribeConfigsRequest, resource kmsg.DescribeConfigsRequestResource) (entries []kmsg.DescribeConfigsResponseResourceConfig) {
-	for _, setting := range p.Settings.Describe() {
+func (p *Plane) describe(request *kmsg.DescribeConfigsRequest, resource kmsg.DescribeConfigsRequestResource) (entries []kmsg.DescribeConfigsResponseResourceConfig) {
+	for _, setting := range p.config.Describe() {
 		if len(resource.ConfigNames) > 0 && !slices.Contains(resource.ConfigNames, setting.Name) {
 			continue
 		}
 		entry := kmsg.DescribeConfigsResponseResourceConfig{
 			Name: setting.Name, Value: &setting.Value, ReadOnly: setting.ReadOnly, IsSensitive: setting.Sensitive,
-			IsDefault: setting.Source == Default, Source: setting.Source.inKafka(), ConfigType: kmsg.ConfigTypeString,
+			IsDefault: setting.Source == SourceDefault, Source: setting.Source.inKafka(), ConfigType: kmsg.ConfigTypeString,
 		}
 		if resource.ResourceName == "" { // the default broker has only what was set while running
-			if setting.Source != Dynamic {
+			if setting.Source != SourceDynamic {
 				continue
 			}
 			entry.Source = kmsg.ConfigSourceDynamicDefaultBrokerConfig
@@ -59,9 +59,9 @@ func (p *plane) describe(request *kmsg.DescribeConfigsRequest, resource kmsg.Des
 
 func (s Source) inKafka() kmsg.ConfigSource {
 	switch s {
-	case Dynamic:
+	case SourceDynamic:
 		return kmsg.ConfigSourceDynamicBrokerConfig
-	case Static:
+	case SourceStatic:
 		return kmsg.ConfigSourceStaticBrokerConfig
 	default:
 		return kmsg.ConfigSourceDefaultConfig

@@ -3,13 +3,13 @@ package control
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
 // incrementalAlterConfigs sets and deletes settings. Unlike Kafka it refuses to
 // append to a list or subtract from one, which kafka-configs never asks for.
-func (p *plane) incrementalAlterConfigs(call *handlers.Call, request *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
+func (p *Plane) incrementalAlterConfigs(call *dispatch.Call, request *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
 	response := kmsg.NewPtrIncrementalAlterConfigsResponse()
 	for _, resource := range request.Resources {
 		result := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: resource.ResourceType, ResourceName: resource.ResourceName}
@@ -19,7 +19,7 @@ func (p *plane) incrementalAlterConfigs(call *handlers.Call, request *kmsg.Incre
 	return response
 }
 
-func (p *plane) alterIncrementally(call *handlers.Call, resource kmsg.IncrementalAlterConfigsRequestResource, validateOnly bool) *wire.Error {
+func (p *Plane) alterIncrementally(call *dispatch.Call, resource kmsg.IncrementalAlterConfigsRequestResource, validateOnly bool) *wire.Error {
 	if fault := p.admit(call, resource.ResourceType, resource.ResourceName); fault != nil {
 		return fault
 	}

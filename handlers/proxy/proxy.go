@@ -20,6 +20,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/front"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/relay"
@@ -76,7 +77,7 @@ func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, er
 		return nil, netip.AddrPort{}, err
 	}
 	f := &front.Front{
-		Kafka: listener.Kafka, Cluster: p.cluster,
+		Kafka: listener.Kafka, Metrics: (*metrics.Listener)(listener.Kafka.Metrics), Cluster: p.cluster,
 		Logger: p.config.Logger.With().Str("listener", listener.Kafka.Name).Logger(),
 	}
 	shared := &relay.Config{

@@ -12,8 +12,9 @@ import (
 
 // A Call is a request whose bodies the caller encodes and decodes. [Conn.Request] is simpler, and allocates more.
 type Call struct {
-	// Key is the API, and MinVersion to MaxVersion are the versions that Encode can write.
-	Key, MinVersion, MaxVersion int16
+	Key wire.APIKey
+	// MinVersion to MaxVersion are the versions that Encode can write.
+	MinVersion, MaxVersion int16
 	// Encode appends the body, at the highest version that the broker shares. It runs at most once, just before the
 	// request is written.
 	Encode func(dst []byte, version int16) []byte
@@ -35,7 +36,7 @@ func (c *Conn) Request(request kmsg.Request, done func(kmsg.Response, error)) {
 }
 
 func (c *Conn) callFor(request kmsg.Request, done func(kmsg.Response, error)) Call {
-	call := Call{Key: request.Key(), MaxVersion: request.MaxVersion(), Wait: allowedWait(request)}
+	call := Call{Key: wire.APIKey(request.Key()), MaxVersion: request.MaxVersion(), Wait: allowedWait(request)}
 	stated := request.GetVersion()
 	if stated > 0 {
 		call.MaxVersion = min(stated, call.MaxVersion)

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/headgate-kafka/headgate/reactor"
-	"github.com/headgate-kafka/headgate/wire"
 )
 
 // maxIdle is how long an unused connection is kept. It is under the ten minutes after which a broker hangs up, so
@@ -147,8 +146,8 @@ func (c *Conn) write(request pending, now time.Time) {
 		request.Done(0, nil, ErrClosed)
 		return
 	}
-	key := wire.APIKey(request.Key)
-	theirs, served := c.socket.versions[request.Key]
+	key := request.Key
+	theirs, served := c.socket.versions[key]
 	request.version = min(request.MaxVersion, theirs.Max)
 	switch {
 	case !served:
@@ -258,7 +257,7 @@ func (c *Conn) expire() {
 	for c.unsent.size > 0 && !now.Before(c.unsent.at(0).deadline) {
 		request := c.unsent.pop()
 		c.ending.push(failed{request.Done,
-			c.errorf("%w: %v was not sent within %v", ErrTimeout, wire.APIKey(request.Key), c.config.UnsentTimeout)})
+			c.errorf("%w: %v was not sent within %v", ErrTimeout, request.Key, c.config.UnsentTimeout)})
 	}
 	c.advance()
 }

@@ -31,11 +31,11 @@ func (s *socket) askVersions(version int16) {
 	s.stage, s.asked = negotiating, version
 	request := kmsg.ApiVersionsRequest{Version: s.asked, ClientSoftwareName: "headgate", ClientSoftwareVersion: "1"}
 	s.frame = nil // a broker that answers before it has read must not make us change bytes still being written
-	s.versionsID = s.writeFrame(request.Key(), s.asked, func(dst []byte, _ int16) []byte { return request.AppendTo(dst) })
+	s.versionsID = s.writeFrame(wire.APIVersions, s.asked, func(dst []byte, _ int16) []byte { return request.AppendTo(dst) })
 }
 
 func (s *socket) receiveVersions(frame []byte) error {
-	body, err := responseBody(frame, int16(wire.APIVersions), s.asked, s.versionsID)
+	body, err := responseBody(frame, wire.APIVersions, s.asked, s.versionsID)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (s *socket) receiveVersions(frame []byte) error {
 }
 
 // readVersions returns the broker's versions or, if it does not know the version that was asked, a lower one to try.
-func readVersions(body []byte, asked int16) (versions map[int16]wire.VersionRange, retryWith int16, err error) {
+func readVersions(body []byte, asked int16) (versions map[wire.APIKey]wire.VersionRange, retryWith int16, err error) {
 	response := kmsg.ApiVersionsResponse{Version: asked}
 	if asked > 0 && len(body) >= 2 && wire.ErrorCode(binary.BigEndian.Uint16(body)) == wire.UnsupportedVersion {
 		response.Version = 0 // the refusal is in the one format that every client knows
@@ -75,9 +75,9 @@ func readVersions(body []byte, asked int16) (versions map[int16]wire.VersionRang
 	if err := wire.ErrorCode(response.ErrorCode).Err(); err != nil {
 		return nil, 0, fmt.Errorf("it refused ApiVersions: %w", err)
 	}
-	versions = make(map[int16]wire.VersionRange, len(response.ApiKeys))
+	versions = make(map[wire.APIKey]wire.VersionRange, len(response.ApiKeys))
 	for _, api := range response.ApiKeys {
-		versions[api.ApiKey] = wire.VersionRange{Min: api.MinVersion, Max: api.MaxVersion}
+		versions[wire.APIKey(api.ApiKey)] = wire.VersionRange{Min: api.MinVersion, Max: api.MaxVersion}
 	}
 	return versions, 0, nil
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-// LoginCorrelationID is the correlation id of every request that a [Login] makes. Like Kafka's own client, it comes
+// loginCorrelationID is the correlation id of every request that a [Login] makes. Like Kafka's own client, it comes
 // from the top of the range, which ordinary requests leave alone.
-const LoginCorrelationID int32 = math.MaxInt32
+const loginCorrelationID int32 = math.MaxInt32
 
 const (
 	// loginVersion is the version of SaslHandshake and SaslAuthenticate. It is the first to carry a session's
@@ -110,11 +110,11 @@ func (l *Login) RenewAfter() time.Duration {
 }
 
 func (l *Login) frame(request kmsg.Request) []byte {
-	return l.formatter.AppendRequest(nil, request, LoginCorrelationID)
+	return l.formatter.AppendRequest(nil, request, loginCorrelationID)
 }
 
 func (l *Login) nextToken(response []byte) ([]byte, error) {
-	if len(response) < 4 || int32(binary.BigEndian.Uint32(response)) != LoginCorrelationID {
+	if len(response) < 4 || int32(binary.BigEndian.Uint32(response)) != loginCorrelationID {
 		return nil, errors.New("the broker answered some other request")
 	}
 	var challenge string

@@ -118,7 +118,7 @@ func TestSessionIsRenewedBetweenRequests(t *testing.T) {
 
 func loginResponse(response kmsg.Response) []byte {
 	response.SetVersion(loginVersion)
-	return wire.AppendResponse(nil, LoginCorrelationID, response)
+	return wire.AppendResponse(nil, loginCorrelationID, response)
 }
 
 // beginScram returns a login that awaits the server's first message, and its nonce.

@@ -14,7 +14,7 @@ const (
 	// keptFrameBytes is the largest encoding buffer that a socket keeps between requests.
 	keptFrameBytes = 8 << 20
 	// correlationIDs is how many ids ordinary requests use. Kafka keeps the eight above them for SASL.
-	correlationIDs = LoginCorrelationID - 7
+	correlationIDs = loginCorrelationID - 7
 )
 
 // A stage is how far a socket has come. It goes through them in order, skipping loggingIn without credentials, and
@@ -36,7 +36,7 @@ type socket struct {
 	stage stage
 
 	handshake
-	versions map[int16]wire.VersionRange
+	versions map[wire.APIKey]wire.VersionRange
 
 	clientID      []byte
 	frame         []byte // the newest request; the reactor borrows it until it has been written
@@ -75,9 +75,9 @@ func (s *socket) write(request pending, now time.Time) {
 	}
 }
 
-func (s *socket) writeFrame(key, version int16, encode func([]byte, int16) []byte) (correlationID int32) {
+func (s *socket) writeFrame(key wire.APIKey, version int16, encode func([]byte, int16) []byte) (correlationID int32) {
 	s.correlationID = (s.correlationID + 1) % correlationIDs
-	header := wire.RequestHeader{Key: wire.APIKey(key), Version: version, CorrelationID: s.correlationID, ClientID: s.clientID}
+	header := wire.RequestHeader{Key: key, Version: version, CorrelationID: s.correlationID, ClientID: s.clientID}
 	frame, start := wire.BeginFrame(s.frame[:0])
 	frame = encode(header.AppendTo(frame), version)
 	wire.EndFrame(frame, start)
@@ -122,7 +122,7 @@ func (s *socket) overdue() error {
 	case s.inFlight.size > 0:
 		oldest := s.inFlight.at(0)
 		return fmt.Errorf("%w: %w after %v awaiting the response to %v",
-			ErrDisconnected, ErrTimeout, config.RequestTimeout+oldest.Wait, wire.APIKey(oldest.Key))
+			ErrDisconnected, ErrTimeout, config.RequestTimeout+oldest.Wait, oldest.Key)
 	case s.unwritten.Done != nil:
 		return fmt.Errorf("%w: %w after %v writing a request", ErrDisconnected, ErrTimeout, config.RequestTimeout)
 	}
@@ -172,10 +172,10 @@ func (s *socket) receiveFrame(frame []byte) error {
 	return nil
 }
 
-func responseBody(frame []byte, key, version int16, correlationID int32) ([]byte, error) {
-	got, body, err := wire.ReadResponseHeader(frame, wire.APIKey(key), version)
+func responseBody(frame []byte, key wire.APIKey, version int16, correlationID int32) ([]byte, error) {
+	got, body, err := wire.ReadResponseHeader(frame, key, version)
 	if err != nil {
-		return nil, fmt.Errorf("malformed %v response: %w", wire.APIKey(key), err)
+		return nil, fmt.Errorf("malformed %v response: %w", key, err)
 	}
 	if got != correlationID {
 		return nil, fmt.Errorf("it sent correlation id %d where %d was due", got, correlationID)

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"strings"
@@ -15,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/reactor"
@@ -74,7 +74,7 @@ type Server struct {
 func Start(t testing.TB, config reactor.ListenerConfig) *Server {
 	t.Helper()
 	log := new(Log)
-	server, err := reactor.New(reactor.Config{Loops: 4, Workers: 8, Logger: zerolog.New(log)})
+	server, err := reactor.New(reactor.Config{Loops: 4, Workers: 8, Logger: slog.New(slog.NewJSONHandler(log, nil))})
 	check(t, err)
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), Patience)

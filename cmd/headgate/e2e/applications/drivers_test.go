@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/headgate-kafka/headgate/bench/kafka"
-	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/clients"
+	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/clients"
 )
 
 // A driver turns the common arguments, which doc.go gives, into one client's command.

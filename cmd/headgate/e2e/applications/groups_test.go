@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/clients"
+	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/clients"
 )
 
 func TestClientsRebalanceAndResumeAcrossRestarts(t *testing.T) {

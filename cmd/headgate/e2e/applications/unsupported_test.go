@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/headgate-kafka/headgate/bench/kafka"
-	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/clients"
+	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/clients"
 )
 
 // What the embedded broker lacks must give a client an error that says so.

@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/bench/kafka"
-	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/clients"
+	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/clients"
 	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
 	"github.com/headgate-kafka/headgate/wire"
 )

@@ -94,7 +94,7 @@ func (s *server) apply(was, next *snapshot, commits ...func()) error {
 		s.control.SetLimits(controlLimits(next.config))
 	}
 	for _, options := range next.config.Listeners {
-		next.listeners[options.Name].network.SetLimits(options.Reactor.MaxConnections, options.Reactor.MaxConnectionRate)
+		next.listeners[options.Name].network.SetLimits(options.Reactor.Limits)
 	}
 	for _, l := range opened {
 		l.network.Start()

@@ -25,35 +25,36 @@ func (s *server) startControlPlane(config *settings.Config, l *listener) (err er
 	s.control, err = reactor.New(reactor.Config{
 		Loops: 1, Workers: 1, QueuedRequests: controlQueuedRequests,
 		RequestMemoryBytes: controlMemoryBytes, ResponseMemoryBytes: controlMemoryBytes, MaxFrameBytes: controlMaxFrameBytes,
-		FrameStallTimeout: config.Reactor.FrameStallTimeout, Limits: controlLimits(config), Logger: logger,
+		FrameStallTimeout: config.Reactor.FrameStallTimeout, Limits: controlLimits(config), Logger: reactorLogger(logger),
 	})
 	if err != nil {
 		return err
 	}
-	table := control.New(control.Config{
-		Settings: controlSettings{s}, NodeID: config.Broker.NodeID, ClusterID: controlClusterID, Logger: logger,
+	plane, err := control.New(control.Config{
+		Describe: s.describeSettings, Alter: s.alterSettings,
+		NodeID: config.Broker.NodeID, ClusterID: controlClusterID, Logger: logger,
 		SuperUsers: func() []string { return s.current.Load().config.SuperUsers },
 	})
+	if err != nil {
+		return err
+	}
 	l.kafka.Metrics = s.requests.Listener(l.options.Name)
-	if err := l.bind(s.control, table.Sessions(l.kafka)); err != nil {
+	if err := l.bind(s.control, plane.Sessions(l.kafka)); err != nil {
 		return err
 	}
 	l.network.Start()
 	return nil
 }
 
-// controlSettings shows the server's settings to the control plane's worker.
-type controlSettings struct{ server *server }
-
-func (c controlSettings) Describe() []control.Setting {
+func (s *server) describeSettings() []control.Setting {
 	var described []control.Setting
-	for _, entry := range c.server.current.Load().config.Entries() {
-		source := control.Static
+	for _, entry := range s.current.Load().config.Entries() {
+		source := control.SourceStatic
 		switch entry.Source {
 		case settings.FromDefault:
-			source = control.Default
+			source = control.SourceDefault
 		case settings.FromControlPlane:
-			source = control.Dynamic
+			source = control.SourceDynamic
 		}
 		described = append(described, control.Setting{
 			Name: entry.Key, Value: entry.Value, Documentation: entry.Help, Source: source, ReadOnly: !entry.Live,
@@ -62,14 +63,14 @@ func (c controlSettings) Describe() []control.Setting {
 	return described
 }
 
-func (c controlSettings) Alter(changes []control.Change, validateOnly bool) error {
+func (s *server) alterSettings(changes []control.Change, validateOnly bool) error {
 	overrides := make([]settings.Override, len(changes))
 	for i, change := range changes {
 		overrides[i] = settings.Override{Key: change.Name, Value: change.Value, Delete: change.Delete}
 	}
-	err := c.server.override(overrides, validateOnly)
+	err := s.override(overrides, validateOnly)
 	if err != nil && !validateOnly {
-		c.server.refused.Add(1)
+		s.refused.Add(1)
 	}
 	return err
 }

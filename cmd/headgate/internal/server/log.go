@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"io"
+	"log/slog"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,11 @@ func newLogger(output io.Writer, format string, stderr io.Writer) zerolog.Logger
 		output = zerolog.ConsoleWriter{Out: output, NoColor: !terminal || os.Getenv("NO_COLOR") != "", TimeFormat: time.TimeOnly}
 	}
 	return zerolog.New(output).With().Timestamp().Logger()
+}
+
+// reactorLogger adapts a logger for the reactor, which as a library takes the standard one.
+func reactorLogger(logger zerolog.Logger) *slog.Logger {
+	return slog.New(zerolog.NewSlogHandler(logger))
 }
 
 // logWriter keeps a full pipe from stopping the loops, which log too.

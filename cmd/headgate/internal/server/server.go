@@ -76,7 +76,7 @@ func (s *server) start(config *settings.Config) (err error) {
 	s.current.Store(&snapshot{config: config})
 
 	dataConfig := config.Reactor
-	dataConfig.Logger = s.logger
+	dataConfig.Logger = reactorLogger(s.logger)
 	if s.data, err = reactor.New(dataConfig); err != nil {
 		return err
 	}

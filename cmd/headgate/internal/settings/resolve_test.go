@@ -206,8 +206,8 @@ func TestListenersInheritUnlessPrefixed(t *testing.T) {
 	if in.Reactor.Backlog != 10 || sasl.Reactor.Backlog != 20 {
 		t.Errorf("backlogs are %d and %d", in.Reactor.Backlog, sasl.Reactor.Backlog)
 	}
-	if all := config.Reactor.Limits.MaxConnections; all != 100 || in.Reactor.MaxConnections != 5 || sasl.Reactor.MaxConnections != 0 {
-		t.Errorf("limits are %d, %d and %d", all, in.Reactor.MaxConnections, sasl.Reactor.MaxConnections)
+	if all := config.Reactor.Limits.MaxConnections; all != 100 || in.Reactor.Limits.MaxConnections != 5 || sasl.Reactor.Limits.MaxConnections != 0 {
+		t.Errorf("limits are %d, %d and %d", all, in.Reactor.Limits.MaxConnections, sasl.Reactor.Limits.MaxConnections)
 	}
 	if in.Advertised.Host != "127.0.0.1" || sasl.Advertised.Address() != "kafka.example.com:443" {
 		t.Errorf("advertised are %v and %v", in.Advertised, sasl.Advertised)

@@ -226,10 +226,10 @@ func (c *Config) loginSettings(o *ListenerOptions) []setting {
 func (c *Config) connectionSettings(o *ListenerOptions) []setting {
 	limits := &c.Reactor.Limits
 	return []setting{{
-		key: "max.connections", value: limit(&limits.MaxConnections), listenerValue: limit(&o.Reactor.MaxConnections), change: live,
+		key: "max.connections", value: limit(&limits.MaxConnections), listenerValue: limit(&o.Reactor.Limits.MaxConnections), change: live,
 		help: "Connections on all data listeners together; with a listener's prefix, on that listener. Further clients wait in the backlog.",
 	}, {
-		key: "max.connection.creation.rate", value: limit(&limits.MaxConnectionRate), listenerValue: limit(&o.Reactor.MaxConnectionRate), change: live,
+		key: "max.connection.creation.rate", value: limit(&limits.MaxConnectionRate), listenerValue: limit(&o.Reactor.Limits.MaxConnectionRate), change: live,
 		help: "New connections per second on all data listeners together; with a listener's prefix, on that listener. Further clients wait.",
 	}, {
 		key: "max.connections.per.ip", value: bind(&limits.MaxConnectionsPerAddress, "number", parseAddressLimit, formatAddressLimit), change: live,

@@ -8,9 +8,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/wire"
-	"github.com/headgate-kafka/headgate/wire/rewrite"
 )
 
 // answer is a reply that Headgate makes itself. It is always a refusal or part
@@ -58,7 +58,7 @@ func (r *relay) deliver(made answer) {
 		r.client.WriteOwned(withPrefix(len(made.reply), made.reply))
 	}
 	if made.loggedIn {
-		r.client.Peer().LoggedIn()
+		r.client.Peer().MarkLoggedIn()
 	}
 	if made.err != nil {
 		r.refuse(made.err)
@@ -79,7 +79,7 @@ func (r *relay) deny(frame []byte) answer {
 		return answer{err: fmt.Errorf("malformed %v request: %w", header.Key, err)}
 	}
 	r.config.Counters.Denied.Add(1)
-	reply, err := handlers.AppendDenial(nil, header, body)
+	reply, err := dispatch.AppendDenial(nil, header, body)
 	if err != nil {
 		return answer{err: err}
 	}

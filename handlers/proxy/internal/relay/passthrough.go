@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -10,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -45,9 +44,7 @@ func (r *relay) refuseBeforeLogin(cause error) verdict {
 	return r.refuse(cause)
 }
 
-func (r *relay) loginFrameBytes() int {
-	return cmp.Or(r.config.Front.Kafka.SASL.MaxFrameBytes, handlers.DefaultLoginFrameBytes)
-}
+func (r *relay) loginFrameBytes() int { return dispatch.LoginFrameBytes(r.config.Front.Kafka.SASL) }
 
 func (r *relay) judgeSASL(next frame, head request) verdict {
 	switch {
@@ -108,7 +105,7 @@ func (r *relay) loginAnswered(asked request, response []byte) {
 func (r *relay) tokenAccepted() {
 	if r.passthrough.repliesLeft--; r.passthrough.repliesLeft == 0 {
 		r.passthrough.loggedIn = true
-		r.client.Peer().LoggedIn()
+		r.client.Peer().MarkLoggedIn()
 	}
 }
 

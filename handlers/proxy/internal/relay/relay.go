@@ -20,12 +20,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/front"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire/client"
-	"github.com/headgate-kafka/headgate/wire/rewrite"
 )
 
 // prefixBytes is the size of the length that precedes each frame.
@@ -84,7 +84,7 @@ type relay struct {
 	upstreamLogin *upstreamLogin
 	renewAt       time.Duration // by clock; zero if our login does not expire
 
-	login       *handlers.Login // the client's, where Headgate checks it
+	login       *dispatch.Login // the client's, where Headgate checks it
 	passthrough passthrough     // the client's, where the broker does
 	heldAnswer  *answer         // a refusal that waits out its delay
 
@@ -101,10 +101,10 @@ type (
 func (c *Config) Accept(conn *reactor.Conn) reactor.Protocol {
 	r := &relay{config: c, client: conn}
 	if c.Credentials != nil {
-		r.login = handlers.NewLogin(c.Front.Kafka)
+		r.login = dispatch.NewLogin(c.Front.Kafka)
 	}
 	if c.Front.Kafka.SASL == nil {
-		conn.Peer().LoggedIn()
+		conn.Peer().MarkLoggedIn()
 	}
 	var err error
 	if r.node, err = c.Front.Route(conn.Peer()); err != nil {

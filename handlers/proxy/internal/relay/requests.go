@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
-	"github.com/headgate-kafka/headgate/wire/rewrite"
 )
 
 // requestHeadBytes covers a request's key, version and correlation id.
@@ -183,9 +183,9 @@ func (r *relay) want(bytes int) verdict {
 
 // gather asks for the rest of a request that has to be seen whole.
 func (r *relay) gather(next frame, key wire.APIKey) verdict {
-	if key != wire.Produce && next.size > handlers.MaxControlFrameBytes {
+	if key != wire.Produce && next.size > dispatch.MaxControlFrameBytes {
 		return r.refuse(fmt.Errorf("a request of %d bytes is over the limit of %d for one that Headgate must read",
-			next.size, handlers.MaxControlFrameBytes))
+			next.size, dispatch.MaxControlFrameBytes))
 	}
 	return r.want(prefixBytes + next.size)
 }
@@ -193,6 +193,6 @@ func (r *relay) gather(next frame, key wire.APIKey) verdict {
 // count records a request that has no time at the broker.
 func (r *relay) count(head request) {
 	if head.key != bareToken {
-		r.config.Front.Kafka.Metrics.Count(r.client.LoopID(), head.key, head.version)
+		r.config.Front.Metrics.Count(r.client.LoopID(), head.key, head.version)
 	}
 }

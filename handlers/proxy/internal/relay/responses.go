@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
-	"github.com/headgate-kafka/headgate/wire/rewrite"
 )
 
 const (
@@ -209,7 +209,7 @@ func (r *relay) answered(asked request, now time.Duration) {
 	if asked.key != wire.APIVersions {
 		r.passthrough.served = true
 	}
-	r.config.Front.Kafka.Metrics.Relayed(r.client.LoopID(), asked.key, asked.version, now-asked.sent)
+	r.config.Front.Metrics.Relayed(r.client.LoopID(), asked.key, asked.version, now-asked.sent)
 }
 
 // succeeded reads the error code with which an ApiVersions response begins.

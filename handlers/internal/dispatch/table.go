@@ -1,4 +1,4 @@
-package handlers
+package dispatch
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -42,14 +43,14 @@ func NewTable() *Table {
 }
 
 // Raw registers a handler that reads the body itself, and ends the request now
-// or later. The API is served in the versions of [wire.APIKey.Served]. Raw
+// or later. The API is served in the versions of [Served]. Raw
 // panics if there are none, or if the API has a handler already.
 func (t *Table) Raw(key wire.APIKey, handle func(*Call)) {
-	if _, ok := key.Served(); !ok {
-		panic(fmt.Sprintf("handlers: wire lists no served versions of %v", key))
+	if _, ok := Served(key); !ok {
+		panic(fmt.Sprintf("dispatch: no version of %v is served", key))
 	}
 	if t.handlers[key] != nil {
-		panic(fmt.Sprintf("handlers: %v is registered twice", key))
+		panic(fmt.Sprintf("dispatch: %v is registered twice", key))
 	}
 	t.handlers[key] = handle
 }
@@ -79,11 +80,11 @@ func Handle[Message any, Request interface {
 
 // Sessions returns the NewSession function of a reactor listener that this
 // table answers.
-func (t *Table) Sessions(listener *Listener) func(*reactor.Peer) reactor.Session {
+func (t *Table) Sessions(listener *handlers.Listener) func(*reactor.Peer) reactor.Session {
 	return func(peer *reactor.Peer) reactor.Session {
 		login := NewLogin(listener)
 		if login == nil {
-			peer.LoggedIn()
+			peer.MarkLoggedIn()
 		}
 		return &session{table: t, listener: listener, peer: peer, login: login}
 	}

@@ -1,4 +1,4 @@
-package handlers
+package dispatch
 
 import (
 	"crypto/x509/pkix"
@@ -7,12 +7,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
-
-// Anonymous is the principal of a client that has not proved who it is.
-const Anonymous = principalPrefix + "ANONYMOUS"
 
 const principalPrefix = "User:"
 
@@ -28,22 +26,22 @@ type Call struct {
 }
 
 // Listener returns the listener on which the request arrived.
-func (c *Call) Listener() *Listener { return c.session.listener }
+func (c *Call) Listener() *handlers.Listener { return c.session.listener }
 
 // Principal names the client as Kafka does: "User:" and then its SASL user, or
-// else the subject of its verified certificate. Otherwise it is [Anonymous].
+// else the subject of its verified certificate. Otherwise it is [handlers.Anonymous].
 func (c *Call) Principal() string {
 	if login := c.session.login; login != nil {
 		return login.Principal()
 	}
 	state := c.session.peer.TLS()
 	if state == nil || len(state.VerifiedChains) == 0 {
-		return Anonymous
+		return handlers.Anonymous
 	}
 	// The parsed Subject would put the parts in Go's order, not the certificate's.
 	var subject pkix.RDNSequence
 	if _, err := asn1.Unmarshal(state.VerifiedChains[0][0].RawSubject, &subject); err != nil {
-		return Anonymous
+		return handlers.Anonymous
 	}
 	return principalPrefix + subject.String()
 }

@@ -1,4 +1,4 @@
-package handlers_test
+package dispatch_test
 
 import (
 	"os"
@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/handlers/internal/testserver"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -63,7 +64,7 @@ func TestEveryDeniableAPIGetsAnAuthorizationErrorInEveryVersion(t *testing.T) {
 			if request.SetVersion(version); key == wire.Produce {
 				request.(*kmsg.ProduceRequest).Acks = 1
 			}
-			reply, err := handlers.AppendDenial(nil, wire.RequestHeader{Key: key, Version: version, CorrelationID: 5}, request.AppendTo(nil))
+			reply, err := dispatch.AppendDenial(nil, wire.RequestHeader{Key: key, Version: version, CorrelationID: 5}, request.AppendTo(nil))
 			if err != nil {
 				t.Fatalf("%v v%d: %v", key, version, err)
 			}
@@ -87,7 +88,7 @@ func TestADeniedRequestThatIsHugeOrMalformedGetsNoAnswer(t *testing.T) {
 		"too large": (&kmsg.DeleteTopicsRequest{Version: 5, TopicNames: make([]string, 300_000)}).AppendTo(nil),
 		"bytes end": {9},
 	} {
-		if reply, err := handlers.AppendDenial(nil, header, body); err == nil || !strings.Contains(err.Error(), want) {
+		if reply, err := dispatch.AppendDenial(nil, header, body); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %d bytes and error %v, want %q", len(reply), err, want)
 		}
 	}
@@ -106,13 +107,13 @@ func TestParseDenyList(t *testing.T) {
 }
 
 func TestDeniedRequestsAreAnsweredInOrderAndNeverHandled(t *testing.T) {
-	table, parked := newTable(), make(chan handlers.Later, 1)
-	handlers.Handle(table, func(call *handlers.Call, _ *kmsg.HeartbeatRequest) kmsg.Response {
+	table, parked := newTable(), make(chan dispatch.Later, 1)
+	dispatch.Handle(table, func(call *dispatch.Call, _ *kmsg.HeartbeatRequest) kmsg.Response {
 		call.AllowNext()
 		parked <- call.Later()
 		return nil
 	})
-	handlers.Handle(table, func(*handlers.Call, *kmsg.DeleteTopicsRequest) kmsg.Response {
+	dispatch.Handle(table, func(*dispatch.Call, *kmsg.DeleteTopicsRequest) kmsg.Response {
 		t.Error("a denied request was handled")
 		return &kmsg.DeleteTopicsResponse{}
 	})
@@ -147,7 +148,7 @@ func TestDeniedRequestsAreAnsweredInOrderAndNeverHandled(t *testing.T) {
 }
 
 func TestTheManualListsEveryDeniableAPI(t *testing.T) {
-	manual, err := os.ReadFile("../docs/security.md")
+	manual, err := os.ReadFile("../../../docs/security.md")
 	if err != nil {
 		t.Fatal(err)
 	}

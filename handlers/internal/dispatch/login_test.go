@@ -1,4 +1,4 @@
-package handlers_test
+package dispatch_test
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"github.com/xdg-go/scram"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -35,7 +36,7 @@ func saslListener(t testing.TB, config handlers.SASL) *handlers.Listener {
 	return &handlers.Listener{SASL: &config}
 }
 
-func decodeReply[Response kmsg.Response](t *testing.T, step handlers.LoginStep, response Response) Response {
+func decodeReply[Response kmsg.Response](t *testing.T, step dispatch.LoginStep, response Response) Response {
 	t.Helper()
 	_, body, err := wire.ReadResponseHeader(step.Reply, wire.APIKey(response.Key()), response.GetVersion())
 	if err := cmp.Or(err, wire.Decode(response, body)); err != nil {
@@ -51,10 +52,10 @@ type attempt struct {
 }
 
 // run returns the last step. It checks the server's SCRAM signature.
-func (a attempt) run(t *testing.T, login *handlers.Login) handlers.LoginStep {
+func (a attempt) run(t *testing.T, login *dispatch.Login) dispatch.LoginStep {
 	t.Helper()
 	a.mechanism, a.user, a.password = cmp.Or(a.mechanism, "PLAIN"), cmp.Or(a.user, "alice"), cmp.Or(a.password, password)
-	send := func(frame []byte) handlers.LoginStep {
+	send := func(frame []byte) dispatch.LoginStep {
 		if err := login.Admit(len(frame)); err != nil || !login.Wants(frame) {
 			t.Fatalf("the login does not take %q: %v", frame, err)
 		}
@@ -103,7 +104,7 @@ var metadataFrame = frameOf(&kmsg.MetadataRequest{Version: 13})
 func TestEveryMechanismLogsInWithBothHandshakes(t *testing.T) {
 	listener := saslListener(t, handlers.SASL{})
 	for attempt := range everyAttempt {
-		login := handlers.NewLogin(listener)
+		login := dispatch.NewLogin(listener)
 		if login.Done() || login.Principal() != handlers.Anonymous {
 			t.Fatal("logged in from the start")
 		}
@@ -117,10 +118,10 @@ func TestEveryMechanismLogsInWithBothHandshakes(t *testing.T) {
 func TestAnUnknownUserLooksLikeAWrongPassword(t *testing.T) {
 	listener := saslListener(t, handlers.SASL{})
 	for attempt := range everyAttempt {
-		var steps []handlers.LoginStep
+		var steps []dispatch.LoginStep
 		for _, user := range []string{"alice", "mallory"} {
 			attempt.user, attempt.password = user, "wrong-secret"
-			login := handlers.NewLogin(listener)
+			login := dispatch.NewLogin(listener)
 			step := attempt.run(t, login)
 			if step.Err == nil || step.LoggedIn || step.Delay != failureDelay || login.Done() || !login.Wants(metadataFrame) {
 				t.Fatalf("%+v: %+v", attempt, step)
@@ -148,7 +149,7 @@ func TestAnUnknownUserLooksLikeAWrongPassword(t *testing.T) {
 func TestNothingButOneApiVersionsIsServedBeforeLogin(t *testing.T) {
 	listener := saslListener(t, handlers.SASL{})
 	for key := range wire.MaxAPIKey + 1 {
-		login, frame := handlers.NewLogin(listener), frameOf(kmsg.RequestForKey(int16(key)))
+		login, frame := dispatch.NewLogin(listener), frameOf(kmsg.RequestForKey(int16(key)))
 		if key == wire.APIVersions {
 			if login.Wants(frame) {
 				t.Error("the first ApiVersions is refused")
@@ -170,7 +171,7 @@ func TestNothingButOneApiVersionsIsServedBeforeLogin(t *testing.T) {
 func TestAMechanismThatIsNotEnabledGetsTheList(t *testing.T) {
 	listener := saslListener(t, handlers.SASL{Mechanisms: []string{"SCRAM-SHA-512"}})
 	for _, mechanism := range []string{"PLAIN", "GSSAPI"} {
-		step := attempt{handshake: 1, mechanism: mechanism}.run(t, handlers.NewLogin(listener))
+		step := attempt{handshake: 1, mechanism: mechanism}.run(t, dispatch.NewLogin(listener))
 		response := decodeReply(t, step, &kmsg.SASLHandshakeResponse{Version: 1})
 		if step.Err == nil || response.ErrorCode != int16(wire.UnsupportedSASLMechanism) || !slices.Equal(response.SupportedMechanisms, []string{"SCRAM-SHA-512"}) {
 			t.Errorf("%s: %+v, %v", mechanism, response, step.Err)
@@ -179,7 +180,7 @@ func TestAMechanismThatIsNotEnabledGetsTheList(t *testing.T) {
 }
 
 func TestAnotherAPIInPlaceOfATokenIsAnIllegalState(t *testing.T) {
-	login := handlers.NewLogin(saslListener(t, handlers.SASL{}))
+	login := dispatch.NewLogin(saslListener(t, handlers.SASL{}))
 	login.Step(frameOf(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}))
 	step := login.Step(metadataFrame)
 	if response := decodeReply(t, step, &kmsg.MetadataResponse{Version: 13}); step.Err == nil || response.ErrorCode != int16(wire.IllegalSASLState) {
@@ -188,7 +189,7 @@ func TestAnotherAPIInPlaceOfATokenIsAnIllegalState(t *testing.T) {
 }
 
 func TestFramesAreSmallBeforeLogin(t *testing.T) {
-	login := handlers.NewLogin(saslListener(t, handlers.SASL{MaxFrameBytes: 100}))
+	login := dispatch.NewLogin(saslListener(t, handlers.SASL{MaxFrameBytes: 100}))
 	if err := login.Admit(100); err != nil {
 		t.Error(err)
 	}
@@ -201,7 +202,7 @@ func TestASessionExpiresOnItsNextRequestWithBothHandshakes(t *testing.T) {
 	listener := saslListener(t, handlers.SASL{MaxSessionLifetime: time.Minute})
 	synctest.Test(t, func(t *testing.T) {
 		for attempt := range everyAttempt {
-			login := handlers.NewLogin(listener)
+			login := dispatch.NewLogin(listener)
 			attempt.run(t, login)
 			if time.Sleep(time.Minute); login.Wants(metadataFrame) {
 				t.Fatalf("%+v expired early", attempt)
@@ -220,7 +221,7 @@ func TestTheLifetimeIsSentAndRenewalExtendsIt(t *testing.T) {
 	listener := saslListener(t, handlers.SASL{MaxSessionLifetime: time.Minute, MechanismLifetimes: map[string]time.Duration{"SCRAM-SHA-256": time.Hour}})
 	synctest.Test(t, func(t *testing.T) {
 		for mechanism, lifetime := range map[string]time.Duration{"PLAIN": time.Minute, "SCRAM-SHA-256": time.Hour} {
-			login := handlers.NewLogin(listener)
+			login := dispatch.NewLogin(listener)
 			for _, pause := range []time.Duration{0, lifetime * 9 / 10, 2 * lifetime} { // an idle client renews late
 				time.Sleep(pause)
 				step := attempt{handshake: 1, mechanism: mechanism}.run(t, login)
@@ -236,7 +237,7 @@ func TestTheLifetimeIsSentAndRenewalExtendsIt(t *testing.T) {
 func TestARenewalMustProveTheSameUserInTheSameWay(t *testing.T) {
 	listener := saslListener(t, handlers.SASL{MaxSessionLifetime: time.Hour})
 	for _, renewal := range []attempt{{handshake: 1, user: "bob"}, {handshake: 1, mechanism: "SCRAM-SHA-256"}, {handshake: 1, password: "wrong"}} {
-		login := handlers.NewLogin(listener)
+		login := dispatch.NewLogin(listener)
 		attempt{handshake: 1}.run(t, login)
 		step := renewal.run(t, login)
 		if code := decodeReply(t, step, &kmsg.SASLAuthenticateResponse{Version: 2}).ErrorCode; step.Err == nil || code != int16(wire.SASLAuthenticationFailed) || login.Done() {
@@ -246,18 +247,18 @@ func TestARenewalMustProveTheSameUserInTheSameWay(t *testing.T) {
 }
 
 func TestStraySASLRequestsAfterLoginAreAnIllegalStateAndHarmless(t *testing.T) {
-	expectIllegalState := func(t *testing.T, what string, login *handlers.Login, step handlers.LoginStep) {
+	expectIllegalState := func(t *testing.T, what string, login *dispatch.Login, step dispatch.LoginStep) {
 		// Both responses begin with their error code.
 		if len(step.Reply) < 6 || step.Reply[5] != byte(wire.IllegalSASLState) || step.Err != nil || !login.Done() {
 			t.Errorf("%s: %+v", what, step)
 		}
 	}
-	login := handlers.NewLogin(saslListener(t, handlers.SASL{}))
+	login := dispatch.NewLogin(saslListener(t, handlers.SASL{}))
 	attempt{handshake: 1}.run(t, login)
 	expectIllegalState(t, "renewing a session without an end", login, attempt{handshake: 1}.run(t, login))
 	expectIllegalState(t, "a token", login, login.Step(frameOf(&kmsg.SASLAuthenticateRequest{})))
 
-	login = handlers.NewLogin(saslListener(t, handlers.SASL{MaxSessionLifetime: time.Hour}))
+	login = dispatch.NewLogin(saslListener(t, handlers.SASL{MaxSessionLifetime: time.Hour}))
 	synctest.Test(t, func(t *testing.T) {
 		attempt{handshake: 1}.run(t, login)
 		attempt{handshake: 1}.run(t, login)
@@ -291,7 +292,7 @@ func FuzzLoginNeedsThePassword(f *testing.F) {
 		f.Add(frameOf(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanism}), frameOf(&kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("\x00alice\x00guess")}), metadataFrame)
 	}
 	f.Fuzz(func(t *testing.T, first, second, third []byte) {
-		login := handlers.NewLogin(listener)
+		login := dispatch.NewLogin(listener)
 		for _, frame := range [][]byte{first, second, third} {
 			if login.Wants(frame) && login.Step(frame).LoggedIn || login.Done() {
 				t.Fatalf("%q logged in", frame)

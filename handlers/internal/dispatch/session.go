@@ -1,4 +1,4 @@
-package handlers
+package dispatch
 
 import (
 	"encoding/binary"
@@ -6,6 +6,8 @@ import (
 	"sync"
 	"unique"
 
+	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -22,7 +24,7 @@ const (
 // session is one connection. The reactor runs its methods one at a time.
 type session struct {
 	table    *Table
-	listener *Listener
+	listener *handlers.Listener
 	peer     *reactor.Peer
 	login    *Login                // nil if the listener asks for none
 	software unique.Handle[string] // from ApiVersions; interned, as idle connections must be small
@@ -46,7 +48,7 @@ func (s *session) Admit(size int, head []byte) error {
 }
 
 func (t *Table) check(key wire.APIKey, version int16, size int) error {
-	versions, _ := key.Served()
+	versions, _ := Served(key)
 	switch {
 	case !key.Known():
 		return fmt.Errorf("%w %d", wire.ErrUnknownAPI, int16(key))
@@ -66,12 +68,12 @@ func (t *Table) check(key wire.APIKey, version int16, size int) error {
 func (s *session) Handle(request *reactor.Request) {
 	frame := request.Frame()
 	if s.login != nil && s.login.expectsBareToken() {
-		request.SetKind(requestKind(wire.SASLAuthenticate, noVersion))
+		request.SetKind(metrics.Kind(wire.SASLAuthenticate, metrics.NoVersion))
 		s.stepLogin(request)
 		return
 	}
 	header, body, err := wire.ReadRequestHeader(frame)
-	request.SetKind(requestKind(header.Key, header.Version))
+	request.SetKind(metrics.Kind(header.Key, header.Version))
 	switch {
 	case err != nil:
 		request.Close(s.blame(fmt.Errorf("malformed request: header of %v version %d: %w", header.Key, header.Version, err)))
@@ -106,7 +108,7 @@ func (s *session) stepLogin(request *reactor.Request) {
 	step := s.login.Step(request.Frame())
 	if step.Err == nil {
 		if step.LoggedIn {
-			s.peer.LoggedIn()
+			s.peer.MarkLoggedIn()
 		}
 		request.Reply(step.Reply)
 		return

@@ -1,4 +1,4 @@
-package handlers_test
+package dispatch_test
 
 import (
 	"reflect"
@@ -57,18 +57,4 @@ func TestClientSoftwareIsCheckedAndRemembered(t *testing.T) {
 	testserver.Ask[*kmsg.ApiVersionsResponse](client, versionsRequest(3))
 	client.Send(&kmsg.VoteRequest{})
 	testserver.Eventually(t, "a log line that names the client", func() bool { return len(server.Log.Lines("Vote", "test-client 1.2")) == 1 })
-}
-
-func TestAppendAPIVersionsTakesItsOwnRangeFromTheList(t *testing.T) {
-	list := []kmsg.ApiVersionsResponseApiKey{{ApiKey: 0, MaxVersion: 9}, {ApiKey: 18, MaxVersion: 3}}
-	for version, want := range map[int16]*kmsg.ApiVersionsResponse{
-		3: {Version: 3, ApiKeys: list, FinalizedFeaturesEpoch: -1},
-		4: {ErrorCode: int16(wire.UnsupportedVersion), ApiKeys: list[1:]},
-	} {
-		header := wire.RequestHeader{Key: wire.APIVersions, Version: version, CorrelationID: 7}
-		reply, accepted, err := handlers.AppendAPIVersions(nil, header, versionsRequest(version).AppendTo(nil), list)
-		if err != nil || accepted != (want.ErrorCode == 0) || !reflect.DeepEqual(reply, wire.AppendResponse(nil, 7, want)) {
-			t.Errorf("version %d: got %x, %v, %v", version, reply, accepted, err)
-		}
-	}
 }

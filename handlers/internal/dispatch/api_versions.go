@@ -1,4 +1,4 @@
-package handlers
+package dispatch
 
 import (
 	"regexp"
@@ -14,30 +14,9 @@ const maxSoftwareChars = 64
 
 var softwarePattern = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
 
-// AppendAPIVersions appends the response, header included, that offers a list
-// of APIs to an ApiVersions request. Accepted is false if the response is an
-// error, after which the connection stays open so that the client can try
-// again. If err is not nil the request did not parse: close the connection.
-func AppendAPIVersions(dst []byte, header wire.RequestHeader, body []byte, list []kmsg.ApiVersionsResponseApiKey) (reply []byte, accepted bool, err error) {
-	own := servedVersions(wire.APIVersions)
-	for _, entry := range list {
-		if entry.ApiKey == own.ApiKey {
-			own = entry
-		}
-	}
-	_, response, err := checkAPIVersions(header.Version, body, own)
-	if err != nil {
-		return nil, false, err
-	}
-	if accepted = response == nil; accepted {
-		response = offer(header.Version, list)
-	}
-	return wire.AppendResponse(dst, header.CorrelationID, response), accepted, nil
-}
-
 func (t *Table) answerAPIVersions(call *Call) {
 	defer t.releaseBody(t.admitBody(call.Body))
-	software, rejection, err := checkAPIVersions(call.Header.Version, call.Body, servedVersions(wire.APIVersions))
+	software, rejection, err := checkAPIVersions(call.Header.Version, call.Body)
 	switch session := call.session; {
 	case err != nil:
 		call.Malformed(err)
@@ -76,13 +55,14 @@ func offer(version int16, list []kmsg.ApiVersionsResponseApiKey) *kmsg.ApiVersio
 }
 
 func servedVersions(key wire.APIKey) kmsg.ApiVersionsResponseApiKey {
-	versions, _ := key.Served()
+	versions, _ := Served(key)
 	return kmsg.ApiVersionsResponseApiKey{ApiKey: int16(key), MinVersion: versions.Min, MaxVersion: versions.Max}
 }
 
 // checkAPIVersions returns the client's software, which versions before 3 do not
 // name, or else the response that rejects the request.
-func checkAPIVersions(version int16, body []byte, own kmsg.ApiVersionsResponseApiKey) (software string, rejection *kmsg.ApiVersionsResponse, err error) {
+func checkAPIVersions(version int16, body []byte) (software string, rejection *kmsg.ApiVersionsResponse, err error) {
+	own := servedVersions(wire.APIVersions)
 	if version < own.MinVersion || version > own.MaxVersion {
 		// Version 0 is the one form that a client of any age can read.
 		rejection = offer(0, []kmsg.ApiVersionsResponseApiKey{own})

@@ -1,4 +1,4 @@
-package handlers_test
+package dispatch_test
 
 import (
 	"crypto/ed25519"

@@ -1,4 +1,4 @@
-package handlers_test
+package dispatch_test
 
 import (
 	"fmt"
@@ -14,51 +14,55 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/handlers/internal/testserver"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-func scrape(metrics *handlers.Metrics) string {
+func scrape(all *handlers.Metrics) string {
 	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(metrics)
+	registry.MustRegister(all)
 	recorder := httptest.NewRecorder()
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(recorder, httptest.NewRequest(http.MethodGet, "/", nil))
 	return recorder.Body.String()
 }
 
-func expectSeries(t *testing.T, metrics *handlers.Metrics, lines ...string) {
+// counters returns listener A as the back ends see it.
+func counters(all *handlers.Metrics) *metrics.Listener { return (*metrics.Listener)(all.Listener("A")) }
+
+func expectSeries(t *testing.T, all *handlers.Metrics, lines ...string) {
 	t.Helper()
 	for _, line := range lines {
-		testserver.Eventually(t, line, func() bool { return strings.Contains(scrape(metrics), line+"\n") })
+		testserver.Eventually(t, line, func() bool { return strings.Contains(scrape(all), line+"\n") })
 	}
 }
 
 func TestRequestsAreCountedByAPIAndVersionAndTimedByPhase(t *testing.T) {
-	metrics := handlers.NewMetrics()
-	server := serve(t, newTable(), &handlers.Listener{Metrics: metrics.Listener("A")})
+	all := handlers.NewMetrics()
+	server := serve(t, newTable(), &handlers.Listener{Metrics: all.Listener("A")})
 	for _, version := range []int16{0, 12, 12, 12} { // each on a loop of its own
 		testserver.Ask[*kmsg.MetadataResponse](server.Dial(t), &kmsg.MetadataRequest{Version: version})
 	}
-	expectSeries(t, metrics,
+	expectSeries(t, all,
 		`headgate_requests_total{api="Metadata",listener="A",version="0"} 1`,
 		`headgate_requests_total{api="Metadata",listener="A",version="12"} 3`)
 	for _, phase := range []string{"queue", "handler", "send"} {
-		expectSeries(t, metrics, fmt.Sprintf(`headgate_request_duration_seconds_count{api="Metadata",listener="A",phase=%q} 4`, phase))
+		expectSeries(t, all, fmt.Sprintf(`headgate_request_duration_seconds_count{api="Metadata",listener="A",phase=%q} 4`, phase))
 	}
-	if text := scrape(metrics); strings.Contains(text, `"Produce"`) || strings.Contains(text, `"upstream"`) {
+	if text := scrape(all); strings.Contains(text, `"Produce"`) || strings.Contains(text, `"upstream"`) {
 		t.Errorf("series for what never happened:\n%s", text)
 	}
 }
 
 func TestDurationsFallIntoCumulativeBuckets(t *testing.T) {
-	metrics := handlers.NewMetrics()
+	all := handlers.NewMetrics()
 	for shard, duration := range []time.Duration{time.Millisecond, 2 * time.Millisecond, time.Minute} {
-		metrics.Listener("A").Relayed(shard, wire.Fetch, 17, duration)
+		counters(all).Relayed(shard, wire.Fetch, 17, duration)
 	}
-	metrics.Listener("A").Count(0, wire.Fetch, 17)
+	counters(all).Count(0, wire.Fetch, 17)
 	const labels = `{api="Fetch",listener="A",phase="upstream"`
-	expectSeries(t, metrics,
+	expectSeries(t, all,
 		`headgate_request_duration_seconds_bucket`+labels+`,le="0.0003"} 0`,
 		`headgate_request_duration_seconds_bucket`+labels+`,le="0.001"} 1`,
 		`headgate_request_duration_seconds_bucket`+labels+`,le="10"} 2`,
@@ -68,20 +72,20 @@ func TestDurationsFallIntoCumulativeBuckets(t *testing.T) {
 }
 
 func TestAPeerCannotAddLabelsWithoutBound(t *testing.T) {
-	metrics := handlers.NewMetrics()
-	listener := metrics.Listener("A")
+	all := handlers.NewMetrics()
+	listener := counters(all)
 	for number := math.MinInt16; number <= math.MaxInt16; number++ {
 		listener.Count(number, wire.APIKey(number), 0)
 		listener.Count(number, wire.APIVersions, int16(number))
 	}
-	if series := strings.Count(scrape(metrics), "\nheadgate_requests_total{"); series > int(wire.MaxAPIKey)+40 {
+	if series := strings.Count(scrape(all), "\nheadgate_requests_total{"); series > int(wire.MaxAPIKey)+40 {
 		t.Errorf("%d series", series)
 	}
-	expectSeries(t, metrics, fmt.Sprintf(`headgate_requests_total{api="other",listener="A",version="other"} %d`, 1<<16-int(wire.MaxAPIKey)-1))
+	expectSeries(t, all, fmt.Sprintf(`headgate_requests_total{api="other",listener="A",version="other"} %d`, 1<<16-int(wire.MaxAPIKey)-1))
 }
 
 func TestRecordingAllocatesNothing(t *testing.T) {
-	for _, listener := range []*handlers.ListenerMetrics{handlers.NewMetrics().Listener("A"), nil} {
+	for _, listener := range []*metrics.Listener{counters(handlers.NewMetrics()), nil} {
 		allocations := testing.AllocsPerRun(100, func() {
 			listener.Observe(reactor.Timing{Queue: time.Microsecond})
 			listener.Relayed(1, wire.Produce, 12, time.Millisecond)

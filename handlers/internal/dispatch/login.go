@@ -1,4 +1,4 @@
-package handlers
+package dispatch
 
 import (
 	"encoding/binary"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/handlers/internal/refusal"
 	"github.com/headgate-kafka/headgate/handlers/internal/sasl"
 	"github.com/headgate-kafka/headgate/wire"
@@ -42,7 +44,7 @@ const (
 // for one goroutine at a time. For each frame, ask [Login.Admit] and
 // [Login.Wants]; if that says yes, the frame goes to [Login.Step] and nowhere else.
 type Login struct {
-	listener     *Listener
+	listener     *handlers.Listener
 	state        loginState
 	conversation sasl.Conversation // while tokens are awaited
 	requested    string            // that conversation's mechanism
@@ -69,7 +71,7 @@ type LoginStep struct {
 
 // NewLogin returns the login of a new connection, or nil if the listener asks
 // for none.
-func NewLogin(listener *Listener) *Login {
+func NewLogin(listener *handlers.Listener) *Login {
 	if listener.SASL == nil {
 		return nil
 	}
@@ -79,10 +81,10 @@ func NewLogin(listener *Listener) *Login {
 // Done reports whether the client is logged in, and not renewing its login.
 func (l *Login) Done() bool { return l.state == loggedIn }
 
-// Principal returns "User:" and the user's name, or [Anonymous] before login.
+// Principal returns "User:" and the user's name, or [handlers.Anonymous] before login.
 func (l *Login) Principal() string {
 	if l.user == "" {
-		return Anonymous
+		return handlers.Anonymous
 	}
 	return principalPrefix + l.user
 }
@@ -90,7 +92,7 @@ func (l *Login) Principal() string {
 // Admit refuses a frame that is too large for a client that is logging in. Call
 // it before gathering the frame, and close the connection on an error.
 func (l *Login) Admit(size int) error {
-	if l.Done() || size <= l.listener.SASL.maxFrameBytes() {
+	if l.Done() || size <= LoginFrameBytes(l.listener.SASL) {
 		return nil
 	}
 	return l.fail(nil, l.tooLarge(size)).Err
@@ -130,7 +132,7 @@ func (l *Login) Step(frame []byte) LoginStep {
 		return LoginStep{Err: errors.New("the login has already failed")}
 	case l.state == loggedIn:
 		return l.stepLoggedIn(frame)
-	case len(frame) > l.listener.SASL.maxFrameBytes():
+	case len(frame) > LoginFrameBytes(l.listener.SASL):
 		return l.fail(nil, l.tooLarge(len(frame)))
 	case l.state == awaitingBareToken:
 		return l.stepBareToken(frame)
@@ -160,7 +162,7 @@ func (l *Login) stepLoggedIn(frame []byte) LoginStep {
 		return l.stepHandshake(header, body)
 	case l.expired():
 		l.state = refused
-		l.listener.Metrics.countLogin(loginExpired)
+		l.count(metrics.LoginExpired)
 		return LoginStep{Err: fmt.Errorf("the SASL session of %s has expired: the client did not renew it within connections.max.reauth.ms", l.Principal())}
 	}
 	reply := outOfPlace(header, body, "the client is already logged in")
@@ -176,14 +178,14 @@ func (l *Login) stepHandshake(header wire.RequestHeader, body []byte) LoginStep 
 		return l.fail(nil, err)
 	}
 	config := l.listener.SASL
-	response := kmsg.SASLHandshakeResponse{Version: header.Version, SupportedMechanisms: config.mechanisms()}
+	response := kmsg.SASLHandshakeResponse{Version: header.Version, SupportedMechanisms: enabledMechanisms(config)}
 	if !slices.Contains(response.SupportedMechanisms, request.Mechanism) {
 		response.ErrorCode = int16(wire.UnsupportedSASLMechanism)
 		return l.fail(wire.AppendResponse(nil, header.CorrelationID, &response),
 			fmt.Errorf("mechanism %.20q is not enabled, only %s", request.Mechanism, strings.Join(response.SupportedMechanisms, ", ")))
 	}
 	l.requested = request.Mechanism
-	l.conversation = sasl.Begin(request.Mechanism, config.Users.current.Load)
+	l.conversation = sasl.Begin(request.Mechanism, (*sasl.LiveUsers)(config.Users).Load)
 	if l.state = awaitingToken; header.Version == 0 {
 		l.state = awaitingBareToken
 	}
@@ -212,7 +214,7 @@ func (l *Login) stepToken(header wire.RequestHeader, body []byte) LoginStep {
 		return l.fail(wire.AppendResponse(nil, header.CorrelationID, &response), err)
 	}
 	if l.Done() {
-		response.SessionLifetimeMillis = l.listener.SASL.lifetime(l.mechanism).Milliseconds()
+		response.SessionLifetimeMillis = sessionLifetime(l.listener.SASL, l.mechanism).Milliseconds()
 	}
 	return LoginStep{Reply: wire.AppendResponse(nil, header.CorrelationID, &response), LoggedIn: l.Done()}
 }
@@ -232,12 +234,12 @@ func (l *Login) converse(token []byte) (challenge []byte, err error) {
 	case renewing && user != l.user:
 		return nil, fmt.Errorf("a renewal cannot change the user from %q to %q", l.user, user)
 	case renewing:
-		l.listener.Metrics.countLogin(loginRenewed)
+		l.count(metrics.LoginRenewed)
 	default:
-		l.listener.Metrics.countLogin(loginSucceeded)
+		l.count(metrics.LoginSucceeded)
 	}
 	l.state, l.conversation, l.mechanism, l.user = loggedIn, nil, l.requested, user
-	if lifetime := l.listener.SASL.lifetime(l.mechanism); lifetime > 0 {
+	if lifetime := sessionLifetime(l.listener.SASL, l.mechanism); lifetime > 0 {
 		l.expiry = time.Now().Add(lifetime)
 	}
 	return challenge, nil
@@ -245,18 +247,22 @@ func (l *Login) converse(token []byte) (challenge []byte, err error) {
 
 func (l *Login) fail(reply []byte, cause error) LoginStep {
 	if l.state != refused {
-		result := loginFailed
+		result := metrics.LoginFailed
 		if l.user != "" {
-			result = loginRenewalFailed
+			result = metrics.LoginRenewalFailed
 		}
-		l.listener.Metrics.countLogin(result)
+		l.count(result)
 	}
 	l.state, l.conversation = refused, nil
 	return LoginStep{Reply: reply, Err: fmt.Errorf("SASL login failed: %w", cause), Delay: l.listener.SASL.FailureDelay}
 }
 
+func (l *Login) count(result metrics.LoginResult) {
+	(*metrics.Listener)(l.listener.Metrics).CountLogin(result)
+}
+
 func (l *Login) tooLarge(size int) error {
-	return fmt.Errorf("a frame of %d bytes is over sasl.server.max.receive.size, which is %d", size, l.listener.SASL.maxFrameBytes())
+	return fmt.Errorf("a frame of %d bytes is over sasl.server.max.receive.size, which is %d", size, LoginFrameBytes(l.listener.SASL))
 }
 
 func (l *Login) expired() bool { return !l.expiry.IsZero() && time.Until(l.expiry) < 0 }

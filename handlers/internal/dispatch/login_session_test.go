@@ -1,4 +1,4 @@
-package handlers_test
+package dispatch_test
 
 import (
 	"net"
@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/handlers/internal/testserver"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
@@ -135,8 +136,8 @@ func TestReloadingUsers(t *testing.T) {
 	users, err := handlers.LoadUsers(path)
 	check(err)
 	listener := &handlers.Listener{SASL: &handlers.SASL{Users: users, MaxSessionLifetime: time.Hour}}
-	logsIn := func(user string) bool { return attempt{user: user}.run(t, handlers.NewLogin(listener)).LoggedIn }
-	session := handlers.NewLogin(listener)
+	logsIn := func(user string) bool { return attempt{user: user}.run(t, dispatch.NewLogin(listener)).LoggedIn }
+	session := dispatch.NewLogin(listener)
 	attempt{}.run(t, session)
 
 	check(handlers.AddUser(path, "bob", password))

@@ -1,4 +1,4 @@
-package handlers_test
+package dispatch_test
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/handlers/internal/testserver"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
@@ -20,20 +21,20 @@ import (
 
 // newTable answers Metadata with the caller's principal as the cluster's id, and
 // Produce with no topics.
-func newTable() *handlers.Table {
-	table := handlers.NewTable()
-	handlers.Handle(table, func(call *handlers.Call, _ *kmsg.MetadataRequest) kmsg.Response {
+func newTable() *dispatch.Table {
+	table := dispatch.NewTable()
+	dispatch.Handle(table, func(call *dispatch.Call, _ *kmsg.MetadataRequest) kmsg.Response {
 		host, port := call.Listener().Advertised(call.Peer())
 		return &kmsg.MetadataResponse{ClusterID: new(call.Principal()), Brokers: []kmsg.MetadataResponseBroker{{Host: host, Port: port}}}
 	})
-	table.Raw(wire.Produce, func(call *handlers.Call) {
+	table.Raw(wire.Produce, func(call *dispatch.Call) {
 		response := wire.BeginProduceResponse(call.Begin(), call.Header.Version, 0)
 		call.Reply(response.End())
 	})
 	return table
 }
 
-func serve(t *testing.T, table *handlers.Table, listener *handlers.Listener) *testserver.Server {
+func serve(t *testing.T, table *dispatch.Table, listener *handlers.Listener) *testserver.Server {
 	return testserver.Start(t, reactor.ListenerConfig{NewSession: table.Sessions(listener), Observe: listener.Metrics.Observe})
 }
 
@@ -61,7 +62,7 @@ func TestBadInputClosesOneConnectionAfterTheRepliesItIsOwed(t *testing.T) {
 		"malformed request: header of Metadata":     whole(metadata[:12]),
 		"malformed request: Metadata version 12":    whole(metadata[:len(metadata)-2]),
 		"malformed request: ApiVersions version 3":  whole(wire.RequestHeader{Key: wire.APIVersions, Version: 3}.AppendTo(nil)),
-		"Metadata request of 2097153 bytes is over": withLength(handlers.MaxControlFrameBytes+1, metadata), // refused before it has arrived
+		"Metadata request of 2097153 bytes is over": withLength(dispatch.MaxControlFrameBytes+1, metadata), // refused before it has arrived
 	} {
 		t.Run(cause, func(t *testing.T) {
 			server := serve(t, newTable(), &handlers.Listener{})
@@ -84,13 +85,13 @@ func TestBadInputClosesOneConnectionAfterTheRepliesItIsOwed(t *testing.T) {
 func TestProduceMayBeLargerThanOtherRequests(t *testing.T) {
 	client := serve(t, newTable(), &handlers.Listener{}).Dial(t)
 	testserver.Ask[*kmsg.ProduceResponse](client, &kmsg.ProduceRequest{Version: 12, Topics: []kmsg.ProduceRequestTopic{{
-		Partitions: []kmsg.ProduceRequestTopicPartition{{Records: make([]byte, 2*handlers.MaxControlFrameBytes)}},
+		Partitions: []kmsg.ProduceRequestTopicPartition{{Records: make([]byte, 2*dispatch.MaxControlFrameBytes)}},
 	}}})
 }
 
 func TestALaterReplyKeepsItsPlaceAndVersion(t *testing.T) {
-	table, parked := newTable(), make(chan handlers.Later, 1)
-	handlers.Handle(table, func(call *handlers.Call, _ *kmsg.HeartbeatRequest) kmsg.Response {
+	table, parked := newTable(), make(chan dispatch.Later, 1)
+	dispatch.Handle(table, func(call *dispatch.Call, _ *kmsg.HeartbeatRequest) kmsg.Response {
 		parked <- call.Later()
 		return nil
 	})
@@ -107,7 +108,7 @@ func TestALaterReplyKeepsItsPlaceAndVersion(t *testing.T) {
 func TestOnlyTwoLargeBodiesAreDecodedAtOnce(t *testing.T) {
 	var inside atomic.Int32
 	table, release := newTable(), make(chan struct{})
-	handlers.Handle(table, func(*handlers.Call, *kmsg.SyncGroupRequest) kmsg.Response {
+	dispatch.Handle(table, func(*dispatch.Call, *kmsg.SyncGroupRequest) kmsg.Response {
 		inside.Add(1)
 		<-release
 		return &kmsg.SyncGroupResponse{}
@@ -136,7 +137,7 @@ func TestOnlyTwoLargeBodiesAreDecodedAtOnce(t *testing.T) {
 
 func TestAPanicGivesBackItsTurnForLargeBodies(t *testing.T) {
 	table := newTable()
-	handlers.Handle(table, func(*handlers.Call, *kmsg.SyncGroupRequest) kmsg.Response { panic("on purpose") })
+	dispatch.Handle(table, func(*dispatch.Call, *kmsg.SyncGroupRequest) kmsg.Response { panic("on purpose") })
 	server := serve(t, table, &handlers.Listener{})
 	for range 3 {
 		client := server.Dial(t)
