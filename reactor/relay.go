@@ -56,7 +56,6 @@ func (c *Conn) splice(window int) int {
 	if errno == unix.EINTR {
 		return 0
 	}
-	// A short count may only mean that the pipe is full, so c stays readable.
 	n, err := c.countReceived(n, errno)
 	if err != nil {
 		c.endInput(err)
@@ -64,12 +63,21 @@ func (c *Conn) splice(window int) int {
 	if n == 0 {
 		return 0
 	}
-	sent, errno := l.pipe.Send(to.fd, n)
+	// A short count may only mean that the pipe is full, so ask. The answer spares a read that would find
+	// nothing, and lets the last packet leave with this call: BBR takes one that is pushed later as a
+	// measure of the path, not of an idle sender, and from then on paces every packet by a timer.
+	more := socket.Unread(c.fd) > 0
+	c.readable = more || c.hungUp
+	sent, errno := l.pipe.Send(to.fd, n, more)
 	if errno != 0 {
 		sent = 0 // the ordinary write will meet the same error
 	}
 	to.countSent(sent)
-	to.cork()
+	if more || sent < n {
+		to.cork()
+	} else {
+		to.out.corked = false
+	}
 	if sent < n {
 		rest := l.newBuffer(n - sent)
 		if err := l.pipe.Take(rest.bytes[:n-sent]); err != nil {

@@ -116,8 +116,9 @@ func Unread(fd int) int { return queued(fd, unix.SIOCINQ) }
 // Unacknowledged is the number of bytes written that the peer has not confirmed.
 func Unacknowledged(fd int) int { return queued(fd, unix.SIOCOUTQ) }
 
-func queued(fd int, request uint) int {
-	n, _ := unix.IoctlGetUint32(fd, request) // 0 for a broken socket
+func queued(fd int, request uintptr) int {
+	var n int32 // stays 0 for a broken socket
+	_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(&n)))
 	return int(n)
 }
 
@@ -161,9 +162,13 @@ func splice(from, to, length int, flags uintptr) (int, unix.Errno) {
 // Fill moves up to length bytes from a socket into the pipe.
 func (p *Pipe) Fill(fd, length int) (int, unix.Errno) { return splice(fd, p.ends[1], length, 0) }
 
-// Send moves up to length bytes from the pipe to a socket. Another send or a Push must follow.
-func (p *Pipe) Send(fd, length int) (int, unix.Errno) {
-	return splice(p.ends[0], fd, length, unix.SPLICE_F_MORE)
+// Send moves up to length bytes from the pipe to a socket. With more, another send or a Push must follow.
+func (p *Pipe) Send(fd, length int, more bool) (int, unix.Errno) {
+	var flags uintptr
+	if more {
+		flags = unix.SPLICE_F_MORE
+	}
+	return splice(p.ends[0], fd, length, flags)
 }
 
 // Take reads exactly the bytes that the pipe holds.
