@@ -145,7 +145,14 @@ func (f *fetch) look(request *reactor.Request, reason reactor.WakeReason) {
 func (f *fetch) hasEnough() bool {
 	total := 0
 	for i := range f.partitions {
-		region, code := f.read(&f.partitions[i], total)
+		partition := &f.partitions[i]
+		if f.minBytes > 0 && partition.log != nil && partition.log.CaughtUp(partition.offset) {
+			continue
+		}
+		if f.minBytes <= wire.BatchHeaderSize {
+			return true // any batch will do, so only the reply has to find it
+		}
+		region, code := f.read(partition, total)
 		if region.File != nil {
 			region.File.Release()
 		}

@@ -20,6 +20,7 @@ func (v *view) jump(s *scanner, key entryKey, target int64) error {
 	s.position = entryPosition(entry)
 	header, err := s.header()
 	if err == nil && header.LastOffset() == lastOffset {
+		s.floor = header.BaseOffset()
 		return nil
 	}
 	if err != nil && !errors.Is(err, ErrDamaged) {

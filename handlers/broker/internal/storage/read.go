@@ -5,7 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+
+	"github.com/headgate-kafka/headgate/wire"
 )
+
+// maxWalkBytes is the size up to which reading a range, to find its last whole batch, is cheaper than the index.
+const maxWalkBytes = 32 << 10
 
 // Region is whole batches in a log file.
 type Region struct {
@@ -28,29 +33,6 @@ func (r Region) AppendTo(dst []byte) ([]byte, error) {
 		return dst, fmt.Errorf("%w: cannot read %s: %w", ErrStorage, r.File.name(), err)
 	}
 	return grown, nil
-}
-
-// recentBatches remembers where the last few batches start, so that a
-// consumer that keeps up is served without a search or a system call.
-type recentBatches struct {
-	offsets, positions [32]int64
-	count              int
-}
-
-func (r *recentBatches) add(offset, position int64) {
-	slot := r.count % len(r.offsets)
-	r.offsets[slot], r.positions[slot] = offset, position
-	r.count++
-}
-
-// find returns the position of the batch that holds offset, or -1.
-func (r *recentBatches) find(offset int64) int64 {
-	for i := r.count - 1; i >= max(r.count-len(r.offsets), 0); i-- {
-		if slot := i % len(r.offsets); r.offsets[slot] <= offset {
-			return r.positions[slot]
-		}
-	}
-	return -1
 }
 
 // view is a segment as it was at one moment, to be read without the log's
@@ -102,20 +84,36 @@ func (l *Log) Read(offset int64, maxBytes int, atLeastOne bool) (Region, error) 
 	}
 }
 
+// CaughtUp reports whether a Read from offset would find neither a batch nor an error. It touches no file.
+func (l *Log) CaughtUp(offset int64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s, err := l.segmentToRead(offset)
+	return s == nil && err == nil
+}
+
+// segmentToRead must be called with l.mu held.
+func (l *Log) segmentToRead(offset int64) (*segment, error) {
+	switch {
+	case l.gone != nil:
+		return nil, l.gone
+	case offset < l.start || offset > l.end:
+		return nil, ErrOffsetOutOfRange
+	}
+	return l.segmentFrom(offset), nil
+}
+
 func (l *Log) read(offset, maxBytes int64, atLeastOne bool) (Region, error) {
 	l.mu.Lock()
-	region, err := Region{StartOffset: l.start, EndOffset: l.end}, l.gone
-	if err == nil && (offset < l.start || offset > l.end) {
-		err = ErrOffsetOutOfRange
-	}
-	s := l.segmentFrom(offset)
-	if err != nil || s == nil {
+	region := Region{StartOffset: l.start, EndOffset: l.end}
+	s, err := l.segmentToRead(offset)
+	if s == nil {
 		l.mu.Unlock()
 		return region, err
 	}
-	from := int64(-1)
-	if l.recent != nil && s == l.active() {
-		from = l.recent.find(offset)
+	from, known := s.bookmarks.find(offset)
+	if !known && l.recent != nil && s == l.active() {
+		from, known = l.recent.find(offset)
 	}
 	v, err := l.viewOf(s)
 	l.mu.Unlock()
@@ -123,9 +121,9 @@ func (l *Log) read(offset, maxBytes int64, atLeastOne bool) (Region, error) {
 		return region, err
 	}
 
-	found := span{from, v.Size}
-	if from < 0 || v.Size-from > maxBytes {
-		found, err = v.locate(from, offset, maxBytes, atLeastOne)
+	found := span{from.position, v.Size}
+	if !known || found.from < v.inherited || found.to-found.from > maxBytes {
+		found, err = v.locate(from, known, offset, maxBytes, atLeastOne)
 	}
 	region.More = found.to < v.Size || v.Next < region.EndOffset
 	if err != nil || found.from == found.to {
@@ -136,16 +134,35 @@ func (l *Log) read(offset, maxBytes int64, atLeastOne bool) (Region, error) {
 	return region, nil
 }
 
-// locate finds the batches for a read. From is where they start, or negative if that is not known.
-func (v *view) locate(from, offset, maxBytes int64, atLeastOne bool) (span, error) {
+// locate finds the batches for a read. They start at from, if that is known.
+func (v *view) locate(from place, known bool, offset, maxBytes int64, atLeastOne bool) (span, error) {
 	s := v.scanner()
 	defer s.close()
-	if from >= 0 {
-		s.position = from
+	if known {
+		s.floor, s.position = max(s.floor, from.offset), from.position
 	} else if err := v.seek(s, offset); err != nil {
 		return span{}, err
 	}
-	first, err := s.header()
+	found, err := v.take(s, maxBytes, atLeastOne)
+	if err == nil && found.from < found.to && found.to == s.position && s.more() {
+		v.log.mu.Lock()
+		defer v.log.mu.Unlock()
+		if v.segment.bookmarks == nil {
+			v.segment.bookmarks = new(bookmarks)
+		}
+		v.segment.bookmarks.move(offset, place{s.floor, s.position})
+	}
+	return found, err
+}
+
+// take returns the whole batches that fit, from the scanner's position on. Unless they end the segment, it leaves
+// the scanner after them.
+func (v *view) take(s *scanner, maxBytes int64, atLeastOne bool) (span, error) {
+	readAhead := int64(headerWindowBytes)
+	if maxBytes <= maxWalkBytes {
+		readAhead = maxBytes + wire.BatchHeaderSize
+	}
+	first, err := s.readHeader(readAhead)
 	if err != nil {
 		return span{}, err
 	}
@@ -159,20 +176,22 @@ func (v *view) locate(from, offset, maxBytes int64, atLeastOne bool) (span, erro
 	if found.from < v.inherited && (found.from < v.checked.from || min(found.to, v.inherited) > v.checked.to) {
 		return v.check(s, found)
 	}
-	if found.to == v.Size || found.to == found.from+int64(first.Size()) {
+	if found.to == v.Size {
 		return found, nil
 	}
-	if err := v.jump(s, entryPosition, found.to); err != nil {
-		return span{}, err
+	if s.skip(first); found.to-s.position > maxWalkBytes {
+		if err := v.jump(s, entryPosition, found.to); err != nil {
+			return span{}, err
+		}
 	}
-	for {
+	for s.position < found.to {
 		header, err := s.header()
 		if err != nil || s.position+int64(header.Size()) > found.to {
-			// The first header was sound. Damage after it is reported by the read that starts there.
-			return span{found.from, s.position}, nil
+			break // The first header was sound. Damage after it is reported by the read that starts there.
 		}
 		s.skip(header)
 	}
+	return span{found.from, s.position}, nil
 }
 
 // check returns the intact batches with which wanted begins. A start does not

@@ -14,8 +14,8 @@ import (
 
 var codecs = []wire.Codec{wire.Uncompressed, wire.Gzip, wire.Snappy, wire.LZ4, wire.Zstd}
 
-// Reads find their place through recent batches, index entries in memory, index
-// files, and checked or unchecked old bytes. All must agree with a plain list.
+// Reads find their place through recent batches, bookmarks, index entries in memory,
+// index files, and checked or unchecked old bytes. All must agree with a plain list.
 func TestReadsAgreeWithAList(t *testing.T) {
 	for _, interval := range []string{"0", "4096"} {
 		random := rand.New(rand.NewPCG(1, 1))
@@ -46,13 +46,18 @@ func compareReads(t *testing.T, r *rig, batches []wire.Batch, random *rand.Rand)
 	startsSegment := func(b wire.Batch) bool {
 		return segments[fmt.Sprintf("%s/events-0/%020d.log", directory, b.BaseOffset())] != ""
 	}
-	for range 200 {
+	previous, next := 0, len(batches)
+	for range 600 {
 		first := len(batches) - 1 - random.IntN(min(len(batches), 1<<random.IntN(13)))
 		offset := batches[first].BaseOffset() + random.Int64N(int64(batches[first].Count()))
-		maxBytes, atLeastOne := random.IntN(1<<random.IntN(16)), random.IntN(2) == 0
+		if next < len(batches) && random.IntN(3) > 0 { // as a consumer goes on, having used all or only the first batch
+			first = min(next, []int{next, previous + 1}[random.IntN(2)])
+			offset = batches[first].BaseOffset()
+		}
+		previous = first
+		maxBytes, atLeastOne := random.IntN(1<<random.IntN(19)), random.IntN(2) == 0
 		var want []byte
-		next := first
-		for ; next < len(batches) && (next == first || !startsSegment(batches[next])); next++ {
+		for next = first; next < len(batches) && (next == first || !startsSegment(batches[next])); next++ {
 			if len(want)+len(batches[next]) > maxBytes && (next > first || !atLeastOne) {
 				break
 			}

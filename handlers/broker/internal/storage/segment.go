@@ -50,6 +50,7 @@ type segment struct {
 	summary
 	data           *File
 	offsets, times index
+	bookmarks      *bookmarks
 
 	unsynced bool // data has changed since its last sync began
 	ragged   bool // data may end with part of a batch that could not be written
