@@ -40,8 +40,8 @@ type Broker struct {
 
 	// changes is held from the checks on a topic or its configs to the change
 	// that they allow.
-	changes sync.Mutex
-	census  census // guarded by changes
+	changes    sync.Mutex
+	partitions int // of the clients' topics; guarded by changes
 	// rewrites has a slot for each of maxRewrites.
 	rewrites chan struct{}
 
@@ -67,9 +67,11 @@ func Open(config Config) (*Broker, error) {
 	}
 	b := &Broker{config: config, logger: config.Logger, store: store, replicas: []int32{config.NodeID}}
 	b.peerLogger = b.logger.Sample(&zerolog.BurstSampler{Burst: 1, Period: 10 * time.Second})
-	b.census = takeCensus(store.Topics())
+	if err := b.adoptTopics(); err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
 	b.rewrites = make(chan struct{}, maxRewrites)
-	if b.groups, err = groups.Open(store, config.Groups.coordinatorConfig(config.Logger)); err != nil {
+	if b.groups, err = groups.Open(store, groups.Config(config.Groups), config.Logger); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
 	b.table = b.newTable()

@@ -9,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
 	"github.com/headgate-kafka/headgate/wire"
@@ -66,6 +67,18 @@ type Config struct {
 	fileSystem filesystem.FileSystem // nil for the real one; tests inject faults here
 }
 
+// GroupConfig sets the limits of consumer groups. A zero field means its default.
+type GroupConfig struct {
+	InitialRebalanceDelay         time.Duration // group.initial.rebalance.delay.ms
+	MinSessionTimeout             time.Duration // group.min.session.timeout.ms
+	MaxSessionTimeout             time.Duration // group.max.session.timeout.ms
+	OffsetsRetention              time.Duration // offsets.retention.minutes
+	OffsetsRetentionCheckInterval time.Duration // offsets.retention.check.interval.ms
+	MaxOffsetMetadataBytes        int           // offset.metadata.max.bytes
+	MaxGroupSize                  int           // group.max.size
+	MaxStateBytes                 int64         // group.max.state.bytes: memory for all groups, members and offsets
+}
+
 // DefaultConfig returns the defaults, which lack only a Directory.
 func DefaultConfig() Config {
 	return Config{
@@ -75,9 +88,9 @@ func DefaultConfig() Config {
 		MaxPartitions:          100_000,
 		FetchMaxBytes:          55 << 20,
 		MaxDecompressedBytes:   wire.MaxDecompressedBytes,
-		RetentionCheckInterval: 5 * time.Minute,
-		ProducerExpiration:     24 * time.Hour,
-		Groups:                 defaultGroupConfig(),
+		RetentionCheckInterval: storage.DefaultMaintenanceInterval,
+		ProducerExpiration:     storage.DefaultProducerExpiration,
+		Groups:                 GroupConfig(groups.DefaultConfig()),
 		Logger:                 zerolog.Nop(),
 	}
 }
@@ -147,7 +160,7 @@ func (c Config) checkRanges() error {
 	case c.RetentionCheckInterval < 0 || c.ProducerExpiration < 0:
 		return errors.New("the retention check interval and the producer expiration must not be negative")
 	}
-	return c.Groups.coordinatorConfig(c.Logger).Check()
+	return groups.Config(c.Groups).Check()
 }
 
 // resolveTopicDefaults keeps only the values that differ from the table's, so
@@ -177,7 +190,7 @@ func (c Config) storageOptions() (storage.Options, error) {
 		FileSystem:          c.fileSystem,
 		NeverSync:           c.Fsync == FsyncNever,
 		MaxOpenFiles:        c.MaxOpenFiles,
-		ProducerExpiry:      c.ProducerExpiration,
+		ProducerExpiration:  c.ProducerExpiration,
 		MaintenanceInterval: c.RetentionCheckInterval,
 		Logger:              c.Logger,
 		Defaults:            defaults,

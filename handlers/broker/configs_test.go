@@ -2,6 +2,8 @@ package broker
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -155,6 +157,31 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		spoil(&config)
 		if _, err := Open(config); !errors.Is(err, ErrConfig) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("want an ErrConfig that names %s, got %v", cause, err)
+		}
+	}
+}
+
+// A stored flush.messages of 0 made the first Produce divide by it.
+func TestTopicFileEditedByHandIsChecked(t *testing.T) {
+	s := startServer(t, onRealDisk(t))
+	s.dial(t).createTopic("t", 1, "flush.messages=5")
+	s.hangUp()
+	must(t, s.stop())
+	path := filepath.Join(s.config.Directory, "topics", "t.json")
+	sound, err := os.ReadFile(path)
+	must(t, err)
+	for value, reason := range map[string]string{
+		`"0"`:                              `topic t: invalid value "0" for flush.messages: must be at least 1`,
+		`" 5"`:                             `topic t: write the value " 5" of flush.messages as "5"`,
+		`"5", "from.a.later.version": "x"`: "",
+	} {
+		must(t, os.WriteFile(path, []byte(strings.Replace(string(sound), `"5"`, value, 1)), 0o600))
+		opened, err := Open(s.config)
+		if reason == "" {
+			must(t, err)
+			must(t, opened.Close())
+		} else if err == nil || !strings.HasSuffix(err.Error(), reason) {
+			t.Fatalf("got %v, want %s", err, reason)
 		}
 	}
 }

@@ -57,7 +57,7 @@ func (b *Broker) growTopic(wanted kmsg.CreatePartitionsRequestTopic, validateOnl
 	if _, err := b.store.AddPartitions(topic.Name, int(wanted.Count)); err != nil {
 		return err
 	}
-	b.census.partitions += more
+	b.partitions += more
 	b.logger.Info().Str("topic", topic.Name).Int32("partitions", wanted.Count).Msg("added partitions")
 	return nil
 }

@@ -138,7 +138,7 @@ func (b *Broker) checkAssignment(topic kmsg.CreateTopicsRequestTopic) error {
 func (b *Broker) addTopic(name string, partitions int, overrides map[string]string) (*storage.Topic, error) {
 	topic, err := b.store.CreateTopic(name, partitions, overrides)
 	if err == nil {
-		b.census.add(topic)
+		b.partitions += partitions
 		b.logger.Info().Str("topic", name).Int("partitions", partitions).Msg("created topic")
 	}
 	return topic, err

@@ -25,8 +25,6 @@ const (
 	clusterOperations = commonOperations | 1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationIdempotentWrite
 )
 
-var noTopicID [16]byte
-
 func (b *Broker) metadata(call *dispatch.Call, request *kmsg.MetadataRequest) kmsg.Response {
 	response := kmsg.NewPtrMetadataResponse()
 	host, port := call.Listener().Advertised(call.Peer())
@@ -53,12 +51,6 @@ func (b *Broker) metadata(call *dispatch.Call, request *kmsg.MetadataRequest) km
 		}
 	}
 	return response
-}
-
-// topicReference is a topic as a request names it: by id if it has one, else by name.
-type topicReference struct {
-	name string
-	id   [16]byte
 }
 
 func referenceInMetadata(topic kmsg.MetadataRequestTopic) topicReference {
@@ -97,19 +89,6 @@ func (b *Broker) describeRequestedTopics(request *kmsg.MetadataRequest) []kmsg.M
 		described = append(described, failed)
 	}
 	return described
-}
-
-func (b *Broker) findTopic(reference topicReference) (*storage.Topic, error) {
-	if reference.id != noTopicID {
-		if topic := b.store.TopicByID(reference.id); topic != nil {
-			return topic, nil
-		}
-		return nil, wire.Errorf(wire.UnknownTopicID, "no topic has this id")
-	}
-	if topic := b.store.Topic(reference.name); topic != nil {
-		return topic, nil
-	}
-	return nil, errUnknownTopic
 }
 
 func (b *Broker) autoCreate(name string) (*storage.Topic, error) {

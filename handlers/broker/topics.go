@@ -1,7 +1,8 @@
 package broker
 
 import (
-	"strings"
+	"fmt"
+	"slices"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
@@ -17,10 +18,10 @@ const (
 	maxPartitionsCreatedAtOnce = 10_000
 )
 
-// isInternal reports whether Kafka reserves the name for a coordinator's log.
-func isInternal(topic string) bool {
-	return topic == groups.OffsetsTopic || topic == "__transaction_state" || topic == "__share_group_state"
-}
+// internalTopics are the names that Kafka reserves for its coordinators' logs.
+var internalTopics = []string{groups.OffsetsTopic, "__transaction_state", "__share_group_state"}
+
+func isInternal(topic string) bool { return slices.Contains(internalTopics, topic) }
 
 // refuseInternal keeps clients from changing a coordinator's log.
 func refuseInternal(topic string) error {
@@ -28,6 +29,27 @@ func refuseInternal(topic string) error {
 		return wire.Errorf(wire.InvalidTopicException, "%s is an internal topic, which clients may only read", topic)
 	}
 	return nil
+}
+
+var noTopicID [16]byte
+
+// topicReference is a topic as a request names it: by id if it has one, else by name.
+type topicReference struct {
+	name string
+	id   [16]byte
+}
+
+func (b *Broker) findTopic(reference topicReference) (*storage.Topic, error) {
+	if reference.id != noTopicID {
+		if topic := b.store.TopicByID(reference.id); topic != nil {
+			return topic, nil
+		}
+		return nil, wire.Errorf(wire.UnknownTopicID, "no topic has this id")
+	}
+	if topic := b.store.Topic(reference.name); topic != nil {
+		return topic, nil
+	}
+	return nil, errUnknownTopic
 }
 
 // findLog returns a partition's log, given the leader epoch that the client believes in.
@@ -63,50 +85,35 @@ func (b *Broker) normalizeConfigs(overrides map[string]string) (map[string]strin
 
 // checkNewName tells why no topic of this name can be made. Hold b.changes.
 func (b *Broker) checkNewName(name string) error {
-	if err := storage.CheckTopicName(name); err != nil {
-		return err
-	}
 	if b.store.Topic(name) != nil {
 		return wire.Errorf(wire.TopicAlreadyExists, "Topic '%s' already exists.", name) // scripts match Kafka's words
 	}
-	if other, taken := b.census.names[collisionKey(name)]; taken {
-		return wire.Errorf(wire.InvalidTopicException, "%s collides with the topic %s: '.' and '_' count as the same", name, other)
-	}
-	return refuseInternal(collisionKey(name)) // or it would keep the coordinator from making its own
-}
-
-func collisionKey(topic string) string { return strings.ReplaceAll(topic, ".", "_") }
-
-// census sums up the clients' topics, so that checking a new one takes no walk
-// over all the others.
-type census struct {
-	names      map[string]string // by collisionKey
-	partitions int
-}
-
-func takeCensus(topics []*storage.Topic) census {
-	c := census{names: make(map[string]string)}
-	for _, topic := range topics {
-		if !isInternal(topic.Name) {
-			c.add(topic)
+	for _, internal := range internalTopics {
+		if b.store.Collide(name, internal) {
+			return refuseInternal(internal) // or it would keep the coordinator from making its own
 		}
 	}
-	return c
+	return b.store.CheckNewName(name)
 }
 
-func (c *census) add(topic *storage.Topic) {
-	c.names[collisionKey(topic.Name)] = topic.Name
-	c.partitions += len(topic.Partitions)
-}
-
-func (c *census) remove(topic *storage.Topic) {
-	delete(c.names, collisionKey(topic.Name))
-	c.partitions -= len(topic.Partitions)
+// adoptTopics counts the stored topics' partitions, and checks their configs:
+// the files can be edited by hand, and reading a config relies on its check.
+func (b *Broker) adoptTopics() error {
+	for _, topic := range b.store.Topics() {
+		if isInternal(topic.Name) {
+			continue
+		}
+		if err := topicconfig.CheckStored(topic.Configs); err != nil {
+			return fmt.Errorf("data directory %s: topic %s: %w", b.config.Directory, topic.Name, err)
+		}
+		b.partitions += len(topic.Partitions)
+	}
+	return nil
 }
 
 // checkRoom tells whether this many more partitions fit. Hold b.changes.
 func (b *Broker) checkRoom(more int) error {
-	if total := b.census.partitions + more; total > b.config.MaxPartitions {
+	if total := b.partitions + more; total > b.config.MaxPartitions {
 		return wire.Errorf(wire.PolicyViolation, "this would make %d partitions, and the server's limit is %d", total, b.config.MaxPartitions)
 	}
 	return nil
@@ -118,26 +125,4 @@ func (b *Broker) checkReplicas(replicas []int32) error {
 		return wire.Errorf(wire.InvalidReplicaAssignment, "the only possible assignment is [%d]", b.config.NodeID)
 	}
 	return nil
-}
-
-// countBy tells how often each key occurs among a request's items.
-func countBy[Item any, Key comparable](items []Item, key func(Item) Key) map[Key]int {
-	counts := make(map[Key]int, len(items))
-	for _, item := range items {
-		counts[key(item)]++
-	}
-	return counts
-}
-
-// distinctBy returns the first item with each key, in order.
-func distinctBy[Item any, Key comparable](items []Item, key func(Item) Key) []Item {
-	seen := make(map[Key]bool, len(items))
-	distinct := make([]Item, 0, len(items))
-	for _, item := range items {
-		if k := key(item); !seen[k] {
-			seen[k] = true
-			distinct = append(distinct, item)
-		}
-	}
-	return distinct
 }

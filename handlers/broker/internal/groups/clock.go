@@ -2,8 +2,8 @@ package groups
 
 import "time"
 
-// Clock is the coordinator's only source of time, so that tests can move it.
-type Clock interface {
+// A clock is the coordinator's only source of time, so that tests can move it.
+type clock interface {
 	Now() time.Time
 	// AfterFunc calls fire after delay, never from inside AfterFunc, unless stop is called first.
 	AfterFunc(delay time.Duration, fire func()) (stop func() bool)
@@ -35,7 +35,7 @@ func (a *alarm) cancel() {
 func (c *Coordinator) schedule(a *alarm, delay time.Duration, fire func()) {
 	a.cancel()
 	serial := a.serial
-	a.stop = c.config.Clock.AfterFunc(delay, func() {
+	a.stop = c.clock.AfterFunc(delay, func() {
 		c.mu.Lock()
 		defer c.unlock()
 		if a.serial == serial {

@@ -18,9 +18,7 @@
 package groups
 
 import (
-	"cmp"
 	"fmt"
-	"math"
 	"sync"
 	"time"
 
@@ -28,75 +26,6 @@ import (
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 )
-
-// Config sets the coordinator's limits. A zero field means its value in DefaultConfig.
-type Config struct {
-	InitialRebalanceDelay         time.Duration // how long an empty group's first round waits for more members
-	MinSessionTimeout             time.Duration
-	MaxSessionTimeout             time.Duration
-	OffsetsRetention              time.Duration // how long offsets outlive their last use
-	OffsetsRetentionCheckInterval time.Duration
-	MaxOffsetMetadataBytes        int
-	MaxGroupSize                  int   // members of one group
-	MaxStateBytes                 int64 // of all groups, members and offsets; past it, whatever would add to them is refused
-	Clock                         Clock
-	Logger                        zerolog.Logger
-}
-
-// DefaultConfig returns Kafka's defaults, except that a group's first round is not delayed.
-func DefaultConfig() Config {
-	return Config{
-		MinSessionTimeout:             6 * time.Second,
-		MaxSessionTimeout:             30 * time.Minute,
-		OffsetsRetention:              7 * 24 * time.Hour,
-		OffsetsRetentionCheckInterval: 10 * time.Minute,
-		MaxOffsetMetadataBytes:        4096,
-		MaxGroupSize:                  math.MaxInt32,
-		MaxStateBytes:                 256 << 20,
-		Clock:                         systemClock{},
-	}
-}
-
-func (c Config) withDefaults() Config {
-	defaults := DefaultConfig()
-	c.MinSessionTimeout = cmp.Or(c.MinSessionTimeout, defaults.MinSessionTimeout)
-	c.MaxSessionTimeout = cmp.Or(c.MaxSessionTimeout, defaults.MaxSessionTimeout)
-	c.OffsetsRetention = cmp.Or(c.OffsetsRetention, defaults.OffsetsRetention)
-	c.OffsetsRetentionCheckInterval = cmp.Or(c.OffsetsRetentionCheckInterval, defaults.OffsetsRetentionCheckInterval)
-	c.MaxOffsetMetadataBytes = cmp.Or(c.MaxOffsetMetadataBytes, defaults.MaxOffsetMetadataBytes)
-	c.MaxGroupSize = cmp.Or(c.MaxGroupSize, defaults.MaxGroupSize)
-	c.MaxStateBytes = cmp.Or(c.MaxStateBytes, defaults.MaxStateBytes)
-	if c.Clock == nil {
-		c.Clock = defaults.Clock
-	}
-	return c
-}
-
-// Check names the first setting that cannot work.
-func (c Config) Check() error {
-	c = c.withDefaults()
-	for _, setting := range []struct {
-		name  string
-		value int64
-	}{
-		{"group.initial.rebalance.delay.ms", int64(c.InitialRebalanceDelay)},
-		{"group.min.session.timeout.ms", int64(c.MinSessionTimeout)},
-		{"offsets.retention.minutes", int64(c.OffsetsRetention)},
-		{"offsets.retention.check.interval.ms", int64(c.OffsetsRetentionCheckInterval)},
-		{"offset.metadata.max.bytes", int64(c.MaxOffsetMetadataBytes)},
-		{"group.max.size", int64(c.MaxGroupSize)},
-		{"group.max.state.bytes", c.MaxStateBytes},
-	} {
-		if setting.value < 0 {
-			return fmt.Errorf("%s must not be negative", setting.name)
-		}
-	}
-	if c.MinSessionTimeout > c.MaxSessionTimeout {
-		return fmt.Errorf("group.min.session.timeout.ms (%v) is above group.max.session.timeout.ms (%v)",
-			c.MinSessionTimeout, c.MaxSessionTimeout)
-	}
-	return nil
-}
 
 // Stats is a snapshot of the coordinator.
 type Stats struct {
@@ -109,6 +38,8 @@ type Stats struct {
 type Coordinator struct {
 	config   Config
 	store    *storage.Store
+	clock    clock
+	logger   zerolog.Logger
 	warnings zerolog.Logger // sampled, because clients can cause them
 
 	mu         sync.Mutex // guards all below, and every group and member; release it with unlock
@@ -123,14 +54,20 @@ type Coordinator struct {
 }
 
 // Open loads the groups and offsets that store holds. Close the coordinator before the store.
-func Open(store *storage.Store, config Config) (*Coordinator, error) {
+func Open(store *storage.Store, config Config, logger zerolog.Logger) (*Coordinator, error) {
+	return open(store, config, logger, systemClock{})
+}
+
+func open(store *storage.Store, config Config, logger zerolog.Logger, clock clock) (*Coordinator, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
 	c := &Coordinator{
 		config:   config.withDefaults(),
 		store:    store,
-		warnings: config.Logger.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute}),
+		clock:    clock,
+		logger:   logger,
+		warnings: logger.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute}),
 		groups:   make(map[string]*group),
 		journal:  journal{store: store},
 	}
@@ -190,4 +127,4 @@ func post[Response any](c *Coordinator, reply func(Response), response Response)
 	c.outbox = append(c.outbox, func() { reply(response) })
 }
 
-func (c *Coordinator) nowMillis() int64 { return c.config.Clock.Now().UnixMilli() }
+func (c *Coordinator) nowMillis() int64 { return c.clock.Now().UnixMilli() }

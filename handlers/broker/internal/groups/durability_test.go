@@ -2,6 +2,8 @@ package groups
 
 import (
 	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -144,20 +146,44 @@ func TestCompactionKeepsTheNewestState(t *testing.T) {
 	for offset := range int64(200) {
 		a.commit(testTopic, offset, wire.None)
 	}
-	before := f.journal.log.Size()
+	before := f.store.Stats().Bytes
 	f.clock.advance(time.Second)
 	f.must(f.store.Maintain())
-	same(t, "the log shrank", f.journal.log.Size() < before/4, true)
+	same(t, "the log shrank", f.store.Stats().Bytes < before/4, true)
 	f.cutPower()
 	f.wantOffset(testTopic, 199)
 	f.wantOffset("dropped", -1)
 	a.heartbeat(wire.None)
 }
 
+// Every start reads the whole journal, so its size must follow the state and not the history.
+func TestJournalDoesNotGrowWithCommitsOrPassingGroups(t *testing.T) {
+	const segmentBytes = 2048
+	f := newFixture(t, Config{})
+	f.commit(commitRequest(testTopic, 0), wire.None)
+	_, err := f.store.SetConfigs(OffsetsTopic, map[string]string{"cleanup.policy": "compact", "segment.bytes": strconv.Itoa(segmentBytes)})
+	f.must(err)
+	for day := range 40 {
+		for i := range 20 {
+			f.commit(commitRequest(testTopic, int64(i)), wire.None)
+			passing := commitRequest(testTopic, 1)
+			passing.Group = fmt.Sprint("passing ", day, i%2)
+			f.commit(passing, wire.None)
+		}
+		f.clock.advance(24 * time.Hour)
+		f.must(f.store.Maintain())
+		if stats := f.store.Stats(); stats.Bytes > 4*segmentBytes || stats.Segments > 10 {
+			t.Fatalf("on day %d the journal has %d bytes in %d segments", day, stats.Bytes, stats.Segments)
+		}
+	}
+	f.restart()
+	f.wantOffset(testTopic, 19)
+}
+
 func TestUnknownRecordStopsTheStart(t *testing.T) {
 	f := newFixture(t, Config{})
 	same(t, "write", f.write(only(record{key: []byte{0, 99}, value: []byte{0}})), wire.None)
-	_, err := Open(f.store, f.settings)
+	_, err := Open(f.store, f.settings, f.logger)
 	if !errors.Is(err, errUnknownRecord) || !strings.Contains(err.Error(), "__consumer_offsets: batch at offset 0") {
 		t.Fatalf("got %v", err)
 	}
@@ -171,7 +197,7 @@ func FuzzReplay(fuzz *testing.F) {
 	fuzz.Add(members.key, members.value)
 	fuzz.Add([]byte{0}, subscribe(testTopic))
 	fuzz.Fuzz(func(t *testing.T, key, value []byte) {
-		c, saved := &Coordinator{config: DefaultConfig(), groups: make(map[string]*group)}, make(generations)
+		c, saved := &Coordinator{config: DefaultConfig(), clock: systemClock{}, groups: make(map[string]*group)}, make(generations)
 		if topics, ok := subscribedTopics(value); ok && len(topics) > len(value) {
 			t.Fatalf("%d topics from %d bytes", len(topics), len(value))
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
@@ -76,7 +77,6 @@ type fixture struct {
 func newFixture(t reporter, settings Config) *fixture {
 	t.Helper()
 	f := &fixture{t: t, settings: settings, clock: &testClock{now: time.Unix(1_800_000_000, 0)}}
-	f.settings.Clock = f.clock
 	f.open(filesystem.NewMemory())
 	f.createTopic(testTopic)
 	t.Cleanup(f.shutDown)
@@ -88,7 +88,7 @@ func (f *fixture) open(disk *filesystem.Memory) {
 	store, err := storage.Open(storage.Options{Directory: "data", FileSystem: disk, MaintenanceInterval: -1, Now: f.clock.Now})
 	f.must(err)
 	f.disk = disk
-	f.Coordinator, err = Open(store, f.settings)
+	f.Coordinator, err = open(store, f.settings, zerolog.Nop(), f.clock)
 	f.must(err)
 }
 

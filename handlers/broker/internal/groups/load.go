@@ -113,7 +113,7 @@ func (c *Coordinator) clampOffsets() error {
 			if value.reached <= end {
 				continue
 			}
-			c.config.Logger.Warn().Str("group", g.id).Str("topic", p.topic).Int32("partition", p.index).
+			c.logger.Warn().Str("group", g.id).Str("topic", p.topic).Int32("partition", p.index).
 				Int64("committed", value.offset).Int64("end", end).Msg("moved a committed offset back to the end of the recovered log")
 			if len(g.members) > 0 {
 				corrections = append(corrections, c.disband(g)) // first, since the offset gives nothing away once corrected

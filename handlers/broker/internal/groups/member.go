@@ -151,7 +151,7 @@ func (c *Coordinator) dismiss(g *group, m *member, code wire.ErrorCode) {
 
 // remove takes a member out. The caller then calls membersChanged.
 func (c *Coordinator) remove(g *group, m *member, reason string) {
-	c.config.Logger.Debug().Str("group", g.id).Str("member", m.id).Str("reason", reason).Msg("removed a group member")
+	c.logger.Debug().Str("group", g.id).Str("member", m.id).Str("reason", reason).Msg("removed a group member")
 	c.dismiss(g, m, wire.UnknownMemberID)
 	c.unlink(g, m)
 }

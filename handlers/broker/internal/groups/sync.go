@@ -73,7 +73,7 @@ func (c *Coordinator) distribute(g *group, assignments []kmsg.SyncGroupRequestGr
 		}
 	}
 	c.enter(g, stable)
-	c.config.Logger.Debug().Str("group", g.id).Int32("generation", g.generation).Int("members", len(g.members)).
+	c.logger.Debug().Str("group", g.id).Int32("generation", g.generation).Int("members", len(g.members)).
 		Msg("group is stable")
 	c.saveMembers(g, func() {
 		for _, send := range replies {

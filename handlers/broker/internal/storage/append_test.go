@@ -97,7 +97,7 @@ func TestProducerStateSurvives(t *testing.T) {
 }
 
 func TestExpiredProducerMayGoOn(t *testing.T) {
-	r := newRig(t, func(o *storage.Options) { o.ProducerExpiry = time.Second })
+	r := newRig(t, func(o *storage.Options) { o.ProducerExpiration = time.Second })
 	r.create(nil)
 	r.append(sequenced(0, 0, 1))
 	r.clock.Add(999)

@@ -34,27 +34,40 @@ func (s *Store) cataloguePath(name string) string { return s.path(filepath.Join(
 
 // CreateTopic is durable on return. A partition costs no disk until it is written to.
 func (s *Store) CreateTopic(name string, partitions int, configs map[string]string) (*Topic, error) {
-	if err := CheckTopicName(name); err != nil {
-		return nil, err
-	}
 	s.catalogue.Lock()
 	defer s.catalogue.Unlock()
 	if s.closing.Load() {
 		return nil, ErrClosed
 	}
-	key := s.collisionKey(name)
-	switch other, taken := s.names[key]; {
-	case other == name:
-		return nil, fmt.Errorf("%w: %s", ErrTopicExists, name)
-	case taken:
-		return nil, fmt.Errorf("%w: %s collides with existing topic %s", ErrInvalidTopic, name, other)
+	if err := s.checkNewName(name); err != nil {
+		return nil, err
 	}
-	if deleted, pending := s.deleting[key]; pending {
+	if deleted, pending := s.deleting[s.collisionKey(name)]; pending {
 		if err := s.purge(deleted); err != nil {
 			return nil, err
 		}
 	}
 	return s.saveTopic(&Topic{Name: strings.Clone(name), ID: newID()}, partitions, configs)
+}
+
+// CheckNewName tells why CreateTopic would refuse a name.
+func (s *Store) CheckNewName(name string) error {
+	s.catalogue.Lock()
+	defer s.catalogue.Unlock()
+	return s.checkNewName(name)
+}
+
+func (s *Store) checkNewName(name string) error {
+	if err := CheckTopicName(name); err != nil {
+		return err
+	}
+	switch other, taken := s.names[s.collisionKey(name)]; {
+	case other == name:
+		return fmt.Errorf("%w: %s", ErrTopicExists, name)
+	case taken:
+		return fmt.Errorf("%w: %s collides with existing topic %s", ErrInvalidTopic, name, other)
+	}
+	return nil
 }
 
 // AddPartitions grows a topic to total partitions. It is durable on return.

@@ -12,6 +12,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
+)
+
+// Kafka's defaults.
+const (
+	DefaultProducerExpiration  = 24 * time.Hour
+	DefaultMaintenanceInterval = 5 * time.Minute
 )
 
 // Options configure a Store. Zero values mean the default.
@@ -27,8 +34,8 @@ type Options struct {
 	// sent from cannot be closed, and may exceed it meanwhile. The default is a
 	// quarter of the process's limit.
 	MaxOpenFiles int
-	// ProducerExpiry is how long a log remembers an idle producer.
-	ProducerExpiry time.Duration
+	// ProducerExpiration is how long a log remembers an idle producer.
+	ProducerExpiration time.Duration
 	// MaintenanceInterval is the time between passes of retention and
 	// compaction. If it is negative, only Maintain and Close do such work, or
 	// write checkpoints.
@@ -48,8 +55,8 @@ func (o Options) withDefaults() Options {
 		o.MaxOpenFiles = defaultMaxOpenFiles()
 	}
 	o.Defaults = cmp.Or(o.Defaults, DefaultLogConfig())
-	o.ProducerExpiry = cmp.Or(o.ProducerExpiry, 24*time.Hour)
-	o.MaintenanceInterval = cmp.Or(o.MaintenanceInterval, 5*time.Minute)
+	o.ProducerExpiration = cmp.Or(o.ProducerExpiration, DefaultProducerExpiration)
+	o.MaintenanceInterval = cmp.Or(o.MaintenanceInterval, DefaultMaintenanceInterval)
 	return o
 }
 
@@ -80,18 +87,13 @@ type LogConfig struct {
 
 // DefaultLogConfig returns Kafka's defaults.
 func DefaultLogConfig() LogConfig {
-	const day = 24 * 60 * 60 * 1000
-	return LogConfig{
-		SegmentBytes:           1 << 30,
-		SegmentMillis:          7 * day,
-		RetentionBytes:         -1,
-		RetentionMillis:        7 * day,
-		IndexIntervalBytes:     4096,
-		DeleteRetentionMillis:  day,
-		MaxCompactionLagMillis: math.MaxInt64,
-		MinCleanableDirtyRatio: 0.5,
-		Delete:                 true,
+	var c LogConfig
+	for _, key := range topicconfig.Keys {
+		if err := c.set(key.Name, key.Default); err != nil {
+			panic("storage: the default of " + key.Name + " is out of range")
+		}
 	}
+	return c
 }
 
 // With returns c changed by Kafka's topic keys. It ignores keys that mean

@@ -172,7 +172,7 @@ func auditCatalogue(store *storage.Store, known promises) error {
 }
 
 func auditCommits(store *storage.Store, known promises) error {
-	coordinator, err := groups.Open(store, groups.Config{})
+	coordinator, err := groups.Open(store, groups.Config{}, zerolog.Nop())
 	if err != nil {
 		return err
 	}

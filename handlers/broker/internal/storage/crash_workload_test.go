@@ -129,7 +129,7 @@ func (w *workload) restart() (err error) {
 			return err
 		}
 	}
-	w.coordinator, err = groups.Open(w.store, groups.Config{})
+	w.coordinator, err = groups.Open(w.store, groups.Config{}, zerolog.Nop())
 	return err
 }
 

@@ -150,7 +150,7 @@ func fillFixture(t *testing.T, r *rig) {
 }
 
 func withCoordinator(t *testing.T, store *storage.Store, use func(*groups.Coordinator)) {
-	coordinator, err := groups.Open(store, groups.Config{})
+	coordinator, err := groups.Open(store, groups.Config{}, zerolog.Nop())
 	check(t, err)
 	defer coordinator.Close()
 	use(coordinator)

@@ -197,13 +197,6 @@ func (l *Log) Offsets() (start, end int64) {
 	return l.start, l.end
 }
 
-// Size is the bytes in the log files.
-func (l *Log) Size() int64 {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return totalSize(l.segments)
-}
-
 // Watcher is told of each append, and when the log is deleted or closed. Wake
 // runs under the log's lock, so it must neither block nor call the log.
 type Watcher interface{ Wake() }

@@ -13,6 +13,10 @@ import (
 // brings a checkpoint.
 const checkpointInterval = time.Minute
 
+// firstPassDelay is the longest wait for retention and compaction after a start.
+// A server that is restarted often would otherwise never get to them.
+const firstPassDelay = 30 * time.Second
+
 // chores is the background work. Checkpoints have a goroutine of their own,
 // so that a long compaction does not hold them up.
 type chores struct {
@@ -75,13 +79,14 @@ func (s *Store) startChores() {
 		}
 	})
 	c.running.Go(func() {
-		ticks := time.NewTicker(s.options.MaintenanceInterval)
+		ticks := time.NewTicker(min(firstPassDelay, s.options.MaintenanceInterval))
 		defer ticks.Stop()
 		for {
 			select {
 			case <-c.stopping:
 				return
 			case <-ticks.C:
+				ticks.Reset(s.options.MaintenanceInterval)
 				_ = s.clean()
 			}
 		}
@@ -130,7 +135,7 @@ func (l *Log) interrupted() error {
 
 func (l *Log) expire(config *LogConfig, now int64) error {
 	l.mu.Lock()
-	if l.producers.expire(now - l.store.options.ProducerExpiry.Milliseconds()) {
+	if l.producers.expire(now - l.store.options.ProducerExpiration.Milliseconds()) {
 		l.changed = true
 	}
 	l.mu.Unlock()

@@ -3,6 +3,7 @@ package storage_test
 import (
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
@@ -55,7 +56,7 @@ func TestRetentionBySizeKeepsAtLeastTheLimit(t *testing.T) {
 	r.fill(1)
 	r.maintain()
 	r.wantOffsets(6, 11)
-	same(t, "size", r.log().Size(), 500)
+	same(t, "size", r.Stats().Bytes, 500)
 }
 
 func TestRetentionCanBeOff(t *testing.T) {
@@ -85,14 +86,14 @@ func TestDeleteRecords(t *testing.T) {
 	r.cutPower()
 	same(t, "records", r.records(), records[4:])
 	r.maintain()
-	same(t, "size", r.log().Size(), 5*batchBytes)
+	same(t, "size", r.Stats().Bytes, 5*batchBytes)
 
 	_, err := r.log().DeleteRecords(8)
 	check(t, err)
 	r.maintain()
 	r.restart()
 	r.wantOffsets(8, 8)
-	same(t, "size", r.log().Size(), 0)
+	same(t, "size", r.Stats().Bytes, 0)
 }
 
 func TestBackgroundWorkNeedsNoCall(t *testing.T) {
@@ -103,7 +104,24 @@ func TestBackgroundWorkNeedsNoCall(t *testing.T) {
 		return len(tree(t, r.disk.AfterKill(), directory, "recovery-point")) == 1
 	})
 	r.clock.Add(1001)
-	eventually(t, "the records have expired", func() bool { return r.log().Size() == 0 })
+	eventually(t, "the records have expired", func() bool { return r.Stats().Bytes == 0 })
+}
+
+// A server that was restarted every few minutes never reached its first pass.
+func TestFirstPassComesSoonAfterAStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, func(o *storage.Options) { o.MaintenanceInterval = time.Hour })
+		r.create(configs{"retention.ms": "1000"})
+		for _, step := range []struct {
+			wait  time.Duration
+			bytes int64
+		}{{time.Minute, 0}, {time.Minute, batchBytes}, {time.Hour, 0}} {
+			r.fill(1)
+			r.clock.Add(1001)
+			time.Sleep(step.wait) // on the bubble's clock
+			same(t, "bytes", r.Stats().Bytes, step.bytes)
+		}
+	})
 }
 
 func TestPowerCutDuringRetentionLeavesNoGap(t *testing.T) {

@@ -83,6 +83,9 @@ func CheckTopicName(name string) error {
 	return nil
 }
 
+// Collide reports whether two names may not both exist.
+func (s *Store) Collide(a, b string) bool { return s.collisionKey(a) == s.collisionKey(b) }
+
 // collisionKey is equal for names that may not both exist: Kafka does not
 // tell '.' from '_', and some file systems do not tell upper from lower case.
 func (s *Store) collisionKey(name string) string {

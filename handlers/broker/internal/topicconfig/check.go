@@ -104,6 +104,26 @@ func Normalize(values, defaults map[string]string) (map[string]string, error) {
 	return normal, nil
 }
 
+// CheckStored checks overrides that were read from disk, each on its own: the
+// server's defaults may have changed since. It passes over unknown keys, which a
+// later version may have written.
+func CheckStored(values map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		key := Find(name)
+		if key == nil {
+			continue
+		}
+		normal, err := key.Normalize(values[name])
+		if err != nil {
+			return err
+		}
+		if normal != values[name] {
+			return fmt.Errorf("write the value %.100q of %s as %.100q", values[name], name, normal)
+		}
+	}
+	return nil
+}
+
 func atLeast(least int64) func(string) error {
 	return func(value string) error {
 		if toInteger(value) < least {

@@ -1,7 +1,6 @@
 package topicconfig
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -38,14 +37,6 @@ func (v Values) Text(name string) string { return v.Layers(Find(name))[0].Value 
 
 // Integer returns the value in force of an int or long key.
 func (v Values) Integer(name string) int64 { return toInteger(v.Text(name)) }
-
-// Double returns the value in force of a double key.
-func (v Values) Double(name string) float64 { return toDouble(v.Text(name)) }
-
-// Contains reports whether the value in force of a list key holds item.
-func (v Values) Contains(name, item string) bool {
-	return slices.Contains(SplitList(v.Text(name)), item)
-}
 
 func toInteger(normalized string) int64 {
 	number, _ := strconv.ParseInt(normalized, 10, 64)
