@@ -8,9 +8,11 @@ LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 PACKAGES ?= ./...
 INTEROP_PACKAGES ?= $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build.*interop' .)))
 
+FUZZ_TIME ?= 2m
+
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: run build install dist test test-race test-interop soak lint bench clean
+.PHONY: run build install dist test test-race test-interop soak fuzz lint bench clean
 
 run: build
 	bin/headgate serve $(ARGS)
@@ -38,6 +40,10 @@ test-interop:
 # The test sets its own time limit, from its -duration.
 soak:
 	go test -tags poison,soak -count 1 -timeout 0 -v -run TestSoak ./cmd/headgate/e2e/soak $(ARGS)
+
+# FUZZ_TIME is for each target.
+fuzz:
+	.ci/fuzz $(FUZZ_TIME) $(PACKAGES)
 
 lint: $(LINT)
 	$(LINT) run $(PACKAGES)
