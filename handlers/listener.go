@@ -14,6 +14,11 @@ type Listener struct {
 	SASL           *SASL  // nil: clients do not log in
 	Deny           DenyList
 	Metrics        *ListenerMetrics // may be nil
+
+	// MaxDecodedBytes limits a request, other than Produce and Fetch, that Headgate
+	// answers itself. Doing so can take two hundred times its size in memory. The
+	// default, 2 MiB, is also the ceiling.
+	MaxDecodedBytes int
 }
 
 // Advertised returns the address at which a client is told to find this server.

@@ -15,7 +15,7 @@ const maxSoftwareChars = 64
 var softwarePattern = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
 
 func (t *Table) answerAPIVersions(call *Call) {
-	defer t.releaseBody(t.admitBody(call.Body))
+	defer t.releaseBody(t.admitBody(call.session.listener, call.Body))
 	software, rejection, err := checkAPIVersions(call.Header.Version, call.Body)
 	switch session := call.session; {
 	case err != nil:

@@ -64,7 +64,7 @@ func TestEveryDeniableAPIGetsAnAuthorizationErrorInEveryVersion(t *testing.T) {
 			if request.SetVersion(version); key == wire.Produce {
 				request.(*kmsg.ProduceRequest).Acks = 1
 			}
-			reply, err := dispatch.AppendDenial(nil, wire.RequestHeader{Key: key, Version: version, CorrelationID: 5}, request.AppendTo(nil))
+			reply, err := dispatch.AppendDenial(nil, &handlers.Listener{}, wire.RequestHeader{Key: key, Version: version, CorrelationID: 5}, request.AppendTo(nil))
 			if err != nil {
 				t.Fatalf("%v v%d: %v", key, version, err)
 			}
@@ -88,7 +88,7 @@ func TestADeniedRequestThatIsHugeOrMalformedGetsNoAnswer(t *testing.T) {
 		"too large": (&kmsg.DeleteTopicsRequest{Version: 5, TopicNames: make([]string, 300_000)}).AppendTo(nil),
 		"bytes end": {9},
 	} {
-		if reply, err := dispatch.AppendDenial(nil, header, body); err == nil || !strings.Contains(err.Error(), want) {
+		if reply, err := dispatch.AppendDenial(nil, &handlers.Listener{}, header, body); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %d bytes and error %v, want %q", len(reply), err, want)
 		}
 	}

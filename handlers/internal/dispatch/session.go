@@ -44,10 +44,10 @@ func (s *session) Admit(size int, head []byte) error {
 		return s.blame(fmt.Errorf("malformed request: %d bytes are too few for a header", size))
 	}
 	key, version := wire.APIKey(binary.BigEndian.Uint16(head)), int16(binary.BigEndian.Uint16(head[2:]))
-	return s.blame(s.table.check(key, version, size))
+	return s.blame(s.table.check(s.listener, key, version, size))
 }
 
-func (t *Table) check(key wire.APIKey, version int16, size int) error {
+func (t *Table) check(listener *handlers.Listener, key wire.APIKey, version int16, size int) error {
 	versions, _ := Served(key)
 	switch {
 	case !key.Known():
@@ -60,6 +60,8 @@ func (t *Table) check(key wire.APIKey, version int16, size int) error {
 		return fmt.Errorf("%v version %d is not served, only %d to %d", key, version, versions.Min, versions.Max)
 	case key != wire.Produce && size > MaxControlFrameBytes:
 		return fmt.Errorf("a %v request of %d bytes is over the limit of %d", key, size, MaxControlFrameBytes)
+	case key != wire.Produce && key != wire.Fetch && size > maxDecodedBytes(listener):
+		return fmt.Errorf("a %v request of %d bytes is over the limit of %d, which follows memory.limit", key, size, maxDecodedBytes(listener))
 	}
 	return nil
 }
@@ -94,8 +96,8 @@ func (s *session) Handle(request *reactor.Request) {
 func (*session) Close() {}
 
 func (s *session) deny(request *reactor.Request, header wire.RequestHeader, body []byte) {
-	defer s.table.releaseBody(s.table.admitBody(body))
-	reply, err := AppendDenial(request.Buffer(), header, body)
+	defer s.table.releaseBody(s.table.admitBody(s.listener, body))
+	reply, err := AppendDenial(request.Buffer(), s.listener, header, body)
 	if err != nil {
 		request.Close(s.blame(err))
 		return
@@ -104,7 +106,7 @@ func (s *session) deny(request *reactor.Request, header wire.RequestHeader, body
 }
 
 func (s *session) stepLogin(request *reactor.Request) {
-	defer s.table.releaseBody(s.table.admitBody(request.Frame()))
+	defer s.table.releaseBody(s.table.admitBody(s.listener, request.Frame()))
 	step := s.login.Step(request.Frame())
 	if step.Err == nil {
 		if step.LoggedIn {

@@ -18,11 +18,19 @@ const (
 	// A larger frame closes its connection before it is gathered.
 	MaxControlFrameBytes = 2 << 20
 
-	// Of the bodies above largeBodyBytes, a table decodes and handles at most
-	// maxLargeBodies at once. The workers that hold others wait.
-	largeBodyBytes = 64 << 10
-	maxLargeBodies = 2
+	// Of the bodies above this part of the listener's limit, a table decodes and
+	// handles at most maxLargeBodies at once. The workers that hold others wait.
+	largeBodyDivisor = 32
+	maxLargeBodies   = 2
 )
+
+// maxDecodedBytes returns the limit on a request that kmsg decodes.
+func maxDecodedBytes(listener *handlers.Listener) int {
+	if listener.MaxDecodedBytes <= 0 {
+		return MaxControlFrameBytes
+	}
+	return min(listener.MaxDecodedBytes, MaxControlFrameBytes)
+}
 
 // Table maps APIs to their handlers. Register them all before the first call to
 // [Table.Sessions].
@@ -65,7 +73,7 @@ func Handle[Message any, Request interface {
 	kmsg.Request
 }](table *Table, handle func(*Call, Request) kmsg.Response) {
 	table.Raw(wire.APIKey(Request(new(Message)).Key()), func(call *Call) {
-		defer table.releaseBody(table.admitBody(call.Body))
+		defer table.releaseBody(table.admitBody(call.session.listener, call.Body))
 		request := Request(new(Message))
 		request.SetVersion(call.Header.Version)
 		if err := wire.Decode(request, call.Body); err != nil {
@@ -91,8 +99,8 @@ func (t *Table) Sessions(listener *handlers.Listener) func(*reactor.Peer) reacto
 }
 
 // admitBody waits until body may be decoded. Pass its result to releaseBody.
-func (t *Table) admitBody(body []byte) (large bool) {
-	if large = len(body) > largeBodyBytes; large {
+func (t *Table) admitBody(listener *handlers.Listener, body []byte) (large bool) {
+	if large = len(body) > maxDecodedBytes(listener)/largeBodyDivisor; large {
 		t.largeBodies <- struct{}{}
 	}
 	return large

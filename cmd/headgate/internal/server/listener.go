@@ -34,6 +34,7 @@ func load(config *settings.Config) (map[string]*listener, *upstream, error) {
 		if err != nil {
 			return nil, nil, fmt.Errorf("listener %s: %w", options.Name, err)
 		}
+		l.kafka.MaxDecodedBytes = config.MaxDecodedBytes()
 		listeners[options.Name] = l
 		if !options.Control {
 			fronts = append(fronts, l.forProxy())

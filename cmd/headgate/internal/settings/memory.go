@@ -20,6 +20,8 @@ const (
 	// A few batches are decompressed at once, and each buffer is copied as it grows.
 	batchDivisor = 16
 	groupDivisor = 8
+	// Two requests are decoded at once, and each can take two hundred times its size.
+	decodedDivisor = 1024
 	// Beyond this a larger pool only holds more waiting work.
 	largestDerivedPool = gibibyte
 )
@@ -27,6 +29,9 @@ const (
 // GoMemoryLimit returns the soft limit for Go's collector, or 0 for none. The last
 // tenth of the budget is for what the runtime does not count.
 func (c *Config) GoMemoryLimit() int64 { return c.memoryLimit / 10 * 9 }
+
+// MaxDecodedBytes returns the value for handlers.Listener's field of that name.
+func (c *Config) MaxDecodedBytes() int { return int(c.memoryLimit / decodedDivisor) }
 
 // budgetMemory derives from memory.limit whatever was not set itself.
 func (c *Config) budgetMemory(root fs.FS) {

@@ -79,7 +79,7 @@ func (r *relay) deny(frame []byte) answer {
 		return answer{err: fmt.Errorf("malformed %v request: %w", header.Key, err)}
 	}
 	r.config.Counters.Denied.Add(1)
-	reply, err := dispatch.AppendDenial(nil, header, body)
+	reply, err := dispatch.AppendDenial(nil, r.config.Front.Kafka, header, body)
 	if err != nil {
 		return answer{err: err}
 	}

@@ -183,8 +183,10 @@ func (r *relay) scan(input []byte) (stretch, error) {
 	switch {
 	case err != nil:
 		return stretch{}, fmt.Errorf("%v: %w", key, err)
-	case tail == 0 || r.scanner.Done() && tail > maxTailBytes:
+	case tail == 0:
 		return stretch{}, fmt.Errorf("%v: %w", key, rewrite.ErrMalformed)
+	case r.scanner.Done() && tail > maxTailBytes:
+		return stretch{}, fmt.Errorf("%v: the %d bytes after the records are over the limit of %d", key, tail, maxTailBytes)
 	case size > 0:
 		return stretch{size: size}, nil
 	case !r.scanner.Done():

@@ -107,7 +107,7 @@ func (r *relay) receiveLogin(data []byte) (consumed int) {
 	}
 	size, err := r.responseSize(data)
 	if err == nil && size > maxLoginBytes {
-		err = fmt.Errorf("its response has %d bytes", size)
+		err = fmt.Errorf("its response of %d bytes is over the limit of %d", size, maxLoginBytes)
 	}
 	if err != nil {
 		r.loginFailed(err)
