@@ -69,6 +69,7 @@ type Request struct {
 	allowsNext bool
 	tainted    bool // the handler's code may still point here, so it is not reused
 	nextWait   *Waker
+	loans      *loan
 
 	// Written by whoever ends it.
 	kind     int
@@ -86,15 +87,27 @@ type Request struct {
 	sentEnd int64      // output.taken when its reply is out
 }
 
-var spareRequests = sync.Pool{New: func() any { return &Request{scratch: make([]byte, minScratchBytes)} }}
+var spareRequests = sync.Pool{New: func() any { return newRequest() }}
+
+// newRequest takes one allocation, which is what each request that waits costs: such a one is not reused.
+func newRequest() *Request {
+	whole := new(struct {
+		Request
+		firstSegments [3]segment // a header, records and a trailer
+		firstScratch  [minScratchBytes]byte
+	})
+	whole.segments, whole.scratch = whole.firstSegments[:0], whole.firstScratch[:]
+	return &whole.Request
+}
 
 func (r *Request) recycle() {
+	size := r.size - r.returnLoans()
 	if r.tainted {
 		return
 	}
 	scratch := r.scratch
-	if r.size > len(scratch) && r.size <= maxScratchBytes {
-		scratch = make([]byte, min(2*r.size, maxScratchBytes))
+	if size > len(scratch) && size <= maxScratchBytes {
+		scratch = make([]byte, min(2*size, maxScratchBytes))
 	}
 	poison(scratch)
 	*r = Request{scratch: scratch, segments: r.segments[:0]}

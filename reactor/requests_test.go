@@ -29,6 +29,21 @@ func TestPipelinedFramesOfAnySizeAreEchoedInOrder(t *testing.T) {
 	}
 }
 
+// A loan that ended early would be poisoned, or be filled by another connection.
+func TestBorrowedBytesLastUntilTheyAreSent(t *testing.T) {
+	s := serve(t, Config{}, handle(func(r *Request) {
+		body := r.Borrow(len(r.Frame()))
+		copy(body, r.Frame())
+		r.Reply(body)
+	}))
+	var clients sync.WaitGroup
+	for seed := range uint64(8) {
+		c := s.connect()
+		clients.Go(func() { c.exchange(seed, 400, 2*maxLoanBytes) })
+	}
+	clients.Wait()
+}
+
 func TestFrameSentAByteAtATime(t *testing.T) {
 	s := serve(t, Config{}, handle(echo))
 	c := s.connect()

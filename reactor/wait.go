@@ -26,14 +26,28 @@ type Waker struct {
 	// Set by Wait.
 	loop    *Loop
 	timeout time.Duration
-	resume  func(*Request, WakeReason)
 
-	spent atomic.Bool // a Wake has nothing more to do
+	spent  atomic.Bool // a Wake has nothing more to do
+	wakeUp task        // posted by the Wake that set spent
 
 	// The loop's own.
 	request *Request // while it waits
 	woken   bool
 	timer   wheel.Timer[expirer]
+
+	resumption resumption // the loop's, and the worker's while resume runs
+}
+
+// wakeUp is a Waker as the job that tells its loop of a Wake.
+type wakeUp Waker
+
+// resumption is the job that calls a Waker's resume.
+type resumption struct {
+	task
+	request *Request
+	resume  func(*Request, WakeReason)
+	reason  WakeReason
+	ended   bool
 }
 
 // Wait parks the request without holding a worker. Call it during Handle or a
@@ -41,7 +55,7 @@ type Waker struct {
 // is woken, the timeout passes (unless it is zero or less), the peer hangs up
 // or the listener closes. It should end the request or wait again.
 func (r *Request) Wait(timeout time.Duration, resume func(*Request, WakeReason)) *Waker {
-	w := &Waker{loop: r.task.loop, timeout: timeout, resume: resume}
+	w := &Waker{loop: r.task.loop, timeout: timeout, resumption: resumption{request: r, resume: resume}}
 	r.nextWait, r.tainted = w, true
 	return w
 }
@@ -51,11 +65,16 @@ func (w *Waker) Wake() {
 	if w.spent.Load() || w.spent.Swap(true) {
 		return
 	}
-	w.loop.Post(func() {
-		if w.woken = true; w.request != nil {
-			w.request.resume(Woken)
-		}
-	})
+	w.wakeUp.job = (*wakeUp)(w)
+	w.loop.post(&w.wakeUp)
+}
+
+func (*wakeUp) work() {}
+
+func (w *wakeUp) finish() {
+	if w.woken = true; w.request != nil {
+		w.request.resume(Woken)
+	}
 }
 
 func (w *Waker) expire() { w.request.resume(TimedOut) }
@@ -95,21 +114,26 @@ func (r *Request) heedInterruptions() {
 }
 
 func (r *Request) resume(reason WakeReason) {
-	resume := r.waker.resume
+	job := &r.waker.resumption
 	r.disarm()
 	if !r.state.CompareAndSwap(requestParked, requestHandling) {
 		return // it was ended meanwhile, and is on its way here
 	}
-	var ended bool
-	r.pipeline.conn.Offload(func() {
-		ended = r.runHandler(func(r *Request) { resume(r, reason) })
-	}, func() {
-		if ended {
-			r.finish()
-		} else {
-			r.arm()
-		}
-	})
+	job.reason, job.task = reason, task{job: job, loop: r.pipeline.conn.hold()}
+	job.loop.submit(&job.task)
+}
+
+func (job *resumption) work() {
+	job.ended = job.request.runHandler(func(r *Request) { job.resume(r, job.reason) })
+}
+
+func (job *resumption) finish() {
+	r := job.request
+	if job.ended {
+		r.pipeline.conn.unhold(r.finish)
+	} else {
+		r.pipeline.conn.unhold(r.arm)
+	}
 }
 
 func (p *pipeline) interrupt(reason WakeReason) {

@@ -41,16 +41,30 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 	c := s.dial(t)
 	c.createTopic("written", 1)
 	c.createTopic("read", 1)
-	c.produce("read", batchOf(t, "a small record"))
+	c.createTopic("larger", 1)
+	small, larger := batchOf(t, "a small record"), batchOf(t, string(make([]byte, maxInlineRegionBytes/2)))
+	c.produce("read", small)
+	c.produce("larger", larger)
 	const runs = 200
 	for name, request := range map[string]kmsg.Request{
 		"Produce with acks=1": produceRequest("written", acksLeader, batchOf(t, "a small record")),
 		"Fetch":               longPoll("read", 0),
+		"Fetch of 16 KiB":     longPoll("larger", 0),
 	} {
 		expect(t, "allocations for a "+name, testing.AllocsPerRun(runs, exchanger(c, request)), 0)
 	}
 	expect(t, "records written", c.listOffset("written", latestOffset).Offset, runs+1)
-	expect(t, "bytes read", s.broker.Stats().FetchedBytes, uint64((runs+1)*len(batchOf(t, "a small record"))))
+	expect(t, "bytes read", s.broker.Stats().FetchedBytes, uint64((runs+1)*(len(small)+len(larger))))
+}
+
+// A request that has waited is not reused, and neither is its Waker: other goroutines may still hold them.
+func TestFetchThatWaitsAllocatesTwice(t *testing.T) {
+	s := startServer(t, onRealDisk(t))
+	c := s.dial(t)
+	c.createTopic("empty", 1)
+	request := longPoll("empty", 0)
+	request.MaxWaitMillis = 5
+	expect(t, "allocations", testing.AllocsPerRun(50, exchanger(c, request)) <= 2, true)
 }
 
 func BenchmarkRoundTrip(b *testing.B) {

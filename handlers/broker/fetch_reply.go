@@ -10,7 +10,9 @@ const (
 	// maxInlineRegionBytes is the size up to which copying a region into the
 	// reply is cheaper than a sendfile of its own.
 	maxInlineRegionBytes = 32 << 10
-	// maxInlineBytes bounds those copies in one reply. The rest goes from files.
+	// minBorrowedBytes is the size from which such a copy gets recycled memory of its own.
+	minBorrowedBytes = 512
+	// maxInlineBytes bounds the copies in one reply. The rest goes from files.
 	maxInlineBytes = 1 << 20
 	// maxFileRegions bounds the files that one reply keeps open until it is sent.
 	// Past it the reply counts as full, and the consumer's next fetch gets the rest.
@@ -20,13 +22,15 @@ const (
 // fetchReply is a response being written. It lives on the worker's stack.
 type fetchReply struct {
 	wire.FetchResponse
+	request     *reactor.Request
 	recordBytes int // so far
 	inlineBytes int // of those
+	fileRegions int
 }
 
 func (f *fetch) reply(request *reactor.Request) {
 	header := wire.AppendResponseHeader(request.Buffer(), wire.Fetch, f.version, f.correlationID)
-	reply := fetchReply{FetchResponse: wire.BeginFetchResponse(header, f.version, wire.None, len(f.topics))}
+	reply := fetchReply{FetchResponse: wire.BeginFetchResponse(header, f.version, wire.None, len(f.topics)), request: request}
 	partitions := f.partitions
 	for _, topic := range f.topics {
 		reply.Topic(topic)
@@ -46,7 +50,7 @@ func (f *fetch) reply(request *reactor.Request) {
 }
 
 func (f *fetch) addPartition(reply *fetchReply, partition *fetchPartition) {
-	if len(f.parts) == maxFileRegions {
+	if reply.fileRegions == maxFileRegions {
 		f.maxBytes = 0
 	}
 	region, code := f.read(partition, reply.recordBytes)
@@ -59,25 +63,36 @@ func (f *fetch) addPartition(reply *fetchReply, partition *fetchPartition) {
 	case length == 0:
 		reply.Partition(result, 0)
 	case length <= min(maxInlineRegionBytes, maxInlineBytes-reply.inlineBytes):
-		reply.addCopy(result, region)
+		f.addCopy(reply, result, region)
 	default:
 		reply.Partition(result, length)
 		reply.recordBytes += length
+		reply.fileRegions++
 		f.parts = append(f.parts, reactor.Part{Bytes: reply.Cut(), File: region.File, Offset: region.Position, Length: region.Length})
 	}
 }
 
-func (r *fetchReply) addCopy(result wire.FetchResult, region storage.Region) {
+func (f *fetch) addCopy(reply *fetchReply, result wire.FetchResult, region storage.Region) {
 	defer region.File.Release()
-	before, length := r.FetchResponse, int(region.Length)
-	r.Partition(result, length)
-	if _, err := region.AppendTo(r.Records(length)[:0]); err != nil {
-		r.FetchResponse = before
-		r.addFailure(result.Index, codeOf(err))
+	before, length := reply.FetchResponse, int(region.Length)
+	reply.Partition(result, length)
+	var records []byte
+	borrowed := length >= minBorrowedBytes
+	if borrowed {
+		records = reply.request.Borrow(length)
+	} else {
+		records = reply.Records(length)
+	}
+	if _, err := region.AppendTo(records[:0]); err != nil {
+		reply.FetchResponse = before
+		reply.addFailure(result.Index, codeOf(err))
 		return
 	}
-	r.recordBytes += length
-	r.inlineBytes += length
+	if borrowed {
+		f.parts = append(f.parts, reactor.Part{Bytes: reply.Cut()}, reactor.Part{Bytes: records})
+	}
+	reply.recordBytes += length
+	reply.inlineBytes += length
 }
 
 func (r *fetchReply) addFailure(index int32, code wire.ErrorCode) {
