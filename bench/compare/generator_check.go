@@ -37,6 +37,7 @@ func (b *brokers) generatorCheck() harness.Scenario {
 func (b *brokers) producerPerformance(ctx context.Context, j job, target broker) (harness.Sample, error) {
 	records := int(2*b.topRates[j.name]*b.duration.Seconds()) * j.BatchRecords // longer, as its own JVM starts cold
 	pid := b.cluster.Node(1).PID()
+	compiledBefore := b.compilers.CPUTime()
 	before, err := process.CPUTime(pid)
 	if err != nil {
 		return harness.Sample{}, err
@@ -48,6 +49,7 @@ func (b *brokers) producerPerformance(ctx context.Context, j job, target broker)
 		return harness.Sample{}, err
 	}
 	after, err := process.CPUTime(pid)
+	compiling := b.compilers.CPUTime() - compiledBefore
 	match := performanceReport.FindStringSubmatch(output)
 	if err != nil || match == nil {
 		return harness.Sample{}, errors.Join(err, fmt.Errorf("no result from ProducerPerformance: %s", output))
@@ -55,6 +57,6 @@ func (b *brokers) producerPerformance(ctx context.Context, j job, target broker)
 	rate, err := strconv.ParseFloat(match[1], 64)
 	return harness.Sample{Values: map[harness.Metric]float64{
 		harness.RecordRate:        rate,
-		harness.BytesPerCPUSecond: float64(records*j.RecordBytes) / 1e6 / (after - before).Seconds(),
+		harness.BytesPerCPUSecond: float64(records*j.RecordBytes) / 1e6 / (after - before - compiling).Seconds(),
 	}}, err
 }

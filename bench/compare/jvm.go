@@ -14,12 +14,12 @@ import (
 	"github.com/headgate-kafka/headgate/bench/kafka"
 )
 
-// The JVM's compilers share its one CPU, and a fixed warm-up could leave them at work in the measured time. So it
-// is warm when they have used only a small share of its CPU time for some turns in a row.
+// On the JVM's one busy CPU its compilers would take many minutes. So they may also use the load's CPU, and their
+// time is not charged to Kafka. It is warm when they were nearly idle in the measured time of some turns in a row.
 const (
 	compilerThreads  = "CompilerThre" // the kernel cuts the names short
-	settledCompiling = 0.03
-	notableCompiling = 0.10
+	settledCompiling = 3              // percent of a CPU
+	notableCompiling = 10
 	settledTurns     = 3
 	maxWarmUps       = 100 // for each job, in lengths of a measurement
 )
@@ -27,7 +27,9 @@ const (
 // kafka returns the running node.
 func (b *brokers) kafka() broker {
 	return broker{b.cluster.Bootstrap(), func(rate float64, apply func(meter.Config) (harness.Sample, error)) (harness.Sample, error) {
-		return apply(b.meterConfig(b.cluster.Node(1).PID(), rate))
+		config := b.meterConfig(b.cluster.Node(1).PID(), rate)
+		config.Compiling = b.compilers.CPUTime
+		return apply(config)
 	}}
 }
 
@@ -44,16 +46,19 @@ func (b *brokers) topRate(ctx context.Context, j job) (rate float64, err error) 
 		if err != nil {
 			return 0, err
 		}
+		b.compilers = process.ThreadsNamed(b.cluster.Node(1).PID(), compilerThreads)
+		if err := b.compilers.Pin(append(process.CPUs(), b.serverCPUs...)); err != nil {
+			return 0, err
+		}
 	}
 	// Each turn has a new topic, which keeps the disk from filling and warms up that path too.
 	var sample harness.Sample
 	for settled, deadline := 0, time.Now().Add(maxWarmUps*b.duration); settled < settledTurns && time.Now().Before(deadline); {
-		var compiling float64
-		sample, compiling, err = b.tryOnKafka(ctx, b.closedLoop(j))
+		sample, err = b.closedLoop(j)(ctx, b.kafka())
 		if err != nil && !errors.Is(err, meter.ErrNothingCompleted) { // a cold JVM may take a whole window
 			break
 		}
-		if settled++; err != nil || compiling > settledCompiling {
+		if settled++; err != nil || sample.Values[harness.Compiling] > settledCompiling {
 			settled = 0
 		}
 	}
@@ -77,19 +82,4 @@ func (b *brokers) awaitQuietKafka() error {
 		time.Sleep(interval)
 	}
 	return nil
-}
-
-// tryOnKafka also returns the share of the JVM's CPU time that went to compiling meanwhile.
-func (b *brokers) tryOnKafka(ctx context.Context, try brokerTrial) (sample harness.Sample, compiling float64, err error) {
-	pid := b.cluster.Node(1).PID()
-	compilersBefore := process.ThreadCPUTime(pid, compilerThreads)
-	before, err := process.CPUTime(pid)
-	if err != nil {
-		return sample, 0, err
-	}
-	if sample, err = try(ctx, b.kafka()); err != nil {
-		return sample, 0, err
-	}
-	after, err := process.CPUTime(pid)
-	return sample, float64(process.ThreadCPUTime(pid, compilerThreads)-compilersBefore) / float64(after-before), err
 }

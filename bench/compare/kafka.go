@@ -9,6 +9,7 @@ import (
 
 	"github.com/headgate-kafka/headgate/bench/internal/harness"
 	"github.com/headgate-kafka/headgate/bench/internal/meter"
+	"github.com/headgate-kafka/headgate/bench/internal/process"
 	"github.com/headgate-kafka/headgate/bench/internal/server"
 	"github.com/headgate-kafka/headgate/bench/internal/workload"
 	"github.com/headgate-kafka/headgate/bench/kafka"
@@ -22,8 +23,9 @@ var startTime = harness.Metric{Key: "start_ms", Title: "ms from launch to servin
 // afresh each time; the JVM stays up, to keep its compiled code.
 type brokers struct {
 	*session
-	cluster  *kafka.Cluster // nil until a scenario needs it
-	topRates map[string]float64
+	cluster   *kafka.Cluster // nil until a scenario needs it
+	compilers process.Threads
+	topRates  map[string]float64
 }
 
 // A job is a named workload. The JVM is warmed up once for each.
@@ -50,14 +52,14 @@ func kafkaSuite(ctx context.Context, s *session) error {
 	small := newJob("small", workload.Produce, 64, 100, 1)
 	endToEnd := newJob("end to end", workload.EndToEnd, 64, 100, 1)
 	bulkIn, bulkOut := newJob("in", workload.Produce, 8, 1000, 256), newJob("out", workload.Consume, 8, 1000, 256)
-	bulkMetrics := []harness.Metric{harness.BytesPerCPUSecond, harness.ByteRate, harness.Memory, harness.ServerBusy, harness.GeneratorBusy}
-	openMetrics := append(latencyMetrics[:4:4], harness.RequestRate)
+	bulkMetrics := []harness.Metric{harness.BytesPerCPUSecond, harness.ByteRate, harness.Memory, harness.ServerBusy, harness.Compiling, harness.GeneratorBusy}
+	openMetrics := append(latencyMetrics[:4:4], harness.RequestRate, harness.CPUPerRequest, harness.Compiling)
 	against := func(metric harness.Metric, factor float64) []harness.Goal {
 		return []harness.Goal{versus(metric, factor, apacheKafka)}
 	}
 	return s.run(ctx, harness.Scenario{
 		Name: "small produce requests, 64 connections", Contenders: b.both(small, b.closedLoop(small)),
-		Metrics: []harness.Metric{harness.RequestsPerCPUSecond, harness.RequestRate, harness.Memory, harness.ServerBusy, harness.GeneratorBusy},
+		Metrics: []harness.Metric{harness.RequestsPerCPUSecond, harness.RequestRate, harness.Memory, harness.ServerBusy, harness.Compiling, harness.GeneratorBusy},
 		Goals:   append(against(harness.RequestsPerCPUSecond, 3), against(harness.Memory, 0.1)...),
 	}, harness.Scenario{
 		Name: "produce latency at half of Kafka's top rate", Contenders: b.both(small, b.halfRate(small)),
@@ -122,8 +124,8 @@ func (b *brokers) onKafka(name string, j job, try brokerTrial) harness.Contender
 		if _, err := b.topRate(ctx, j); err != nil {
 			return harness.Sample{}, err
 		}
-		sample, compiling, err := b.tryOnKafka(ctx, try)
-		if compiling > notableCompiling {
+		sample, err := try(ctx, b.kafka())
+		if sample.Values[harness.Compiling] > notableCompiling {
 			sample.Notes = append(sample.Notes, "its JVM was still compiling, so it can do better than this")
 		}
 		return sample, errors.Join(err, b.awaitQuietKafka())
@@ -179,7 +181,9 @@ func (b *brokers) lightBeside(bulk job, bulkRate float64) brokerTrial {
 		bulkConfig.Duration += 200 * time.Millisecond
 		return alongside(
 			func() (harness.Sample, error) { return runs[0].Measure(ctx, bulkConfig) },
-			func() (harness.Sample, error) { return runs[1].Measure(ctx, b.meterConfig(0, lightRate)) })
+			func() (harness.Sample, error) {
+				return target.measure(lightRate, func(config meter.Config) (harness.Sample, error) { return runs[1].Measure(ctx, config) })
+			})
 	}
 }
 

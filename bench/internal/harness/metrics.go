@@ -17,5 +17,6 @@ var (
 	Memory               = Metric{"resident_mib", "memory MiB", false}
 	MemoryPerConnection  = Metric{"kib_per_connection", "KiB/connection", false}
 	ServerBusy           = Metric{"server_cpu_percent", "server CPU %", false}
+	Compiling            = Metric{"compiler_cpu_percent", "compiler CPU %", false}
 	GeneratorBusy        = Metric{"generator_cpu_percent", "generator CPU %", false}
 )

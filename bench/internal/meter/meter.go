@@ -44,6 +44,8 @@ type Config struct {
 	ServerPID int
 	// Allocations, if set, returns the server's count of heap allocations so far.
 	Allocations func() (int64, error)
+	// Compiling, if set, returns the CPU time that the server has spent on compiling itself. It is not charged.
+	Compiling func() time.Duration
 	// Progress, if set, is called a few times a second with the time gone and the requests completed.
 	Progress func(elapsed time.Duration, requests int64)
 }
@@ -59,6 +61,7 @@ type Meter struct {
 
 type reading struct {
 	at, serverCPU, generatorCPU time.Duration
+	compiling                   time.Duration
 	requests, records, bytes    int64
 	wakeUps, allocations        int64
 	residentBytes               int64
@@ -114,6 +117,9 @@ func (m *Meter) readAt(ctx context.Context, at time.Duration) (reading, error) {
 	if pid != 0 {
 		r.serverCPU, failures[0] = process.CPUTime(pid)
 	}
+	if m.config.Compiling != nil {
+		r.compiling = m.config.Compiling()
+	}
 	r.generatorCPU, failures[1] = process.CPUTime(os.Getpid())
 	if m.config.Allocations != nil {
 		r.allocations, failures[2] = m.config.Allocations()
@@ -161,7 +167,11 @@ func (m *Meter) Sample() (harness.Sample, error) {
 	if megabytes > 0 {
 		values[harness.ByteRate] = megabytes / seconds
 	}
-	if cpu := (m.last.serverCPU - m.first.serverCPU).Seconds(); cpu > 0 {
+	compiling := m.last.compiling - m.first.compiling
+	if m.config.Compiling != nil {
+		values[harness.Compiling] = 100 * compiling.Seconds() / seconds
+	}
+	if cpu := (m.last.serverCPU - m.first.serverCPU - compiling).Seconds(); cpu > 0 {
 		values[harness.CPUPerRequest] = 1e6 * cpu / requests
 		values[harness.RequestsPerCPUSecond] = requests / cpu
 		values[harness.BytesPerCPUSecond] = megabytes / cpu

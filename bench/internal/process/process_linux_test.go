@@ -91,7 +91,7 @@ func TestCPUTimeAgreesWithWait(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	}
-	if named, other := ThreadCPUTime(p.PID(), "sh"), ThreadCPUTime(p.PID(), "java"); named < enough/2 || other != 0 {
+	if named, other := ThreadsNamed(p.PID(), "sh").CPUTime(), ThreadsNamed(p.PID(), "java").CPUTime(); named < enough/2 || other != 0 {
 		t.Errorf("its thread has %s, and others %s", named, other)
 	}
 	p.Kill()

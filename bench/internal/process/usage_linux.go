@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,19 +24,39 @@ func CPUTime(pid int) (time.Duration, error) {
 	return time.Duration(spent.Nano()), nil
 }
 
-// ThreadCPUTime returns the CPU time of those living threads of a process whose names contain a text.
-func ThreadCPUTime(pid int, text string) time.Duration {
+// Threads are some threads of a process, as their directories under /proc.
+type Threads []string
+
+// ThreadsNamed returns those threads of a process whose names contain a text.
+func ThreadsNamed(pid int, text string) Threads {
 	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid)) // fails only for a bad pattern
+	return slices.DeleteFunc(threads, func(directory string) bool {
+		name, _ := os.ReadFile(filepath.Join(directory, "comm")) // a thread may just have ended
+		return !strings.Contains(string(name), text)
+	})
+}
+
+// CPUTime returns the CPU time of those that are still alive.
+func (t Threads) CPUTime() time.Duration {
 	var total time.Duration
-	for _, thread := range threads {
-		if name, _ := os.ReadFile(filepath.Join(thread, "comm")); strings.Contains(string(name), text) {
-			statistics, _ := os.ReadFile(filepath.Join(thread, "schedstat")) // a thread may just have ended
-			spent, _, _ := strings.Cut(string(statistics), " ")
-			nanoseconds, _ := strconv.ParseInt(spent, 10, 64)
-			total += time.Duration(nanoseconds)
-		}
+	for _, directory := range t {
+		statistics, _ := os.ReadFile(filepath.Join(directory, "schedstat")) // a thread may have ended
+		spent, _, _ := strings.Cut(string(statistics), " ")
+		nanoseconds, _ := strconv.ParseInt(spent, 10, 64)
+		total += time.Duration(nanoseconds)
 	}
 	return total
+}
+
+// Pin moves the threads to the given CPUs.
+func (t Threads) Pin(cpus []int) error {
+	for _, directory := range t {
+		id, _ := strconv.Atoi(filepath.Base(directory))
+		if err := unix.SchedSetaffinity(id, cpuSet(cpus)); err != nil && !errors.Is(err, unix.ESRCH) {
+			return fmt.Errorf("pinning to CPUs %v: %w", cpus, err)
+		}
+	}
+	return nil
 }
 
 // ResidentBytes returns a process's resident set size.
@@ -86,15 +107,8 @@ func CPUs() []int {
 // PinSelf moves every thread of this process to the given CPUs. Later threads inherit them.
 func PinSelf(cpus []int) error {
 	for range 2 { // the second pass catches a thread that an unpinned one started during the first
-		threads, err := os.ReadDir("/proc/self/task")
-		if err != nil {
+		if err := ThreadsNamed(os.Getpid(), "").Pin(cpus); err != nil {
 			return err
-		}
-		for _, thread := range threads {
-			id, _ := strconv.Atoi(thread.Name())
-			if err := unix.SchedSetaffinity(id, cpuSet(cpus)); err != nil && !errors.Is(err, unix.ESRCH) {
-				return fmt.Errorf("pinning to CPUs %v: %w", cpus, err)
-			}
 		}
 	}
 	return nil
