@@ -32,7 +32,7 @@ groups:
           summary: "{{ $labels.instance }} reaches no broker. Its log gives the cause."
 
       - alert: HeadgateBrokerUnreachable
-        expr: rate(headgate_upstream_dial_failures_total[2m]) > 0 and headgate_upstream_reachable == 1
+        expr: rate(headgate_upstream_connect_failures_total[2m]) > 0 and headgate_upstream_reachable == 1
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -91,6 +91,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The certificate of {{ $labels.listener }} on {{ $labels.instance }} expires within 14 days."
+
+      - alert: HeadgateUpstreamCertificateExpiring
+        expr: headgate_upstream_certificate_expiry_timestamp_seconds - time() < 14 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate that {{ $labels.instance }} shows to brokers expires within 14 days."
 
       - alert: HeadgateLoginsFailing
         expr: rate(headgate_logins_total{result="failed"}[5m]) > 1

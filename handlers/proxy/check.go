@@ -115,15 +115,19 @@ func (l *Listener) check(config *Config) ([]claim, error) {
 	return claims, nil
 }
 
+func showsCertificate(config *tls.Config) bool {
+	return config != nil && (len(config.Certificates) > 0 || config.GetClientCertificate != nil)
+}
+
 // checkLogin keeps strangers from acting as Headgate at the brokers.
 func (l *Listener) checkLogin(config *Config, host string) error {
 	var lender string
-	switch upstream := config.UpstreamTLS; {
+	switch {
 	case config.OwnAuth && l.Kafka.SASL != nil:
 		return l.Kafka.SASL.Check()
 	case config.OwnAuth:
 		lender = "--upstream-auth own"
-	case l.Kafka.SASL == nil && upstream != nil && (len(upstream.Certificates) > 0 || upstream.GetClientCertificate != nil):
+	case l.Kafka.SASL == nil && showsCertificate(config.UpstreamTLS):
 		lender = "--upstream-ssl-cert-file" // without a login, Kafka takes the certificate for the principal
 	default:
 		return nil

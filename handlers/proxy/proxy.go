@@ -14,6 +14,8 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -25,6 +27,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/front"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/relay"
 	"github.com/headgate-kafka/headgate/reactor"
+	"github.com/headgate-kafka/headgate/wire/client"
 )
 
 // Proxy relays its listeners' clients to one cluster. It is safe for concurrent use.
@@ -59,8 +62,9 @@ func New(network *reactor.Reactor, config Config) (*Proxy, error) {
 	config = config.withDefaults()
 	p := &Proxy{config: config, reactor: network, fronts: map[string]*front.Front{}}
 	p.cluster = cluster.New(cluster.Config{
-		Seeds: config.Upstream.Seeds, Nodes: config.Upstream.Nodes, TLS: config.UpstreamTLS,
-		Credentials: config.Credentials, DialTimeout: config.DialTimeout, RefreshInterval: config.RefreshInterval,
+		Seeds: config.Upstream.Seeds, Nodes: config.Upstream.Nodes,
+		Security:    cluster.Security{TLS: config.UpstreamTLS, Credentials: config.Credentials},
+		DialTimeout: config.DialTimeout, RefreshInterval: config.RefreshInterval,
 		Logger: config.Logger, Changed: p.reconcile,
 	})
 	ctx, cancel := context.WithCancel(context.Background())
@@ -81,13 +85,10 @@ func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, er
 		Logger: p.config.Logger.With().Str("listener", listener.Kafka.Name).Logger(),
 	}
 	shared := &relay.Config{
-		Front: f, Cluster: p.cluster, Counters: &p.counters, Owns: p.owns,
+		Front: f, Cluster: p.cluster, Counters: &p.counters, Owns: p.owns, OwnAuth: p.config.OwnAuth,
 		DialTimeout: p.config.DialTimeout, RewriteBytes: p.config.RewriteBytes,
 		MaxRequestBytes: p.config.MaxRequestBytes, MaxInFlight: p.config.MaxInFlight,
 		SendBufferBytes: p.config.SendBufferBytes, ReceiveBufferBytes: p.config.ReceiveBufferBytes,
-	}
-	if p.config.OwnAuth {
-		shared.Credentials = p.config.Credentials
 	}
 	options := listener.Reactor
 	options.Name, options.NewSession, options.NewProtocol = listener.Kafka.Name, nil, shared.Accept
@@ -175,6 +176,19 @@ func (p *Proxy) reconcile() {
 	for _, f := range p.allFronts() {
 		f.Reconcile()
 	}
+}
+
+// SetUpstreamSecurity replaces [Config.UpstreamTLS] and [Config.Credentials] for new
+// connections and renewed logins. Open connections stay. It refuses to add or remove
+// TLS, a client certificate or credentials, because the listeners were checked against those.
+func (p *Proxy) SetUpstreamSecurity(config *tls.Config, credentials *client.Credentials) error {
+	first := p.config
+	if (config == nil) != (first.UpstreamTLS == nil) || showsCertificate(config) != showsCertificate(first.UpstreamTLS) ||
+		(credentials == nil) != (first.Credentials == nil) {
+		return errors.New("upstream TLS, its client certificate and the credentials can be replaced, but not added or removed")
+	}
+	p.cluster.SetSecurity(cluster.Security{TLS: config, Credentials: credentials})
+	return nil
 }
 
 // Ready returns nil if a broker can be reached and every known broker's port is

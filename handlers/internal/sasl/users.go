@@ -27,15 +27,15 @@ type Users struct {
 	Iterations int `json:"iterations"`
 	// DecoyKey yields the salts of unknown names. It is in the file so that they
 	// stay the same across restarts, reloads and replicas, as real salts do.
-	DecoyKey []byte `json:"decoyKey"`
+	DecoyKey []byte `json:"decoy_key"`
 	// Credentials are by name, then by SCRAM mechanism.
 	Credentials map[string]map[string]credential `json:"users"`
 }
 
 type credential struct {
 	Salt      []byte `json:"salt"`
-	StoredKey []byte `json:"storedKey"`
-	ServerKey []byte `json:"serverKey"`
+	StoredKey []byte `json:"stored_key"`
+	ServerKey []byte `json:"server_key"`
 }
 
 // NewUsers returns an empty set of users.
@@ -95,7 +95,7 @@ func (u *Users) check() error {
 	case u.Iterations < minIterations || u.Iterations > maxIterations:
 		return fmt.Errorf("iterations is %d, and must be from %d to %d", u.Iterations, minIterations, maxIterations)
 	case len(u.DecoyKey) != decoyKeyBytes:
-		return fmt.Errorf("decoyKey must have %d bytes", decoyKeyBytes)
+		return fmt.Errorf("decoy_key must have %d bytes", decoyKeyBytes)
 	case u.Credentials == nil:
 		return errors.New(`"users" is missing`)
 	}

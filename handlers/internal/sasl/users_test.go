@@ -87,16 +87,16 @@ func TestDecoysLookRealAndOutliveChangesToTheFile(t *testing.T) {
 func TestABrokenFileIsNamedNotQuotedAndLeftAlone(t *testing.T) {
 	valid := string(must(json.Marshal(usersWith(t, "alice", "x")())))
 	for content, want := range map[string]string{
-		"alice=plain-secret\n":                                "add-user",
-		`{"alice": "plain-secret"}`:                           "add-user",
-		`{"format": 1, "users": {"alice": "plain-secret"}}`:   "add-user",
-		valid[:len(valid)/2]:                                  "invalid JSON",
-		strings.Replace(valid, `"format":1`, `"format":2`, 1): "format is 2",
-		strings.Replace(valid, `:4096`, `:1`, 1):              "iterations is 1",
-		strings.Replace(valid, SCRAMSHA512, "SCRAM-SHA-1", 1): `SCRAM-SHA-512 credential of "alice"`,
-		strings.Replace(valid, `"salt":"`, `"salt":"AAAA`, 1): "damaged",
-		strings.Replace(valid, `"decoyKey"`, `"otherKey"`, 1): "decoyKey",
-		strings.Replace(valid, `"users"`, `"otherPeople"`, 1): `"users" is missing`,
+		"alice=plain-secret\n":                                  "add-user",
+		`{"alice": "plain-secret"}`:                             "add-user",
+		`{"format": 1, "users": {"alice": "plain-secret"}}`:     "add-user",
+		valid[:len(valid)/2]:                                    "invalid JSON",
+		strings.Replace(valid, `"format":1`, `"format":2`, 1):   "format is 2",
+		strings.Replace(valid, `:4096`, `:1`, 1):                "iterations is 1",
+		strings.Replace(valid, SCRAMSHA512, "SCRAM-SHA-1", 1):   `SCRAM-SHA-512 credential of "alice"`,
+		strings.Replace(valid, `"salt":"`, `"salt":"AAAA`, 1):   "damaged",
+		strings.Replace(valid, `"decoy_key"`, `"other_key"`, 1): "decoy_key",
+		strings.Replace(valid, `"users"`, `"otherPeople"`, 1):   `"users" is missing`,
 	} {
 		path := filepath.Join(t.TempDir(), "users.json")
 		must(0, os.WriteFile(path, []byte(content), 0o600))

@@ -120,22 +120,8 @@ func (c catalog) faults(q query) (faults []string) {
 
 func TestTheDashboardAndTheAlertsNameOnlyWhatIsServed(t *testing.T) {
 	t.Parallel()
-	pair := harness.NewAuthority(t).Issue("server")
-	embedded := harness.Serve(t, "--listeners=PLAINTEXT://127.0.0.1:0,SSL://127.0.0.1:0", "--ssl-cert-file", pair.CertFile, "--ssl-key-file", pair.KeyFile)
-	proxy := harness.Serve(t, "--upstream", embedded.Address())
-	proxy.WaitUntilReady()
-	if produced := (harness.Command{Arguments: []string{"produce", "-b", proxy.Address(), "-t", "orders"}, Stdin: "tea\n"}).Run(t); produced.ExitCode != 0 {
-		t.Fatal(produced.Stderr)
-	}
 	served := catalog{}
-	served.add("up 1\n")
-	for _, server := range []*harness.Server{embedded, proxy} {
-		harness.Eventually(t, "the Produce to be timed", func() bool {
-			return server.Metric("headgate_request_duration_seconds_count", `api="Produce"`) > 0
-		})
-		_, scrape := server.Get("/metrics")
-		served.add(scrape)
-	}
+	served.add("up 1\n" + harness.ScrapeEveryMetric(t))
 
 	for file, queries := range map[string][]query{"dashboard.json": dashboardQueries(t), "alerts.yaml": alertQueries(t)} {
 		if len(queries) < 10 {

@@ -50,18 +50,9 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 
 func TestTheDocsListExactlyTheMetricsServed(t *testing.T) {
 	t.Parallel()
-	pair := harness.NewAuthority(t).Issue("server")
-	embedded := harness.Serve(t, "--listeners=PLAINTEXT://127.0.0.1:0,SSL://127.0.0.1:0", "--ssl-cert-file="+pair.CertFile, "--ssl-key-file="+pair.KeyFile)
-	proxy := harness.Serve(t, "--upstream="+embedded.Address())
-	metadata(t, dial(t, proxy.Address()))
-	waitForMetric(t, proxy, 1, "headgate_requests_total")
-
 	served := map[string]bool{}
-	for _, server := range []*harness.Server{embedded, proxy} {
-		_, metrics := server.Get("/metrics")
-		for _, match := range regexp.MustCompile(`(?m)^# TYPE (\S+)`).FindAllStringSubmatch(metrics, -1) {
-			served[match[1]] = !strings.HasPrefix(match[1], "headgate_go_") && !strings.HasPrefix(match[1], "headgate_process_")
-		}
+	for _, match := range regexp.MustCompile(`(?m)^# TYPE (\S+)`).FindAllStringSubmatch(harness.ScrapeEveryMetric(t), -1) {
+		served[match[1]] = !strings.HasPrefix(match[1], "headgate_go_") && !strings.HasPrefix(match[1], "headgate_process_")
 	}
 	page, err := os.ReadFile("../../../../docs/metrics.md")
 	harness.Must(t, err)

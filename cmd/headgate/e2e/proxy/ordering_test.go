@@ -58,7 +58,7 @@ func TestLastRequestsSurviveACloseDuringASlowDial(t *testing.T) {
 	t.Parallel()
 	authority := harness.NewAuthority(t)
 	mock := newMockClusterWithTLS(t, &tls.Config{Certificates: []tls.Certificate{authority.Issue("broker").TLS}}, 1)
-	server := startProxy(t, mock.address(1), "--upstream-ssl-ca-file", authority.File, "--upstream-dial-timeout-ms=60s")
+	server := startProxy(t, mock.address(1), "--upstream-ssl-ca-file", authority.File, "--upstream-connect-timeout-ms=60s")
 	wait, open := newGate(t)
 	mock.delayConnections(wait) // holds up the TLS handshake
 

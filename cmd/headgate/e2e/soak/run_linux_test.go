@@ -73,7 +73,7 @@ func startRun(t *testing.T, index int, s setup, shared fixtures) *run {
 	if s.proxy {
 		relay := shared.relays[s.protocol]
 		startRelay(t, &r.upstreamSide, relay, shared.cluster(t).Node(1).Address(s.protocol))
-		settings = append(settings, "upstream="+relay, "upstream.dial.timeout.ms=30s")
+		settings = append(settings, "upstream="+relay, "upstream.connect.timeout.ms=30s")
 		if r.tls != nil {
 			settings = append(settings, "upstream.ssl.ca.file="+shared.authority.File)
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strconv"
 	"strings"
 	"syscall"
@@ -18,7 +17,6 @@ import (
 	"github.com/headgate-kafka/headgate/bench"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
-	"github.com/headgate-kafka/headgate/wire"
 )
 
 const benchHelp = `Measure a Kafka-protocol cluster, or a Headgate server of its own.
@@ -49,11 +47,12 @@ const (
 )
 
 type benchFlags struct {
-	targets            benchTargetFlags
-	config             bench.Config
-	rates, acks, codec string
-	json               bool
-	htmlPath           string
+	targets  benchTargetFlags
+	config   bench.Config
+	batches  batchFlags
+	rates    string
+	json     bool
+	htmlPath string
 }
 
 func newBenchCommand() *cobra.Command {
@@ -79,8 +78,7 @@ func newBenchCommand() *cobra.Command {
 	flags.Var(settings.SizeFlag{Bytes: &c.RecordBytes}, "record-size", "size of a record's value")
 	flags.IntVar(&c.BatchRecords, "batch-records", c.BatchRecords, "records in each request's batch")
 	flags.Float64Var(&c.Compressibility, "compressibility", c.Compressibility, "`share` of each record that a codec can remove, from 0 to 1")
-	flags.StringVarP(&f.codec, "compression", "z", "none", "`codec`: none, gzip, snappy, lz4 or zstd")
-	flags.StringVar(&f.acks, "acks", "1", "`who` must have a record: all, 1 (the leader) or 0 (nobody)")
+	f.batches.register(command, "1")
 	flags.Var(settings.SizeFlag{Bytes: &c.StoredBytes}, "stored-size", "how much consume stores first")
 	flags.Var(settings.SizeFlag{Bytes: &c.FetchBytes}, "fetch-size", "the most that a Fetch asks for")
 	flags.BoolVar(&f.json, "json", false, "print JSON in place of tables")
@@ -96,10 +94,8 @@ func (f *benchFlags) run(command *cobra.Command, arguments []string) error {
 	if err := checkWritable(f.htmlPath); err != nil { // before the run, not after it
 		return fmt.Errorf("--html: %w", err)
 	}
-	// The first signal stops the load and cleans up. The second ends the process.
-	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := untilSignal(command, syscall.SIGHUP) // A closed terminal must not leave a topic behind.
 	defer stop()
-	context.AfterFunc(ctx, stop)
 	erase := f.showProgress(command.ErrOrStderr())
 	report, err := bench.Run(ctx, f.config)
 	erase()
@@ -129,12 +125,8 @@ func (f *benchFlags) resolve(command *cobra.Command, arguments []string) (err er
 	if c.Rates, err = parseRates(f.rates); err != nil {
 		return err
 	}
-	acks, known := map[string]int16{"all": -1, "-1": -1, "1": 1, "0": 0}[strings.ToLower(f.acks)]
-	if c.Acks = acks; !known {
-		return exit.Usagef("--acks is all, 1 or 0, not %q", f.acks)
-	}
-	if c.Codec, err = wire.ParseCodec(f.codec); err != nil {
-		return exit.Usagef("-z: %w", err)
+	if c.Acks, c.Codec, err = f.batches.resolve(); err != nil {
+		return err
 	}
 	if c.Targets, err = f.targets.resolve(command); err != nil {
 		return err

@@ -38,8 +38,8 @@ func newConfigCommand() *cobra.Command {
 	return command
 }
 
-func printWarnings(command *cobra.Command, config *settings.Config) {
-	for _, warning := range config.Warnings {
+func printWarnings(command *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
 		fmt.Fprintln(command.ErrOrStderr(), "warning:", warning)
 	}
 }
@@ -49,7 +49,7 @@ func newColumns(command *cobra.Command) *tabwriter.Writer {
 }
 
 func showSettings(command *cobra.Command, config *settings.Config) error {
-	printWarnings(command, config)
+	printWarnings(command, config.Warnings)
 	columns := newColumns(command)
 	fmt.Fprintln(columns, "FROM\tSETTING")
 	for _, entry := range config.Entries() {
@@ -59,11 +59,12 @@ func showSettings(command *cobra.Command, config *settings.Config) error {
 }
 
 func checkSettings(command *cobra.Command, config *settings.Config) error {
-	printWarnings(command, config)
-	routes, err := server.Check(config)
+	printWarnings(command, config.Warnings)
+	routes, warnings, err := server.Check(config)
 	if err != nil {
 		return err
 	}
+	printWarnings(command, warnings)
 	columns := newColumns(command)
 	fmt.Fprintln(columns, "LISTENER\tPROTOCOL\tBOUND\tADVERTISED\tSERVES")
 	for _, route := range routes {

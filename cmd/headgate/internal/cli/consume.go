@@ -1,10 +1,6 @@
 package cli
 
 import (
-	"context"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,8 +9,12 @@ import (
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
 )
 
-// newPartitionDelay is how long consume may take to see a partition that was added.
-const newPartitionDelay = 30 * time.Second
+const (
+	// newPartitionDelay is how long consume may take to see a partition that was added.
+	newPartitionDelay = 30 * time.Second
+	// giveUpAfter is how long a partition may fail under -e. A change of leader is quicker.
+	giveUpAfter = time.Minute
+)
 
 type consumeFlags struct {
 	dial    dialFlags
@@ -66,9 +66,8 @@ func (f *consumeFlags) run(command *cobra.Command, _ []string) (err error) {
 	if f.options.Client, err = f.dial.config(); err != nil {
 		return err
 	}
-	f.options.Client.MetadataMaxAge = newPartitionDelay
-	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	f.options.Client.MetadataMaxAge, f.options.GiveUpAfter = newPartitionDelay, giveUpAfter
+	ctx, stop := untilSignal(command)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends a process that is stuck on its output
 	return consumer.Run(ctx, f.options, sink, command.ErrOrStderr())
 }

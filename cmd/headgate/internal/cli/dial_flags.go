@@ -2,10 +2,8 @@ package cli
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/credentials"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/pemfile"
 	"github.com/headgate-kafka/headgate/wire/client"
 )
 
@@ -87,18 +86,13 @@ func (d *dialFlags) tlsConfig() (*tls.Config, error) {
 	if (d.certFile == "") != (d.keyFile == "") {
 		return nil, exit.Usagef("--ssl-cert-file and --ssl-key-file go together")
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if d.caFile != "" {
-		authorities, err := os.ReadFile(d.caFile)
-		if err != nil {
-			return nil, fmt.Errorf("--ssl-ca-file: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("--ssl-ca-file: %s holds no PEM certificate", d.caFile)
-		}
+	authorities, err := pemfile.ReadAuthorities(d.caFile)
+	if err != nil {
+		return nil, fmt.Errorf("--ssl-ca-file: %w", err)
 	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities}
 	if d.certFile != "" {
-		certificate, err := tls.LoadX509KeyPair(d.certFile, d.keyFile)
+		certificate, err := pemfile.ReadPair(d.certFile, d.keyFile)
 		if err != nil {
 			return nil, fmt.Errorf("--ssl-cert-file and --ssl-key-file: %w", err)
 		}

@@ -1,28 +1,29 @@
 package cli
 
 import (
-	"context"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/feeder"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
 	"github.com/headgate-kafka/headgate/wire"
 	"github.com/headgate-kafka/headgate/wire/producer"
 )
 
+// kafkaMessageMaxBytes is a broker's default message.max.bytes.
+const kafkaMessageMaxBytes = 1<<20 + 12
+
 type produceFlags struct {
-	dial        dialFlags
-	records     recordFlags
-	acks, codec string
-	headers     []string
-	partition   int32
-	options     feeder.Options
+	dial      dialFlags
+	records   recordFlags
+	batches   batchFlags
+	headers   []string
+	partition int32
+	options   feeder.Options
 }
 
 func newProduceCommand() *cobra.Command {
@@ -39,14 +40,14 @@ func newProduceCommand() *cobra.Command {
 	f.dial.register(command)
 	f.records.register(command, "the `text` that ends a line's key")
 	flags := command.Flags()
-	flags.StringVar(&f.acks, "acks", "all", "`who` must have a record: all (idempotent), 1 (the leader) or 0 (nobody)")
-	flags.StringVarP(&f.codec, "compression", "z", "none", "`codec`: none, gzip, snappy, lz4 or zstd")
+	f.batches.register(command, "all")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "a header for every record, as `NAME=VALUE`; may be repeated")
 	flags.Int32VarP(&f.partition, "partition", "p", 0, "the partition's `number` (default: by key)")
 	flags.BoolVar(&f.options.Sync, "sync", false, "wait for each record's outcome before sending the next")
 	flags.DurationVar(&f.options.Producer.Linger, "linger", 5*time.Millisecond, "how long a batch waits for more lines")
 	flags.DurationVar(&f.options.Producer.DeliveryTimeout, "delivery-timeout", time.Minute, "how long a record may take, retries included")
-	flags.IntVar(&f.options.Producer.MaxRecordBytes, "max-record-bytes", 1<<20+12, "the largest record, as a broker's message.max.bytes counts it")
+	f.options.Producer.MaxRecordBytes = kafkaMessageMaxBytes
+	flags.Var(settings.SizeFlag{Bytes: &f.options.Producer.MaxRecordBytes}, "max-record-bytes", "the largest record, as a broker's message.max.bytes counts it")
 	return command
 }
 
@@ -63,10 +64,9 @@ func (f *produceFlags) run(command *cobra.Command, arguments []string) error {
 		defer func() { _ = file.Close() }()
 		input = file
 	}
-	// The first signal stops the reading, and what was read is still delivered. The second ends the process.
-	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	// A signal stops the reading, and what was read is still delivered.
+	ctx, stop := untilSignal(command)
 	defer stop()
-	context.AfterFunc(ctx, stop)
 	return feeder.Run(ctx, f.options, input, command.ErrOrStderr())
 }
 
@@ -76,15 +76,12 @@ func (f *produceFlags) resolve(command *cobra.Command) (err error) {
 	}
 	f.options.Topic, f.options.Delimiter = f.records.topic, []byte(f.records.delimiter)
 	config := &f.options.Producer
-	acks, known := map[string]producer.Acks{
-		"all": producer.AcksAll, "-1": producer.AcksAll, "1": producer.AcksLeader, "0": producer.AcksNone,
-	}[strings.ToLower(f.acks)]
-	if config.Acks = acks; !known {
-		return exit.Usagef("--acks is all, 1 or 0, not %q", f.acks)
+	acks, codec, err := f.batches.resolve()
+	if err != nil {
+		return err
 	}
-	if config.Compression, err = wire.ParseCodec(f.codec); err != nil {
-		return exit.Usagef("-z: %w", err)
-	}
+	config.Acks = map[int16]producer.Acks{-1: producer.AcksAll, 1: producer.AcksLeader, 0: producer.AcksNone}[acks]
+	config.Compression = codec
 	if command.Flags().Changed("partition") {
 		f.options.Partition = &f.partition
 	}

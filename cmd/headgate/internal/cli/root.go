@@ -42,10 +42,8 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newServeCommand(), newConfigCommand())
-	root.AddCommand(newProduceCommand(), newConsumeCommand())
-	root.AddCommand(newVersionCommand())
-	root.AddCommand(newBenchCommand())
+	root.SetVersionTemplate(versionLine())
+	root.AddCommand(newServeCommand(), newConfigCommand(), newProduceCommand(), newConsumeCommand(), newBenchCommand(), newVersionCommand())
 	return root
 }
 

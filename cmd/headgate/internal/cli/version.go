@@ -9,14 +9,17 @@ import (
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/version"
 )
 
+func versionLine() string {
+	return fmt.Sprintf("headgate %s %s %s/%s\n", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(command.OutOrStdout(), "headgate %s %s %s/%s\n",
-				version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprint(command.OutOrStdout(), versionLine())
 			return err
 		},
 	}

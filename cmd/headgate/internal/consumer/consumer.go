@@ -21,8 +21,6 @@ const (
 	topicAttempts = 6
 	// noticeAfter is how long a partition may fail before the user is told. A change of leader is quicker.
 	noticeAfter = 5 * time.Second
-	// giveUpAfter is how long a partition may fail in a run that is to stop at the end. Others keep trying.
-	giveUpAfter = time.Minute
 )
 
 // Options says what to read.
@@ -33,6 +31,8 @@ type Options struct {
 	From       Position
 	StopAtEnd  bool  // stop at the end that each partition had when reading began
 	Limit      int64 // stop after so many records; zero for never
+	// GiveUpAfter is how long a partition may fail with StopAtEnd. Other runs keep trying.
+	GiveUpAfter time.Duration
 }
 
 // A Sink takes records, in order within each partition.
@@ -181,7 +181,7 @@ func (c *consumer) fail(at *cursor, err error) {
 	}
 	at.retryAt, c.stale = now.Add(c.Client.Backoff.Delay(at.failures)), true
 	switch failing := now.Sub(at.failingSince); {
-	case !client.Retriable(err) || c.StopAtEnd && failing > giveUpAfter:
+	case !client.Retriable(err) || c.StopAtEnd && failing > c.GiveUpAfter:
 		c.err = fmt.Errorf("topic %q, partition %d: %w", c.Topic, at.partition, err)
 	case failing > noticeAfter && !c.noticed:
 		c.noticed = true

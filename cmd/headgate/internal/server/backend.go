@@ -29,7 +29,7 @@ type backend interface {
 
 func (s *server) openBackend(config *settings.Config) (backend, error) {
 	if config.Proxying() {
-		proxyConfig := s.upstream.config
+		proxyConfig := s.upstream.Load().forProxy(config)
 		proxyConfig.Logger = s.logger
 		opened, err := proxy.New(s.data, proxyConfig)
 		return proxyBackend{opened, config.UpstreamText()}, err

@@ -18,7 +18,7 @@ import (
 // do at once, which frees the name; a slow client must not hold up the next change.
 const removalPatience = time.Second
 
-// reload applies the file, the certificates and the users as they are now.
+// reload applies the settings, and the files that they name, as they are now.
 func (s *server) reload() {
 	s.changing.Lock()
 	defer s.changing.Unlock()
@@ -35,6 +35,7 @@ func (s *server) reload() {
 			s.logger.Warn().Msg(warning)
 		}
 	}
+	s.warnOfDates()
 	s.always(zerolog.InfoLevel).Strs("changes", changes).Dict("listeners", now.addresses()).Msg("reload applied")
 }
 
@@ -51,14 +52,17 @@ func (s *server) reloadFrom(was *snapshot) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var commits []func()
-	if upstream != nil {
-		commits = append(commits, func() { s.upstream.pair.Store(upstream.pair.Load()) })
+	if err := checkReplacement(s.upstream.Load().tls, upstream.tls); err != nil {
+		return nil, fmt.Errorf("upstream: %w", err)
 	}
+	commits := []func(){func() { s.renewUpstream(upstream) }}
 	for name, loaded := range listeners {
 		staying := was.listeners[name]
 		if staying == nil {
 			continue
+		}
+		if err := checkReplacement(staying.tls.Load(), loaded.tls.Load()); err != nil {
+			return nil, fmt.Errorf("listener %s: %w", name, err)
 		}
 		listeners[name] = staying
 		commits = append(commits, func() { staying.tls.Store(loaded.tls.Load()) })

@@ -18,13 +18,12 @@ type Route struct {
 }
 
 // Check makes every check of a start that needs no port and no data directory, and
-// returns the addresses that would be served.
-func Check(config *settings.Config) ([]Route, error) {
-	listeners, _, err := load(config)
+// returns the addresses that would be served and the warnings about the files.
+func Check(config *settings.Config) (routes []Route, warnings []string, err error) {
+	listeners, upstream, err := load(config)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var routes []Route
 	for _, options := range config.Listeners {
 		advertised := options.Advertised
 		advertised.Port = cmp.Or(advertised.Port, options.Port)
@@ -41,7 +40,7 @@ func Check(config *settings.Config) ([]Route, error) {
 		if config.Proxying() && !options.Control {
 			nodes, err := nodeRoutes(config, listeners[options.Name], route)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			routes = append(routes, nodes...)
 		}
@@ -49,7 +48,7 @@ func Check(config *settings.Config) ([]Route, error) {
 	if config.HTTPAddress != settings.Off {
 		routes = append(routes, Route{Name: "-", Protocol: "HTTP", Bound: config.HTTPAddress, Advertised: "-", Target: "/metrics, /healthz, /readyz"})
 	}
-	return routes, nil
+	return routes, dateWarnings(config, listeners, upstream.tls), nil
 }
 
 // nodeRoutes lists the nodes that the settings name. Of nodes that are left to

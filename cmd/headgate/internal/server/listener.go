@@ -41,13 +41,13 @@ func load(config *settings.Config) (map[string]*listener, *upstream, error) {
 		}
 	}
 	if !config.Proxying() {
-		return listeners, nil, nil
+		return listeners, new(upstream), nil
 	}
-	upstream, err := loadUpstream(config)
+	upstream, err := loadUpstream(config.Upstream)
 	if err != nil {
 		return nil, nil, err
 	}
-	return listeners, upstream, proxy.Check(upstream.config, fronts)
+	return listeners, upstream, proxy.Check(upstream.forProxy(config), fronts)
 }
 
 func loadListener(options *settings.Listener) (*listener, error) {
@@ -55,7 +55,7 @@ func loadListener(options *settings.Listener) (*listener, error) {
 		Name: options.Name, AdvertisedHost: options.Advertised.Host, AdvertisedPort: options.Advertised.Port, Deny: options.Deny,
 	}}
 	if options.TLS() {
-		config, err := loadServerTLS(options)
+		config, err := loadListenerTLS(options)
 		if err != nil {
 			return nil, err
 		}

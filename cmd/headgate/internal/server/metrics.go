@@ -28,17 +28,20 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	const changesHelp = "Reloads and changes over the control plane."
 	out.with("result", "applied").counter("settings_changes_total", changesHelp, float64(s.applied.Load()))
 	out.with("result", "refused").counter("settings_changes_total", changesHelp, float64(s.refused.Load()))
-	out.counter("log_lines_dropped_total", "Log lines lost because standard error was not read in time.", float64(s.log.dropped.Load()))
+	out.counter("logger_dropped_lines_total", "Log lines lost because standard error was not read in time.", float64(s.log.dropped.Load()))
 
 	collectPlane(out, "data", s.data.Stats(), now.config.Reactor.QueuedRequests)
 	if s.control != nil {
 		collectPlane(out, "control", s.control.Stats(), controlQueuedRequests)
 	}
 	for name, l := range now.listeners {
-		if config := l.tls.Load(); config != nil {
+		if certificate := ownCertificate(l.tls.Load()); certificate != nil {
 			out.with("listener", name).gauge("certificate_expiry_timestamp_seconds", "When the listener's certificate expires.",
-				float64(config.Certificates[0].Leaf.NotAfter.Unix()))
+				float64(certificate.NotAfter.Unix()))
 		}
+	}
+	if certificate := ownCertificate(s.upstream.Load().tls); certificate != nil {
+		out.gauge("upstream_certificate_expiry_timestamp_seconds", "When the certificate shown to brokers expires.", float64(certificate.NotAfter.Unix()))
 	}
 	if now.backend != nil {
 		now.backend.collect(out)
@@ -113,7 +116,7 @@ func (b proxyBackend) collect(out samples) {
 	stats := b.proxy.Stats()
 	out.gauge("upstream_brokers", "Brokers known.", float64(stats.Brokers))
 	out.gauge("upstream_reachable", "Whether a broker answers.", oneIf(stats.Reachable))
-	out.counter("upstream_dial_failures_total", "Connections to brokers that failed.", float64(stats.DialFailures))
+	out.counter("upstream_connect_failures_total", "Connections to brokers that failed.", float64(stats.DialFailures))
 	out.counter("proxy_rewritten_responses_total", "Responses whose addresses or versions were replaced.", float64(stats.Rewritten))
 	out.counter("proxy_hints_removed_total", "Streamed responses that lost their leader hints.", float64(stats.HintsRemoved))
 	out.counter("proxy_denied_requests_total", "Requests refused by deny.apis.", float64(stats.Denied))

@@ -33,7 +33,6 @@ type server struct {
 	logger   zerolog.Logger
 	log      *logWriter
 	requests *handlers.Metrics
-	upstream *upstream // nil for the embedded log
 	data     *reactor.Reactor
 	control  *reactor.Reactor // nil without a control plane
 
@@ -41,6 +40,7 @@ type server struct {
 	httpAddress string
 
 	current  atomic.Pointer[snapshot]
+	upstream atomic.Pointer[upstream]
 	stopping atomic.Bool
 	applied  atomic.Uint64 // changes while running
 	refused  atomic.Uint64
@@ -72,7 +72,7 @@ func (s *server) start(config *settings.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	s.upstream = upstream
+	s.upstream.Store(upstream)
 	s.current.Store(&snapshot{config: config})
 
 	dataConfig := config.Reactor
@@ -101,6 +101,7 @@ func (s *server) start(config *settings.Config) (err error) {
 		l.network.Start()
 	}
 	s.current.Store(&snapshot{config: config, backend: backend, listeners: listeners})
+	s.warnOfDates()
 	s.announce()
 	return nil
 }

@@ -15,8 +15,7 @@ import (
 func load(t *testing.T, inputs ...string) (*Config, error) {
 	t.Helper()
 	sources := Sources{}
-	arguments := []string{"--config", filepath.Join(t.TempDir(), "server.properties")}
-	var lines []string
+	var arguments, lines []string
 	for _, input := range inputs {
 		switch {
 		case strings.HasPrefix(input, "--"):
@@ -27,8 +26,12 @@ func load(t *testing.T, inputs ...string) (*Config, error) {
 			lines = append(lines, input)
 		}
 	}
-	if err := os.WriteFile(arguments[1], []byte(strings.Join(lines, "\n")), 0o600); err != nil {
-		t.Fatal(err)
+	if len(lines) > 0 {
+		path := filepath.Join(t.TempDir(), "server.properties")
+		if err := os.WriteFile(path, []byte(strings.Join(lines, "\n")), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		arguments = append(arguments, "--config", path)
 	}
 	flags := pflag.NewFlagSet("test", pflag.ContinueOnError)
 	sources.RegisterFlags(flags)
@@ -183,7 +186,8 @@ func TestSecretsUnderKafkasKeysAreNeverRepeated(t *testing.T) {
 func TestSettingsWithoutEffectAreNamed(t *testing.T) {
 	for inputs, want := range map[string]string{
 		"upstream=a:1|fsync=never|log.dirs=/a":          "no effect in proxy mode: fsync, log.dirs",
-		"# an export that failed":                       "holds no setting",
+		"# to be filled in|--data-dir=d":                "holds no setting",
+		"# to be filled in|--upstream=a:1":              "holds no setting",
 		"ssl.cert.file=c":                               "without an SSL or SASL_SSL listener: ssl.cert.file",
 		"sasl.users.file=u":                             "whose logins Headgate checks: sasl.users.file",
 		"HEADGATE_SERVICE_HOST=a|zookeeper.connect=b":   "ignored: HEADGATE_SERVICE_HOST, zookeeper.connect",
@@ -191,6 +195,14 @@ func TestSettingsWithoutEffectAreNamed(t *testing.T) {
 	} {
 		if warnings := mustLoad(t, strings.Split(inputs, "|")...).Warnings; len(warnings) != 1 || !strings.HasSuffix(warnings[0], want) {
 			t.Errorf("%s: got %q, want %q", inputs, warnings, want)
+		}
+	}
+}
+
+func TestAnEmptyFileDoesNotStartABroker(t *testing.T) {
+	for _, content := range []string{"", "# an export that failed"} {
+		if _, err := load(t, content, "--log-level=warn"); err == nil || !strings.Contains(err.Error(), "holds no setting; to serve") {
+			t.Errorf("%q: got %v", content, err)
 		}
 	}
 }

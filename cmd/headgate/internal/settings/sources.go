@@ -46,7 +46,7 @@ type Sources struct {
 
 // Load reads the sources and checks what they say.
 func (s Sources) Load() (*Config, error) {
-	assignments, warnings, err := s.read()
+	assignments, emptyFile, err := s.read()
 	if err != nil {
 		return nil, err
 	}
@@ -54,17 +54,24 @@ func (s Sources) Load() (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Warnings = append(config.Warnings, warnings...)
+	if emptyFile != "" {
+		// The file may be a proxy's, whose template failed or whose disk was full.
+		if !config.Proxying() && !config.isGiven("data.dir") {
+			return nil, fmt.Errorf("%s holds no setting; to serve the embedded log with the defaults, name data.dir or drop the file", emptyFile)
+		}
+		config.Warnings = append(config.Warnings, emptyFile+" holds no setting")
+	}
 	return config, nil
 }
 
-func (s Sources) read() (assignments []assignment, warnings []string, err error) {
+// read also returns the file's path if that holds no setting.
+func (s Sources) read() (assignments []assignment, emptyFile string, err error) {
 	path := s.File
 	for _, variable := range s.Environment {
 		name, text, _ := strings.Cut(variable, "=")
 		if name == configVariable && s.File == "" {
 			if path = text; path == "" {
-				return nil, nil, fmt.Errorf("%s is empty: name a file, or unset it", configVariable)
+				return nil, "", fmt.Errorf("%s is empty: name a file, or unset it", configVariable)
 			}
 		}
 		if rest, ours := strings.CutPrefix(name, variablePrefix); ours && name != configVariable {
@@ -75,16 +82,16 @@ func (s Sources) read() (assignments []assignment, warnings []string, err error)
 	if path != "" {
 		entries, err := propertiesfile.Read(path)
 		if err != nil {
-			return nil, nil, fmt.Errorf("reading the settings: %w", err)
+			return nil, "", fmt.Errorf("reading the settings: %w", err)
 		}
 		if len(entries) == 0 {
-			warnings = append(warnings, path+" holds no setting")
+			emptyFile = path
 		}
 		for _, entry := range entries {
 			assignments = append(assignments, assignment{Key: entry.Key, Value: entry.Value, Source: FromFile, Origin: path})
 		}
 	}
-	return append(assignments, s.flags...), warnings, nil
+	return append(assignments, s.flags...), emptyFile, nil
 }
 
 func flagName(key string) string { return strings.ReplaceAll(key, ".", "-") }

@@ -194,13 +194,13 @@ func (c *Config) proxySettings(o *ListenerOptions) []setting {
 		help: "Lets upstream.auth=own or upstream.ssl.cert.file lend Headgate's identity to clients beyond loopback, or behind a balancer, that did not authenticate.",
 	}, {
 		key: "upstream.credentials.file", value: plainText(&u.CredentialsFile, "path"),
-		help: "A properties file with mechanism, username and password. With passthrough they serve discovery only.",
+		help: "A properties file with mechanism, username and password. With passthrough they serve discovery only. SIGHUP reads it again.",
 	}, {
 		key: "upstream.ssl", value: onOff(&u.TLS), defaultText: "true with any upstream.ssl.* setting",
 		help: "Reaches the cluster over TLS.",
 	}, {
 		key: "upstream.ssl.ca.file", value: plainText(&u.CAFile, "path"), defaultText: "the system's authorities",
-		help: "The authorities that sign the brokers' certificates, as PEM.",
+		help: "The authorities that sign the brokers' certificates, as PEM. The file is renewed as the listeners' are.",
 	}, {
 		key: "upstream.ssl.cert.file", value: plainText(&u.CertFile, "path"),
 		help: "The certificate to show to the brokers, as PEM. It is renewed as the listeners' are.",
@@ -211,7 +211,7 @@ func (c *Config) proxySettings(o *ListenerOptions) []setting {
 		key: "upstream.ssl.verify", value: onOff(&u.Verify),
 		help: "Checks the brokers' certificates and names. Without it, anyone on the path can pose as a broker.",
 	}, {
-		key: "upstream.dial.timeout.ms", value: duration(&p.DialTimeout, time.Millisecond, time.Millisecond),
+		key: "upstream.connect.timeout.ms", value: duration(&p.DialTimeout, time.Millisecond, time.Millisecond),
 		help: "How long to wait for a broker to accept a connection.",
 	}, {
 		key: "upstream.refresh.interval.ms", value: duration(&p.RefreshInterval, time.Millisecond, time.Millisecond),

@@ -40,8 +40,7 @@ const (
 type Config struct {
 	Seeds           []string
 	Nodes           map[int32]string
-	TLS             *tls.Config
-	Credentials     *client.Credentials
+	Security        Security // until [Cluster.SetSecurity]
 	DialTimeout     time.Duration
 	RefreshInterval time.Duration
 	Logger          zerolog.Logger
@@ -49,10 +48,15 @@ type Config struct {
 	Changed func()
 }
 
+// Security is what new connections to brokers use. Either field may be nil.
+type Security struct {
+	TLS         *tls.Config
+	Credentials *client.Credentials
+}
+
 // A Target is one address at which a broker may answer.
 type Target struct {
 	Address string
-	TLS     *tls.Config // nil for plaintext
 
 	failure atomic.Pointer[failure] // nil since the last success
 }
@@ -87,6 +91,7 @@ type Cluster struct {
 	seeds  []*Target
 	nudges chan struct{} // asks discovery to look again soon
 
+	security     atomic.Pointer[Security]
 	turn         atomic.Uint32 // spreads bootstrap connections over the seeds
 	demandsLogin atomic.Bool
 	dialFailures atomic.Uint64
@@ -102,6 +107,7 @@ func New(config Config) *Cluster {
 		config: config, nudges: make(chan struct{}, 1), brokers: map[int32]*broker{},
 		unreachable: errors.New("no broker has answered yet"),
 	}
+	c.security.Store(&config.Security)
 	for _, address := range config.Seeds {
 		c.seeds = append(c.seeds, c.target(address))
 	}
@@ -120,12 +126,26 @@ func (c *Cluster) target(address string) *Target {
 			return seed
 		}
 	}
-	target := &Target{Address: address, TLS: c.config.TLS}
-	if target.TLS != nil && target.TLS.ServerName == "" {
-		target.TLS = target.TLS.Clone()
-		target.TLS.ServerName, _, _ = net.SplitHostPort(address)
+	return &Target{Address: address}
+}
+
+// Security returns what new connections use.
+func (c *Cluster) Security() Security { return *c.security.Load() }
+
+// SetSecurity replaces that. Discovery tries it soon, so that a mistake shows in the log and in readiness.
+func (c *Cluster) SetSecurity(next Security) {
+	c.security.Store(&next)
+	c.Nudge()
+}
+
+// TLSFor returns the configuration for dialling a target, or nil for plaintext.
+func (s Security) TLSFor(target *Target) *tls.Config {
+	if s.TLS == nil || s.TLS.ServerName != "" {
+		return s.TLS
 	}
-	return target
+	config := s.TLS.Clone()
+	config.ServerName, _, _ = net.SplitHostPort(target.Address)
+	return config
 }
 
 // Learn records the address that the cluster advertises for a node.
@@ -228,7 +248,9 @@ func (c *Cluster) Nudge() {
 }
 
 // DemandsLogin reports whether the cluster is known to demand SASL.
-func (c *Cluster) DemandsLogin() bool { return c.config.Credentials != nil || c.demandsLogin.Load() }
+func (c *Cluster) DemandsLogin() bool {
+	return c.Security().Credentials != nil || c.demandsLogin.Load()
+}
 
 // DialFailures counts the connections for clients that could not be made.
 func (c *Cluster) DialFailures() uint64 { return c.dialFailures.Load() }
@@ -247,4 +269,4 @@ func (c *Cluster) setUnreachable(cause error) {
 }
 
 // SpeaksTLS reports whether brokers are dialled with TLS.
-func (c *Cluster) SpeaksTLS() bool { return c.config.TLS != nil }
+func (c *Cluster) SpeaksTLS() bool { return c.Security().TLS != nil }

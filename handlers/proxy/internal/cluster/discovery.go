@@ -27,8 +27,9 @@ type discovery struct {
 	*Cluster
 	loop *reactor.Loop
 
-	connection *client.Conn // to the last broker that answered, or nil; its methods run on loop
-	mechanism  string       // to offer when probing for a login
+	connection  *client.Conn // to the last broker that answered, or nil; its methods run on loop
+	dialledWith Security     // that connection
+	mechanism   string       // to offer when probing for a login
 }
 
 // Discover keeps the view fresh until the context ends.
@@ -85,7 +86,7 @@ func (c *Cluster) logFailures() {
 
 // refresh asks the broker that answered last, and then each in turn.
 func (d *discovery) refresh(ctx context.Context) error {
-	if d.connection != nil && d.askForBrokers(ctx) == nil {
+	if d.connection != nil && d.dialledWith == d.Security() && d.askForBrokers(ctx) == nil {
 		return nil
 	}
 	var reasons []string
@@ -114,7 +115,7 @@ func (d *discovery) visit(ctx context.Context, target *Target) error {
 	}
 	d.connect(target)
 	err := d.askForBrokers(ctx)
-	if err == nil || d.config.Credentials != nil || isTimeout(err) {
+	if err == nil || d.dialledWith.Credentials != nil || isTimeout(err) {
 		return err
 	}
 	// Kafka hangs up, without a word, on a request made before the login.
@@ -164,8 +165,9 @@ func (d *discovery) probeLogin(ctx context.Context, target *Target) (demanded bo
 
 func (d *discovery) connect(target *Target) {
 	d.disconnect()
+	d.dialledWith = d.Security()
 	d.connection = client.NewConn(d.loop, target.Address, client.ConnConfig{
-		ClientID: ClientID, TLS: target.TLS, Credentials: d.config.Credentials,
+		ClientID: ClientID, TLS: d.dialledWith.TLSFor(target), Credentials: d.dialledWith.Credentials,
 		ConnectTimeout: d.config.DialTimeout, RequestTimeout: d.config.DialTimeout, UnsentTimeout: 2 * d.config.DialTimeout,
 	})
 }

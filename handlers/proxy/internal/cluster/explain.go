@@ -26,9 +26,9 @@ func (c *Cluster) explain(err error) error {
 	switch {
 	case errors.Is(err, client.ErrLogin):
 		remedy = "check --upstream-credentials-file"
-	case c.config.TLS == nil && strings.Contains(err.Error(), "TLS"):
+	case !c.SpeaksTLS() && strings.Contains(err.Error(), "TLS"):
 		remedy = "if the broker speaks TLS, set --upstream-ssl"
-	case c.config.TLS == nil:
+	case !c.SpeaksTLS():
 		return err
 	case untrusted:
 		remedy = "the broker's certificate must name its host and be signed by an authority in --upstream-ssl-ca-file"

@@ -72,7 +72,7 @@ func (r *relay) brokerLeft() {
 // skippedLogin recognises the one way in which Kafka says that it needs a login:
 // by hanging up on the first request that is not part of one.
 func (r *relay) skippedLogin() bool {
-	return r.config.Credentials == nil && r.config.Cluster.DemandsLogin() && !r.passthrough.served &&
+	return !r.config.OwnAuth && r.config.Cluster.DemandsLogin() && !r.passthrough.served &&
 		r.owed.length > 0 && r.owed.oldest().key != wire.APIVersions && r.owed.oldest().key != wire.SASLHandshake
 }
 

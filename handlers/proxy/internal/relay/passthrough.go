@@ -32,7 +32,7 @@ type passthrough struct {
 }
 
 func (r *relay) mustLogInAtBroker() bool {
-	return r.config.Front.Kafka.SASL != nil && r.config.Credentials == nil && !r.passthrough.loggedIn
+	return r.config.Front.Kafka.SASL != nil && !r.config.OwnAuth && !r.passthrough.loggedIn
 }
 
 // refuseBeforeLogin first waits for what is owed, which may complete the login.
@@ -48,7 +48,7 @@ func (r *relay) loginFrameBytes() int { return dispatch.LoginFrameBytes(r.config
 
 func (r *relay) judgeSASL(next frame, head request) verdict {
 	switch {
-	case r.config.Credentials != nil:
+	case r.config.OwnAuth:
 		// The connection's login is ours, and this listener checks none.
 		return r.answer(next, head, func([]byte) answer { return refuseLogin(head) })
 	case head.key == wire.SASLAuthenticate:

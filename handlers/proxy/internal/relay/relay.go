@@ -25,7 +25,6 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/front"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
-	"github.com/headgate-kafka/headgate/wire/client"
 )
 
 // prefixBytes is the size of the length that precedes each frame.
@@ -38,9 +37,9 @@ type Config struct {
 	Counters *Counters
 	// Owns reports whether an address is one of the proxy's own.
 	Owns func(netip.AddrPort) bool
-	// Credentials, if set, log each connection in; the client's own login then
-	// ends at Headgate.
-	Credentials *client.Credentials
+	// OwnAuth logs each connection in with the cluster's credentials; the client's
+	// own login then ends at Headgate.
+	OwnAuth bool
 
 	DialTimeout                         time.Duration
 	RewriteBytes, MaxRequestBytes       int
@@ -100,7 +99,7 @@ type (
 // Accept starts the relay for a new client.
 func (c *Config) Accept(conn *reactor.Conn) reactor.Protocol {
 	r := &relay{config: c, client: conn}
-	if c.Credentials != nil {
+	if c.OwnAuth {
 		r.login = dispatch.NewLogin(c.Front.Kafka)
 	}
 	if c.Front.Kafka.SASL == nil {

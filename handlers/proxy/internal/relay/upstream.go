@@ -64,7 +64,7 @@ func (r *relay) findTargets() {
 func (r *relay) dial() {
 	target := r.dialling.targets[0]
 	r.broker = r.client.Dial(reactor.DialConfig{
-		Address: target.Address, TLS: target.TLS, Timeout: r.config.DialTimeout,
+		Address: target.Address, TLS: r.config.Cluster.Security().TLSFor(target), Timeout: r.config.DialTimeout,
 		SendBufferBytes: r.config.SendBufferBytes, ReceiveBufferBytes: r.config.ReceiveBufferBytes,
 	}, (*brokerSide)(r))
 }
@@ -85,7 +85,7 @@ func (r *relay) connected() {
 		return
 	}
 	r.unproven, r.dialling = r.dialling.targets[0], nil
-	if r.config.Credentials != nil {
+	if r.config.OwnAuth {
 		r.logIn()
 		return
 	}
@@ -93,7 +93,7 @@ func (r *relay) connected() {
 }
 
 func (r *relay) logIn() {
-	login, first := r.config.Credentials.NewLogin(cluster.ClientID)
+	login, first := r.config.Cluster.Security().Credentials.NewLogin(cluster.ClientID)
 	r.upstreamLogin = &upstreamLogin{Login: login, began: clock()}
 	r.broker.SetTimer(r.config.DialTimeout)
 	r.broker.WriteOwned(first)

@@ -63,6 +63,14 @@ func (a *Authority) Issue(commonName string, hosts ...string) Certificate {
 	return a.sign(template)
 }
 
+// IssueExpired makes a certificate whose time ran out an hour ago.
+func (a *Authority) IssueExpired(commonName string) Certificate {
+	a.t.Helper()
+	return a.sign(&x509.Certificate{
+		Subject: pkix.Name{CommonName: commonName}, NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().Add(-time.Hour),
+	})
+}
+
 // ClientConfig trusts this authority alone, and presents the given certificates.
 func (a *Authority) ClientConfig(certificates ...Certificate) *tls.Config {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
@@ -78,7 +86,9 @@ func (a *Authority) sign(template *x509.Certificate) Certificate {
 	a.t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Must(a.t, err)
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	if template.NotAfter.IsZero() {
+		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	}
 	parent, signer := a.certificate, a.key
 	if parent == nil {
 		parent, signer = template, key
