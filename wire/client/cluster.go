@@ -47,7 +47,7 @@ func newCluster(loop *reactor.Loop, config Config) *Cluster {
 	config.MetadataMaxAge = cmp.Or(config.MetadataMaxAge, 5*time.Minute)
 	c := &Cluster{loop: loop, config: config, nodes: map[int32]*Conn{}, topics: map[string]Topic{}}
 	for _, seed := range config.Seeds {
-		c.seeds = append(c.seeds, NewConn(loop, seed, config.ConnConfig))
+		c.seeds = append(c.seeds, newConn(loop, seed, config.ConnConfig))
 	}
 	return c
 }
@@ -57,7 +57,7 @@ func newCluster(loop *reactor.Loop, config Config) *Cluster {
 func (c *Cluster) Conn(node int32) *Conn {
 	conn := c.nodes[node]
 	if conn == nil {
-		conn = NewConn(c.loop, "", c.config.ConnConfig)
+		conn = newConn(c.loop, "", c.config.ConnConfig)
 		conn.cluster, conn.closed = c, c.closed
 		c.nodes[node] = conn
 	}

@@ -45,6 +45,19 @@ func (c ConnConfig) withDefaults() ConnConfig {
 	return c
 }
 
+var errNegative = errors.New("a client's timeouts and limits cannot be negative")
+
+func (c ConnConfig) check() error {
+	if len(c.ClientID) > math.MaxInt16 {
+		return fmt.Errorf("the client id has %d bytes; the limit is %d", len(c.ClientID), math.MaxInt16)
+	}
+	if min(c.ConnectTimeout, c.UnsentTimeout, c.RequestTimeout, c.Backoff.Initial, c.Backoff.Max) < 0 ||
+		min(c.MaxUnsent, c.MaxInFlight, c.MaxResponseBytes) < 0 {
+		return errNegative
+	}
+	return nil
+}
+
 // Config describes a cluster and the connections to it. A zero field takes its default.
 type Config struct {
 	// Seeds are the host:port addresses to ask for the cluster's brokers, at first and whenever no broker answers.
@@ -59,17 +72,20 @@ func (c Config) check() error {
 		return errors.New("no broker address was given")
 	}
 	for _, seed := range c.Seeds {
-		_, port, err := net.SplitHostPort(seed)
-		if number, _ := strconv.Atoi(port); err != nil || number < 1 || number > math.MaxUint16 {
-			return fmt.Errorf("broker address %q is not HOST:PORT, as in 127.0.0.1:9092 or [::1]:9092", seed)
+		if err := checkAddress(seed); err != nil {
+			return err
 		}
 	}
-	if len(c.ClientID) > math.MaxInt16 {
-		return fmt.Errorf("the client id has %d bytes; the limit is %d", len(c.ClientID), math.MaxInt16)
+	if c.MetadataMaxAge < 0 {
+		return errNegative
 	}
-	if min(c.MetadataMaxAge, c.ConnectTimeout, c.UnsentTimeout, c.RequestTimeout, c.Backoff.Initial, c.Backoff.Max) < 0 ||
-		min(c.MaxUnsent, c.MaxInFlight, c.MaxResponseBytes) < 0 {
-		return errors.New("a client's timeouts and limits cannot be negative")
+	return c.ConnConfig.check()
+}
+
+func checkAddress(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if number, _ := strconv.Atoi(port); err != nil || number < 1 || number > math.MaxUint16 {
+		return fmt.Errorf("broker address %q is not HOST:PORT, as in 127.0.0.1:9092 or [::1]:9092", address)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -21,6 +22,7 @@ type Conn struct {
 	config  ConnConfig
 	address string   // empty while the cluster is looking for the broker
 	cluster *Cluster // nil for a Conn that stands alone
+	invalid error    // what NewConn found wrong with its arguments
 
 	socket *socket // nil while disconnected
 	unsent queue[pending]
@@ -51,7 +53,14 @@ type failed struct {
 }
 
 // NewConn returns a connection to the broker at a host:port address. It does no I/O, and any goroutine may call it.
+// If the address or the config is not valid, every request fails with the reason.
 func NewConn(loop *reactor.Loop, address string, config ConnConfig) *Conn {
+	conn := newConn(loop, address, config)
+	conn.invalid = cmp.Or(checkAddress(address), config.check())
+	return conn
+}
+
+func newConn(loop *reactor.Loop, address string, config ConnConfig) *Conn {
 	return &Conn{loop: loop, address: address, config: config.withDefaults()}
 }
 
@@ -60,6 +69,8 @@ func (c *Conn) Send(call Call) {
 	switch {
 	case c.closed:
 		call.Done(0, nil, ErrClosed)
+	case c.invalid != nil:
+		call.Done(0, nil, c.invalid)
 	case c.unsent.size >= c.config.MaxUnsent:
 		call.Done(0, nil, c.errorf("%w: the limit is %d", ErrQueueFull, c.config.MaxUnsent))
 	default:
@@ -100,10 +111,20 @@ func (c *Conn) advance() {
 		return // called from a callback: the loop below will see what that changed
 	}
 	c.advancing = true
+	defer c.resumeAfterPanic()
 	for c.step() {
 	}
 	c.advancing = false
 	c.setTimer()
+}
+
+// resumeAfterPanic picks up on the next turn if a callback has panicked. The reactor contains that panic, and the
+// requests behind it are still owed their outcomes.
+func (c *Conn) resumeAfterPanic() {
+	if c.advancing {
+		c.advancing = false
+		c.loop.Post(c.advance)
+	}
 }
 
 // step does one thing, and reports whether there was one to do.

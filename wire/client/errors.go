@@ -12,6 +12,9 @@ var (
 	// ErrDisconnected means that the broker could not be reached, or that the connection was lost. A request that
 	// had been written may have taken effect.
 	ErrDisconnected = errors.New("no connection")
+	// ErrNegotiation comes with ErrDisconnected when the connection was made, but the broker hung up or sent something
+	// else in place of its versions. Most often the two sides disagree about TLS or a client certificate.
+	ErrNegotiation = errors.New("cannot negotiate versions")
 	// ErrTimeout means that a request waited too long to be sent, or for its response.
 	ErrTimeout = errors.New("timed out")
 	// ErrLogin means that the broker refused the credentials or the mechanism. Trying again will not help.

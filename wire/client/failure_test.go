@@ -150,3 +150,33 @@ func TestBadConfigIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// A panic once left the connection marked as busy, so that it never sent or failed anything again.
+func TestAPanickingCallbackCostsOnlyItsSocket(t *testing.T) {
+	brokers, c := start(t, ConnConfig{MaxInFlight: 1})
+	first := c.Send(0, numbered(1))
+	request := brokers.Next()
+	unserved := Call{Key: wire.MaxAPIKey + 1, Done: func(int16, []byte, error) { panic("on purpose") }}
+	onLoop(t, c, func() bool { c.cluster.Conn(0).Send(unserved); return true })
+	behind := c.Send(0, numbered(2))
+	onLoop(t, c, func() bool { return true })
+	echo(request) // makes room for the call that panics
+	expectEcho(t, first, 1)
+	expectFailure(t, behind, ErrDisconnected, "on purpose")
+	again := c.Send(0, numbered(3))
+	echo(expectNumber(t, brokers, 3))
+	expectEcho(t, again, 3)
+}
+
+func TestAConnWithBadArgumentsFailsItsRequests(t *testing.T) {
+	for want, conn := range map[string]*Conn{
+		`"" is not HOST:PORT`: NewConn(nil, "", ConnConfig{}),
+		"negative":            NewConn(nil, "127.0.0.1:1", ConnConfig{MaxInFlight: -1}),
+	} {
+		var got error
+		conn.Request(numbered(1), func(_ kmsg.Response, err error) { got = err })
+		if got == nil || !strings.Contains(got.Error(), want) {
+			t.Errorf("got %v, want %s", got, want)
+		}
+	}
+}

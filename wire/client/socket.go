@@ -211,6 +211,9 @@ func (s *socket) fail(cause error) {
 	if !s.current() {
 		return
 	}
+	if s.stage == negotiating {
+		cause = fmt.Errorf("%w: %w", ErrNegotiation, cause)
+	}
 	if !errors.Is(cause, ErrLogin) {
 		cause = fmt.Errorf("%w: %w", ErrDisconnected, cause)
 	}

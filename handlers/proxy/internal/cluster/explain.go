@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strings"
 	"syscall"
 
 	"github.com/headgate-kafka/headgate/wire/client"
@@ -15,6 +14,12 @@ import (
 func isTimeout(err error) bool {
 	network, ok := errors.AsType[net.Error](err)
 	return errors.Is(err, client.ErrTimeout) || ok && network.Timeout()
+}
+
+// isTLSAlert reports whether the peer refused us. crypto/tls exports no type for an alert, only this name of the step.
+func isTLSAlert(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "remote error"
 }
 
 // explain adds the remedy to a failure that a setting is likely to have caused.
@@ -26,13 +31,13 @@ func (c *Cluster) explain(err error) error {
 	switch {
 	case errors.Is(err, client.ErrLogin):
 		remedy = "check --upstream-credentials-file"
-	case !c.SpeaksTLS() && strings.Contains(err.Error(), "TLS"):
+	case !c.SpeaksTLS() && errors.Is(err, client.ErrNegotiation):
 		remedy = "if the broker speaks TLS, set --upstream-ssl"
 	case !c.SpeaksTLS():
 		return err
 	case untrusted:
 		remedy = "the broker's certificate must name its host and be signed by an authority in --upstream-ssl-ca-file"
-	case strings.Contains(err.Error(), "remote error: tls"), strings.Contains(err.Error(), "hung up"):
+	case isTLSAlert(err), errors.Is(err, client.ErrNegotiation):
 		// In TLS 1.3 our side of the handshake ends before the broker has judged it.
 		remedy = "if the broker demands a client certificate, check --upstream-ssl-cert-file and --upstream-ssl-key-file"
 	case notTLS || hungUp:
