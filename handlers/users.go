@@ -9,25 +9,18 @@ type Users sasl.LiveUsers
 // LoadUsers reads a file that [AddUser] wrote.
 func LoadUsers(path string) (*Users, error) {
 	users := (*Users)(sasl.NewLiveUsers(path))
-	if err := users.Reload(); err != nil {
+	commit, err := users.PrepareReload()
+	if err != nil {
 		return nil, err
 	}
+	commit()
 	return users, nil
 }
 
-// Reload reads the file again. After an error the old users stay. A client that
+// PrepareReload reads the file again. What it has read takes effect when commit
+// is called, so that a caller can change several things or none. A client that
 // is logged in is not affected until it renews its login.
-func (u *Users) Reload() error {
-	commit, err := u.Prepare()
-	if err == nil {
-		commit()
-	}
-	return err
-}
-
-// Prepare is Reload in two steps, for a caller that changes several things or
-// none: what it has read takes effect when commit is called.
-func (u *Users) Prepare() (commit func(), err error) { return (*sasl.LiveUsers)(u).Prepare() }
+func (u *Users) PrepareReload() (commit func(), err error) { return (*sasl.LiveUsers)(u).Prepare() }
 
 // AddUser adds a user to a users file, or changes the user's password. It
 // creates a missing file, readable by its owner alone.

@@ -82,7 +82,7 @@ func (c *Conn) leaveService(cause error) {
 func (c *Conn) logClosing(cause error) {
 	if c.accepted() && !errors.Is(cause, ErrStopped) {
 		c.loop.reactor.logPeer(slog.LevelWarn, "closing a connection",
-			slog.String("listener", c.peer.ListenerName()), slog.String("peer", c.peer.remote.String()), slog.Any("error", cause))
+			slog.String("listener", c.peer.listener.config.Name), slog.String("peer", c.peer.remote.String()), slog.Any("error", cause))
 	}
 }
 

@@ -69,14 +69,6 @@ func (p *Peer) Local() netip.AddrPort {
 	return *p.local
 }
 
-// ListenerName is the name of the listener that accepted the connection, or empty if we dialled it.
-func (p *Peer) ListenerName() string {
-	if p.listener == nil {
-		return ""
-	}
-	return p.listener.config.Name
-}
-
 // TLS describes the handshake. It is nil on a plaintext connection.
 func (p *Peer) TLS() *tls.ConnectionState { return p.tls }
 

@@ -24,6 +24,14 @@
 // sockets that feed it. Nothing that was accepted is dropped. [Config] names
 // each limit.
 //
+// # Panics
+//
+// A panic in a [Session], a [Protocol] or the function that makes one is logged,
+// and costs only that connection and its partner. One in a function given to
+// [Loop.Post] or [Loop.NewTimer] ends the program, as it would in a goroutine:
+// there is no connection whose end would tell those who wait for it. Nor may
+// [ListenerConfig.Observe] or [File.Release] panic.
+//
 // # The life of a connection
 //
 //	accepted ─► PROXY header ─► quotas ─┐

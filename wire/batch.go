@@ -6,6 +6,9 @@ import (
 	"math"
 )
 
+// BatchHeaderSize is the size of a batch without its records.
+const BatchHeaderSize = 61
+
 // Where each field of a batch's header starts.
 const (
 	baseOffsetAt      = 0
@@ -21,9 +24,6 @@ const (
 	producerEpochAt   = 51
 	baseSequenceAt    = 53
 	countAt           = 57
-
-	// BatchHeaderSize is the size of a batch without its records.
-	BatchHeaderSize = 61
 )
 
 // The bits of a batch's attributes.

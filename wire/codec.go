@@ -23,17 +23,15 @@ const (
 	Zstd
 )
 
-const (
-	// MaxDecompressedBytes is the most that the records of one batch may
-	// decompress to. Beyond it the error carries [MessageTooLarge]. It is the
-	// window that zstd's highest level asks for, and above Kafka's default limit
-	// for a whole request.
-	MaxDecompressedBytes = 128 << 20
+// MaxDecompressedBytes is the most that the records of one batch may
+// decompress to. Beyond it the error carries [MessageTooLarge]. It is the
+// window that zstd's highest level asks for, and above Kafka's default limit
+// for a whole request.
+const MaxDecompressedBytes = 128 << 20
 
-	// ordinaryBytes is more than clients' default settings put in a batch.
-	// Larger buffers are not pooled.
-	ordinaryBytes = 8 << 20
-)
+// ordinaryBytes is more than clients' default settings put in a batch.
+// Larger buffers are not pooled.
+const ordinaryBytes = 8 << 20
 
 var codecNames = []string{Uncompressed: "none", Gzip: "gzip", Snappy: "snappy", LZ4: "lz4", Zstd: "zstd"}
 

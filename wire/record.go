@@ -24,8 +24,8 @@ type Headers struct {
 	encoded []byte
 }
 
-// Len returns the number of headers.
-func (h Headers) Len() int { return h.count }
+// Count returns the number of headers.
+func (h Headers) Count() int { return h.count }
 
 // Add appends a copy of a header. A nil value is null.
 func (h *Headers) Add(key string, value []byte) {

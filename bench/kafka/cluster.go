@@ -13,7 +13,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/headgate-kafka/headgate/bench/internal/process"
@@ -61,9 +60,7 @@ type Cluster struct {
 	directory         string
 	controller        *Node
 	controllerAddress string
-
-	mutex   sync.Mutex
-	brokers []*Node
+	brokers           []*Node
 }
 
 // Start formats and starts a cluster. It returns once every broker serves and knows all the others. The context
@@ -92,10 +89,12 @@ func newCluster(installation *installation, config Config) (*Cluster, error) {
 	if c.controllerAddress, err = process.FreeAddress(); err != nil {
 		return nil, err
 	}
-	for range config.Nodes {
-		if _, err := c.addBroker(); err != nil {
+	for index := range config.Nodes {
+		node := &Node{ID: int32(index + 1), cluster: c}
+		if err := node.Readdress(); err != nil {
 			return nil, err
 		}
+		c.brokers = append(c.brokers, node)
 	}
 	c.controller = c.brokers[0]
 	if config.Nodes > 1 {
@@ -139,32 +138,8 @@ func (c *Cluster) awaitBrokers(ctx context.Context, wanted []*Node) error {
 	return nil
 }
 
-func (c *Cluster) addBroker() (*Node, error) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	node := &Node{ID: int32(len(c.brokers) + 1), cluster: c}
-	if err := node.Readdress(); err != nil {
-		return nil, err
-	}
-	c.brokers = append(c.brokers, node)
-	return node, nil
-}
-
-// AddNode starts one more broker, with the next id.
-func (c *Cluster) AddNode(ctx context.Context) (*Node, error) {
-	node, err := c.addBroker()
-	if err != nil {
-		return nil, err
-	}
-	return node, node.Start(ctx)
-}
-
 // Nodes returns the brokers in order of id, running or not.
-func (c *Cluster) Nodes() []*Node {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	return slices.Clone(c.brokers)
-}
+func (c *Cluster) Nodes() []*Node { return slices.Clone(c.brokers) }
 
 // Node returns the broker with this id. It panics if there is none.
 func (c *Cluster) Node(id int32) *Node { return c.Nodes()[id-1] }

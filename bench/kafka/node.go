@@ -88,8 +88,8 @@ func (n *Node) PID() int { return n.current().PID() }
 // Log returns what the node has logged, across restarts.
 func (n *Node) Log() string { return n.current().Log() }
 
-// DataDirectory returns the node's log.dirs.
-func (n *Node) DataDirectory() string { return n.path("data") }
+// dataDirectory returns the node's log.dirs.
+func (n *Node) dataDirectory() string { return n.path("data") }
 
 func (n *Node) propertiesPath() string { return n.path("server.properties") }
 
@@ -130,7 +130,7 @@ func (n *Node) launch(ctx context.Context) error {
 
 // prepare writes the node's settings and, the first time, formats its directory.
 func (n *Node) prepare(ctx context.Context) error {
-	if err := os.MkdirAll(n.DataDirectory(), 0o750); err != nil {
+	if err := os.MkdirAll(n.dataDirectory(), 0o750); err != nil {
 		return err
 	}
 	settings, err := n.settings()
@@ -140,7 +140,7 @@ func (n *Node) prepare(ctx context.Context) error {
 	if err := writeProperties(n.propertiesPath(), settings); err != nil {
 		return err
 	}
-	identity := filepath.Join(n.DataDirectory(), "meta.properties")
+	identity := filepath.Join(n.dataDirectory(), "meta.properties")
 	if _, err := os.Stat(identity); err == nil {
 		return nil
 	}

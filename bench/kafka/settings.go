@@ -40,7 +40,7 @@ func (n *Node) settings() (map[string]string, error) {
 	}
 	settings := map[string]string{
 		"node.id":                    fmt.Sprint(n.ID),
-		"log.dirs":                   n.DataDirectory(),
+		"log.dirs":                   n.dataDirectory(),
 		"controller.quorum.voters":   fmt.Sprintf("%d@%s", n.cluster.controller.ID, n.cluster.controllerAddress),
 		"controller.listener.names":  controllerListener,
 		"inter.broker.listener.name": internalListener,

@@ -14,19 +14,15 @@ import (
 
 // The main classes behind Kafka's scripts, for Command and Run.
 const (
-	BrokerAPIVersions    = "org.apache.kafka.tools.BrokerApiVersionsCommand"
 	Configs              = "org.apache.kafka.tools.ConfigCommand"
 	ConsoleConsumer      = "org.apache.kafka.tools.consumer.ConsoleConsumer"
 	ConsoleProducer      = "org.apache.kafka.tools.ConsoleProducer"
 	ConsoleShareConsumer = "org.apache.kafka.tools.consumer.ConsoleShareConsumer"
 	ConsumerGroups       = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"
 	ConsumerPerformance  = "org.apache.kafka.tools.ConsumerPerformance"
-	DeleteRecords        = "org.apache.kafka.tools.DeleteRecordsCommand"
 	DumpLogSegments      = "org.apache.kafka.tools.DumpLogSegments"
 	GetOffsets           = "org.apache.kafka.tools.GetOffsetShell"
-	MetadataQuorum       = "org.apache.kafka.tools.MetadataQuorumCommand"
 	ProducerPerformance  = "org.apache.kafka.tools.ProducerPerformance"
-	ShareGroups          = "org.apache.kafka.tools.consumer.group.ShareGroupCommand"
 	Topics               = "org.apache.kafka.tools.TopicCommand"
 )
 

@@ -15,9 +15,6 @@ import (
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-// ErrConfig is wrapped by every error that a Config causes.
-var ErrConfig = errors.New("bad broker setting")
-
 // Fsync says when the log is synced to disk.
 type Fsync int
 
@@ -45,8 +42,8 @@ type Config struct {
 	MaxPartitions int
 	// MaxOpenFiles bounds the log files that are kept open.
 	MaxOpenFiles int
-	// FetchMaxBytes caps the records in one Fetch response, but for its first batch.
-	FetchMaxBytes int
+	// MaxFetchBytes caps the records in one Fetch response, but for its first batch.
+	MaxFetchBytes int
 	// MaxDecompressedBytes is the most that a produced batch may decompress to.
 	// Checking batches takes several times as much memory. The default is also the
 	// ceiling, wire.MaxDecompressedBytes.
@@ -86,7 +83,7 @@ func DefaultConfig() Config {
 		AutoCreateTopics:       true,
 		DefaultPartitions:      1,
 		MaxPartitions:          100_000,
-		FetchMaxBytes:          55 << 20,
+		MaxFetchBytes:          55 << 20,
 		MaxDecompressedBytes:   wire.MaxDecompressedBytes,
 		RetentionCheckInterval: storage.DefaultMaintenanceInterval,
 		ProducerExpiration:     storage.DefaultProducerExpiration,
@@ -125,7 +122,7 @@ func (c Config) resolve() (Config, error) {
 	defaults := DefaultConfig()
 	c.DefaultPartitions = cmp.Or(c.DefaultPartitions, defaults.DefaultPartitions)
 	c.MaxPartitions = cmp.Or(c.MaxPartitions, defaults.MaxPartitions)
-	c.FetchMaxBytes = cmp.Or(c.FetchMaxBytes, defaults.FetchMaxBytes)
+	c.MaxFetchBytes = cmp.Or(c.MaxFetchBytes, defaults.MaxFetchBytes)
 	c.MaxDecompressedBytes = cmp.Or(c.MaxDecompressedBytes, defaults.MaxDecompressedBytes)
 	c.RetentionCheckInterval = cmp.Or(c.RetentionCheckInterval, defaults.RetentionCheckInterval)
 	c.ProducerExpiration = cmp.Or(c.ProducerExpiration, defaults.ProducerExpiration)
@@ -135,7 +132,7 @@ func (c Config) resolve() (Config, error) {
 		c.TopicDefaults, err = resolveTopicDefaults(c.TopicDefaults)
 	}
 	if err != nil {
-		return c, fmt.Errorf("%w: %w", ErrConfig, err)
+		return c, fmt.Errorf("bad broker setting: %w", err)
 	}
 	return c, nil
 }
@@ -153,8 +150,8 @@ func (c Config) checkRanges() error {
 		return errors.New("the limits on partitions and open files must not be negative")
 	case c.DefaultPartitions < 0 || int(c.DefaultPartitions) > mostPartitions:
 		return fmt.Errorf("num.partitions must be from 1 to %d, not %d", mostPartitions, c.DefaultPartitions)
-	case c.FetchMaxBytes < 0 || c.FetchMaxBytes > maxFetchBytes:
-		return fmt.Errorf("fetch.max.bytes must be from 1 to %d, not %d", maxFetchBytes, c.FetchMaxBytes)
+	case c.MaxFetchBytes < 0 || c.MaxFetchBytes > fetchBytesCeiling:
+		return fmt.Errorf("fetch.max.bytes must be from 1 to %d, not %d", fetchBytesCeiling, c.MaxFetchBytes)
 	case c.MaxDecompressedBytes < 0 || c.MaxDecompressedBytes > wire.MaxDecompressedBytes:
 		return fmt.Errorf("the limit on a decompressed batch must be from 1 to %d, not %d", wire.MaxDecompressedBytes, c.MaxDecompressedBytes)
 	case c.RetentionCheckInterval < 0 || c.ProducerExpiration < 0:

@@ -91,7 +91,7 @@ func (b *Broker) brokerConfigs(name string) ([]describedConfig, error) {
 		staticConfig("broker.id", kmsg.ConfigTypeInt, id),
 		staticConfig("default.replication.factor", kmsg.ConfigTypeInt, "1"),
 		staticConfig("delete.topic.enable", kmsg.ConfigTypeBoolean, "true"),
-		staticConfig("fetch.max.bytes", kmsg.ConfigTypeInt, strconv.Itoa(b.config.FetchMaxBytes)),
+		staticConfig("fetch.max.bytes", kmsg.ConfigTypeInt, strconv.Itoa(b.config.MaxFetchBytes)),
 		staticConfig("min.insync.replicas", kmsg.ConfigTypeInt, "1"),
 		staticConfig("node.id", kmsg.ConfigTypeInt, id),
 		staticConfig("num.partitions", kmsg.ConfigTypeInt, strconv.Itoa(int(b.config.DefaultPartitions))),

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// maxFetchBytes leaves room for headers in a frame's 32-bit length.
-	maxFetchBytes = 1 << 30
+	// fetchBytesCeiling leaves room for headers in a frame's 32-bit length.
+	fetchBytesCeiling = 1 << 30
 	// maxFetchEntries bounds the topics and partitions of one request, and so
 	// what it makes us build. Past it, the connection closes.
 	maxFetchEntries = 100_000
@@ -83,7 +83,7 @@ func (b *Broker) fetch(call *dispatch.Call) {
 		f.resume = f.look
 	}
 	f.broker, f.version, f.correlationID = b, call.Header.Version, call.Header.CorrelationID
-	f.maxBytes = min(max(0, int(request.MaxBytes)), b.config.FetchMaxBytes)
+	f.maxBytes = min(max(0, int(request.MaxBytes)), b.config.MaxFetchBytes)
 	f.minBytes = min(int(request.MinBytes), f.maxBytes)
 	f.deadline = time.Now().Add(time.Duration(request.MaxWaitMillis) * time.Millisecond)
 	if err := f.copyPartitions(&request); err != nil {

@@ -79,7 +79,7 @@ func TestFetchLimitsSpareOnlyTheFirstBatch(t *testing.T) {
 }
 
 func TestServerCapsAFetch(t *testing.T) {
-	c := startServer(t, func(config *Config) { config.FetchMaxBytes = 100 }).dial(t)
+	c := startServer(t, func(config *Config) { config.MaxFetchBytes = 100 }).dial(t)
 	c.createTopic("t", 1)
 	c.produce("t", batchOf(t, "a"))
 	c.produce("t", batchOf(t, "b"))

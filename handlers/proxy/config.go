@@ -38,10 +38,10 @@ type Config struct {
 	DialTimeout time.Duration
 	// RefreshInterval is how often discovery asks for the cluster's brokers.
 	RefreshInterval time.Duration
-	// RewriteBytes is the largest Fetch or ShareFetch response that is gathered
+	// MaxRewriteBytes is the largest Fetch or ShareFetch response that is gathered
 	// so that its leader hints can be rewritten. Larger ones are streamed, and
 	// lose their hints.
-	RewriteBytes int
+	MaxRewriteBytes int
 	// MaxRequestBytes is the largest request; a larger one ends its connection.
 	MaxRequestBytes int
 	// MaxInFlight is how many replies one client may be owed before its socket
@@ -57,7 +57,7 @@ type Config struct {
 func DefaultConfig() Config {
 	return Config{
 		DialTimeout: 5 * time.Second, RefreshInterval: 10 * time.Second,
-		RewriteBytes: 64 << 10, MaxRequestBytes: 100 << 20, MaxInFlight: 256,
+		MaxRewriteBytes: 64 << 10, MaxRequestBytes: 100 << 20, MaxInFlight: 256,
 	}
 }
 
@@ -65,7 +65,7 @@ func (c Config) withDefaults() Config {
 	defaults := DefaultConfig()
 	c.DialTimeout = cmp.Or(c.DialTimeout, defaults.DialTimeout)
 	c.RefreshInterval = cmp.Or(c.RefreshInterval, defaults.RefreshInterval)
-	c.RewriteBytes = cmp.Or(c.RewriteBytes, defaults.RewriteBytes)
+	c.MaxRewriteBytes = cmp.Or(c.MaxRewriteBytes, defaults.MaxRewriteBytes)
 	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, defaults.MaxRequestBytes)
 	c.MaxInFlight = cmp.Or(c.MaxInFlight, defaults.MaxInFlight)
 	return c

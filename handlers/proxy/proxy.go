@@ -86,7 +86,7 @@ func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, er
 	}
 	shared := &relay.Config{
 		Front: f, Cluster: p.cluster, Counters: &p.counters, Owns: p.owns, OwnAuth: p.config.OwnAuth,
-		DialTimeout: p.config.DialTimeout, RewriteBytes: p.config.RewriteBytes,
+		DialTimeout: p.config.DialTimeout, MaxRewriteBytes: p.config.MaxRewriteBytes,
 		MaxRequestBytes: p.config.MaxRequestBytes, MaxInFlight: p.config.MaxInFlight,
 		SendBufferBytes: p.config.SendBufferBytes, ReceiveBufferBytes: p.config.ReceiveBufferBytes,
 	}

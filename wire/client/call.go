@@ -13,8 +13,8 @@ import (
 // A Call is a request whose bodies the caller encodes and decodes. [Conn.Request] is simpler, and allocates more.
 type Call struct {
 	Key wire.APIKey
-	// MinVersion to MaxVersion are the versions that Encode can write.
-	MinVersion, MaxVersion int16
+	// Versions are those that Encode can write.
+	Versions wire.VersionRange
 	// Encode appends the body, at the highest version that the broker shares. It runs at most once, just before the
 	// request is written.
 	Encode func(dst []byte, version int16) []byte
@@ -36,10 +36,10 @@ func (c *Conn) Request(request kmsg.Request, done func(kmsg.Response, error)) {
 }
 
 func (c *Conn) callFor(request kmsg.Request, done func(kmsg.Response, error)) Call {
-	call := Call{Key: wire.APIKey(request.Key()), MaxVersion: request.MaxVersion(), Wait: allowedWait(request)}
+	call := Call{Key: wire.APIKey(request.Key()), Versions: wire.VersionRange{Max: request.MaxVersion()}, Wait: allowedWait(request)}
 	stated := request.GetVersion()
 	if stated > 0 {
-		call.MaxVersion = min(stated, call.MaxVersion)
+		call.Versions.Max = min(stated, call.Versions.Max)
 	}
 	produce, isProduce := request.(*kmsg.ProduceRequest)
 	silent := isProduce && produce.Acks == 0

@@ -17,6 +17,7 @@ const maxIdle = 9 * time.Minute
 // or not, oldest first.
 //
 // Its methods must be called on its loop, where its callbacks run too. A callback may call any of them.
+// One that panics loses the socket at best, and otherwise ends the program: see package reactor.
 type Conn struct {
 	loop    *reactor.Loop
 	config  ConnConfig
@@ -118,7 +119,7 @@ func (c *Conn) advance() {
 	c.setTimer()
 }
 
-// resumeAfterPanic picks up on the next turn if a callback has panicked. The reactor contains that panic, and the
+// resumeAfterPanic picks up on the next turn if a callback has panicked. Where the reactor contains that panic, the
 // requests behind it are still owed their outcomes.
 func (c *Conn) resumeAfterPanic() {
 	if c.advancing {
@@ -169,13 +170,13 @@ func (c *Conn) write(request pending, now time.Time) {
 	}
 	key := request.Key
 	theirs, served := c.socket.versions[key]
-	request.version = min(request.MaxVersion, theirs.Max)
+	request.version = min(request.Versions.Max, theirs.Max)
 	switch {
 	case !served:
 		request.Done(0, nil, c.errorf("%w: it does not serve %v", ErrUnsupportedVersion, key))
-	case request.version < max(request.MinVersion, theirs.Min):
+	case request.version < max(request.Versions.Min, theirs.Min):
 		request.Done(0, nil, c.errorf("%w: it serves %v v%d to v%d, and the request is for v%d to v%d",
-			ErrUnsupportedVersion, key, theirs.Min, theirs.Max, request.MinVersion, request.MaxVersion))
+			ErrUnsupportedVersion, key, theirs.Min, theirs.Max, request.Versions.Min, request.Versions.Max))
 	default:
 		c.socket.write(request, now)
 	}

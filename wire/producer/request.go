@@ -53,11 +53,11 @@ func (s *sender) newRequest(node int32, to *broker) *request {
 		r.body.Acks = [...]int16{AcksAll: -1, AcksLeader: 1, AcksNone: 0}[s.config.Acks]
 		r.body.TimeoutMillis = int32(min(s.config.Client.RequestTimeout.Milliseconds(), math.MaxInt32))
 		r.call = client.Call{
-			Key: wire.Produce, MinVersion: oldestProduce, MaxVersion: newestProduce,
+			Key: wire.Produce, Versions: wire.VersionRange{Min: oldestProduce, Max: newestProduce},
 			NoResponse: s.config.Acks == AcksNone, Encode: r.encode, Done: r.done,
 		}
 		if s.config.Compression == wire.Zstd {
-			r.call.MinVersion = zstdProduce
+			r.call.Versions.Min = zstdProduce
 		}
 	}
 	r.node, r.broker = node, to

@@ -29,7 +29,7 @@ func (l *link) connect(done func(error)) { l.conn.Send(ping(done)) }
 func ping(done func(error)) client.Call {
 	request := kmsg.ApiVersionsRequest{ClientSoftwareName: "headgate-bench", ClientSoftwareVersion: "1"}
 	return client.Call{
-		Key: wire.APIVersions, MaxVersion: 3,
+		Key: wire.APIVersions, Versions: wire.VersionRange{Max: 3},
 		Encode: func(body []byte, version int16) []byte {
 			request.Version = version
 			return request.AppendTo(body)

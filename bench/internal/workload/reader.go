@@ -58,7 +58,7 @@ func newReader(run *Run, link *link, partitions []*partition) *reader {
 // call returns a Fetch that can be sent again and again, each time from where the cursors are.
 func (r *reader) call(done func(records int, err error)) client.Call {
 	return client.Call{
-		Key: wire.Fetch, MinVersion: firstFetchVersion, MaxVersion: lastNamedVersion, Wait: fetchWait,
+		Key: wire.Fetch, Versions: wire.VersionRange{Min: firstFetchVersion, Max: lastNamedVersion}, Wait: fetchWait,
 		Encode: r.encode,
 		Done: func(version int16, body []byte, err error) {
 			records := 0

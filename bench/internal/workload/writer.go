@@ -94,7 +94,7 @@ func (w *writer) call(intended *time.Duration, done func(error)) client.Call {
 	var encodingError error
 	silent := w.request.Acks == 0
 	return client.Call{
-		Key: wire.Produce, MinVersion: firstProduceVersion, MaxVersion: lastNamedVersion, NoResponse: silent,
+		Key: wire.Produce, Versions: wire.VersionRange{Min: firstProduceVersion, Max: lastNamedVersion}, NoResponse: silent,
 		Encode: func(body []byte, version int16) []byte {
 			encodingError = w.nextBatch(*intended)
 			w.request.Version = version

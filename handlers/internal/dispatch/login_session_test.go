@@ -142,7 +142,7 @@ func TestReloadingUsers(t *testing.T) {
 
 	check(handlers.AddUser(path, "bob", password))
 	check(handlers.RemoveUser(path, "alice"))
-	commit, err := users.Prepare()
+	commit, err := users.PrepareReload()
 	if check(err); logsIn("bob") || !logsIn("alice") {
 		t.Error("the change took effect before its commit")
 	}
@@ -154,7 +154,7 @@ func TestReloadingUsers(t *testing.T) {
 	}
 
 	check(os.WriteFile(path, []byte("{"), 0o600))
-	if err := users.Reload(); err == nil || !logsIn("bob") {
+	if _, err := users.PrepareReload(); err == nil || !logsIn("bob") {
 		t.Errorf("a broken file must be refused and the old users kept: %v", err)
 	}
 }

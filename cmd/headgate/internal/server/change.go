@@ -67,7 +67,7 @@ func (s *server) reloadFrom(was *snapshot) ([]string, error) {
 		listeners[name] = staying
 		commits = append(commits, func() { staying.tls.Store(loaded.tls.Load()) })
 		if staying.options.Login {
-			commit, err := staying.kafka.SASL.Users.Prepare()
+			commit, err := staying.kafka.SASL.Users.PrepareReload()
 			if err != nil {
 				return nil, fmt.Errorf("listener %s: sasl.users.file: %w", name, err)
 			}

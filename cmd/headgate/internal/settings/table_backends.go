@@ -52,7 +52,7 @@ func (c *Config) embeddedSettings() []setting {
 		key: "max.open.files", value: number(&b.MaxOpenFiles, 0, maxInt32), defaultText: "0, a share of the descriptor limit",
 		help: "Segment files to keep open.",
 	}, {
-		key: "fetch.max.bytes", value: size(&b.FetchMaxBytes, kibibyte, maxInt32),
+		key: "fetch.max.bytes", value: size(&b.MaxFetchBytes, kibibyte, maxInt32),
 		help: "The most that one Fetch returns, unless its first batch is larger.",
 	}, {
 		key: "log.retention.check.interval.ms", value: duration(&b.RetentionCheckInterval, time.Millisecond, time.Millisecond),
@@ -217,7 +217,7 @@ func (c *Config) proxySettings(o *ListenerOptions) []setting {
 		key: "upstream.refresh.interval.ms", value: duration(&p.RefreshInterval, time.Millisecond, time.Millisecond),
 		help: "How often to ask the cluster for its brokers.",
 	}, {
-		key: "upstream.rewrite.max.bytes", value: size(&p.RewriteBytes, kibibyte, maxInt32),
+		key: "upstream.rewrite.max.bytes", value: size(&p.MaxRewriteBytes, kibibyte, maxInt32),
 		help: "A Fetch response up to this size is gathered and its leader hints are rewritten. A larger one is streamed and loses them.",
 	}, {
 		key: "upstream.send.buffer.bytes", value: sizeOrAuto(&p.SendBufferBytes, 1, maxInt32),

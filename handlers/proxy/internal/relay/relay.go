@@ -42,7 +42,7 @@ type Config struct {
 	OwnAuth bool
 
 	DialTimeout                         time.Duration
-	RewriteBytes, MaxRequestBytes       int
+	MaxRewriteBytes, MaxRequestBytes    int
 	MaxInFlight                         int
 	SendBufferBytes, ReceiveBufferBytes int
 }

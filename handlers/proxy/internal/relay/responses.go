@@ -152,10 +152,10 @@ func (r *relay) nextResponse(input []byte, now time.Duration) (stretch, error) {
 func (r *relay) rewrite(asked request, arrived []byte, size int) (stretch, error) {
 	key := int16(asked.key)
 	switch {
-	case size > r.config.RewriteBytes && rewrite.Streamable(key):
+	case size > r.config.MaxRewriteBytes && rewrite.Streamable(key):
 		r.scanning, r.scannedKey, r.scanner = true, key, rewrite.NewScanner(key, asked.version, size)
 		return stretch{size: prefixBytes}, nil
-	case size <= r.config.RewriteBytes && len(arrived) < size:
+	case size <= r.config.MaxRewriteBytes && len(arrived) < size:
 		return r.wantFromBroker(prefixBytes + size)
 	}
 	head, replaced, err := rewrite.Response(key, asked.version, arrived, size, r)
