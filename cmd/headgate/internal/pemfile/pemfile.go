@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/asn1"
 	"encoding/pem"
 	"fmt"
 	"os"
@@ -68,6 +69,10 @@ func read(path string) ([]byte, error) {
 	whole := 0
 	for block, rest := pem.Decode(content); block != nil; block, rest = pem.Decode(rest) {
 		whole++
+		// A lost line leaves valid base64. Only the outline is checked, because systems' bundles hold old certificates that Go cannot parse.
+		if extra, err := asn1.Unmarshal(block.Bytes, new(asn1.RawValue)); block.Type == "CERTIFICATE" && (err != nil || len(extra) > 0) {
+			return nil, fmt.Errorf("%s: PEM block %d is a damaged certificate", path, whole)
+		}
 	}
 	if begun := bytes.Count(content, []byte("-----BEGIN ")); begun > whole {
 		return nil, fmt.Errorf("%s: %d of its %d PEM blocks are cut short, indented or otherwise damaged", path, begun-whole, begun)
