@@ -3,11 +3,8 @@ package proxy
 import (
 	"cmp"
 	"crypto/tls"
-	"errors"
-	"fmt"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -34,8 +31,8 @@ type Config struct {
 	// behind a listener that others can reach and that does not authenticate them.
 	AllowUnauthenticated bool
 
-	// DialTimeout bounds connecting to one address, and logging in there.
-	DialTimeout time.Duration
+	// ConnectTimeout bounds connecting to one address, and logging in there.
+	ConnectTimeout time.Duration
 	// RefreshInterval is how often discovery asks for the cluster's brokers.
 	RefreshInterval time.Duration
 	// MaxRewriteBytes is the largest Fetch or ShareFetch response that is gathered
@@ -56,14 +53,14 @@ type Config struct {
 // DefaultConfig returns the default limits, with no upstream.
 func DefaultConfig() Config {
 	return Config{
-		DialTimeout: 5 * time.Second, RefreshInterval: 10 * time.Second,
+		ConnectTimeout: 5 * time.Second, RefreshInterval: 10 * time.Second,
 		MaxRewriteBytes: 64 << 10, MaxRequestBytes: 100 << 20, MaxInFlight: 256,
 	}
 }
 
 func (c Config) withDefaults() Config {
 	defaults := DefaultConfig()
-	c.DialTimeout = cmp.Or(c.DialTimeout, defaults.DialTimeout)
+	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, defaults.ConnectTimeout)
 	c.RefreshInterval = cmp.Or(c.RefreshInterval, defaults.RefreshInterval)
 	c.MaxRewriteBytes = cmp.Or(c.MaxRewriteBytes, defaults.MaxRewriteBytes)
 	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, defaults.MaxRequestBytes)
@@ -144,93 +141,4 @@ type Upstream struct {
 	Seeds []string
 	// Nodes are seeds whose ids are known, so that their ports open at once.
 	Nodes map[int32]string
-}
-
-// ParseUpstream reads seeds ("b1:9092,b2:9092") or declared nodes
-// ("1=b1:9092,2=b2:9092").
-func ParseUpstream(text string) (Upstream, error) {
-	var upstream Upstream
-	for _, entry := range entries(text) {
-		id, address, declared := strings.Cut(entry, "=")
-		if !declared {
-			address = entry
-		}
-		address = strings.TrimSpace(address)
-		if err := checkAddress(address); err != nil {
-			return Upstream{}, err
-		}
-		if !declared {
-			upstream.Seeds = append(upstream.Seeds, address)
-		} else if err := addNode(&upstream.Nodes, id, address); err != nil {
-			return Upstream{}, err
-		}
-	}
-	if len(upstream.Seeds)+len(upstream.Nodes) == 0 {
-		return Upstream{}, errNoUpstream
-	}
-	return upstream, nil
-}
-
-var errNoUpstream = errors.New("--upstream names no broker: give a list of HOST:PORT or of ID=HOST:PORT")
-
-// ParseBrokerPorts reads a list such as "1001=9200,1002=9201:19201". A second
-// port is the advertised one.
-func ParseBrokerPorts(text string) (map[int32]BrokerPort, error) {
-	var ports map[int32]BrokerPort
-	for _, entry := range entries(text) {
-		id, both, _ := strings.Cut(entry, "=")
-		bound, advertised, differs := strings.Cut(both, ":")
-		if !differs {
-			advertised = bound
-		}
-		port := BrokerPort{Bound: parsePort(bound), Advertised: parsePort(advertised)}
-		if port.Bound == 0 || port.Advertised == 0 {
-			return nil, fmt.Errorf("%q is not ID=PORT or ID=PORT:ADVERTISED_PORT, with ports from 1 to 65535", entry)
-		}
-		if err := addNode(&ports, id, port); err != nil {
-			return nil, err
-		}
-	}
-	return ports, nil
-}
-
-func entries(list string) (trimmed []string) {
-	for entry := range strings.SplitSeq(list, ",") {
-		if entry = strings.TrimSpace(entry); entry != "" {
-			trimmed = append(trimmed, entry)
-		}
-	}
-	return trimmed
-}
-
-func addNode[Value any](nodes *map[int32]Value, id string, value Value) error {
-	node, err := strconv.ParseUint(strings.TrimSpace(id), 10, 31)
-	if err != nil {
-		return fmt.Errorf("%q is not a node id", id)
-	}
-	if _, repeated := (*nodes)[int32(node)]; repeated {
-		return fmt.Errorf("node %d is listed twice", node)
-	}
-	if *nodes == nil {
-		*nodes = map[int32]Value{}
-	}
-	(*nodes)[int32(node)] = value
-	return nil
-}
-
-// parsePort returns zero for anything that is not a port.
-func parsePort(text string) int {
-	port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
-	if err != nil {
-		return 0
-	}
-	return int(port)
-}
-
-func checkAddress(address string) error {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil || host == "" || strings.ContainsAny(address, "/ \t") || parsePort(port) == 0 {
-		return fmt.Errorf("%q is not a broker's HOST:PORT", address)
-	}
-	return nil
 }

@@ -40,18 +40,18 @@ type Proxy struct {
 	stopDiscovery context.CancelFunc
 	discovery     sync.WaitGroup
 
-	mutex  sync.Mutex              // guards fronts; loops take it, so nothing slow is done under it
+	mu     sync.Mutex              // guards fronts; loops take it, so nothing slow is done under it
 	fronts map[string]*front.Front // by listener name
 }
 
 // Stats is a snapshot of a proxy.
 type Stats struct {
-	Brokers      int  // known now
-	Reachable    bool // whether one of them answers
-	DialFailures uint64
-	Rewritten    uint64 // responses whose addresses or versions were replaced
-	HintsRemoved uint64 // streamed responses that lost their leader hints
-	Denied       uint64 // requests refused by the deny list
+	Brokers         int  // known now
+	Reachable       bool // whether one of them answers
+	ConnectFailures uint64
+	Rewritten       uint64 // responses whose addresses or versions were replaced
+	HintsRemoved    uint64 // streamed responses that lost their leader hints
+	Denied          uint64 // requests refused by the deny list
 }
 
 // New starts discovering the cluster, without waiting for it.
@@ -63,8 +63,8 @@ func New(network *reactor.Reactor, config Config) (*Proxy, error) {
 	p := &Proxy{config: config, reactor: network, fronts: map[string]*front.Front{}}
 	p.cluster = cluster.New(cluster.Config{
 		Seeds: config.Upstream.Seeds, Nodes: config.Upstream.Nodes,
-		Security:    cluster.Security{TLS: config.UpstreamTLS, Credentials: config.Credentials},
-		DialTimeout: config.DialTimeout, RefreshInterval: config.RefreshInterval,
+		Security:       cluster.Security{TLS: config.UpstreamTLS, Credentials: config.Credentials},
+		ConnectTimeout: config.ConnectTimeout, RefreshInterval: config.RefreshInterval,
 		Logger: config.Logger, Changed: p.reconcile,
 	})
 	ctx, cancel := context.WithCancel(context.Background())
@@ -86,7 +86,7 @@ func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, er
 	}
 	shared := &relay.Config{
 		Front: f, Cluster: p.cluster, Counters: &p.counters, Owns: p.owns, OwnAuth: p.config.OwnAuth,
-		DialTimeout: p.config.DialTimeout, MaxRewriteBytes: p.config.MaxRewriteBytes,
+		ConnectTimeout: p.config.ConnectTimeout, MaxRewriteBytes: p.config.MaxRewriteBytes,
 		MaxRequestBytes: p.config.MaxRequestBytes, MaxInFlight: p.config.MaxInFlight,
 		SendBufferBytes: p.config.SendBufferBytes, ReceiveBufferBytes: p.config.ReceiveBufferBytes,
 	}
@@ -115,7 +115,7 @@ func (p *Proxy) open(f *front.Front, listener *Listener) error {
 	}
 	f.Plan = listener.plan(claims[0].port)
 
-	ctx, cancel := context.WithTimeout(context.Background(), p.config.DialTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), p.config.ConnectTimeout)
 	defer cancel()
 	bound := claim{f.Bootstrap.Addr().String(), int(f.Bootstrap.Port()), "bootstrapping"}
 	if err := bound.checkNotUpstream(p.config.Upstream.resolved(ctx, bound.port)); err != nil {
@@ -123,12 +123,12 @@ func (p *Proxy) open(f *front.Front, listener *Listener) error {
 	}
 
 	name := listener.Kafka.Name
-	p.mutex.Lock()
+	p.mu.Lock()
 	_, taken := p.fronts[name]
 	if !taken {
 		p.fronts[name] = f
 	}
-	p.mutex.Unlock()
+	p.mu.Unlock()
 	if taken {
 		return fmt.Errorf("the name %s is in use", name)
 	}
@@ -152,10 +152,10 @@ func (p *Proxy) RemoveListener(ctx context.Context, name string) error {
 }
 
 func (p *Proxy) forget(name string) *front.Front {
-	p.mutex.Lock()
+	p.mu.Lock()
 	f := p.fronts[name]
 	delete(p.fronts, name)
-	p.mutex.Unlock()
+	p.mu.Unlock()
 	if f != nil {
 		f.Close()
 	}
@@ -163,8 +163,8 @@ func (p *Proxy) forget(name string) *front.Front {
 }
 
 func (p *Proxy) allFronts() []*front.Front {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	return slices.Collect(maps.Values(p.fronts))
 }
 
@@ -208,7 +208,7 @@ func (p *Proxy) Ready() error {
 // Stats returns a snapshot.
 func (p *Proxy) Stats() Stats {
 	return Stats{
-		Brokers: len(p.cluster.Nodes()), Reachable: p.cluster.Unreachable() == nil, DialFailures: p.cluster.DialFailures(),
+		Brokers: len(p.cluster.Nodes()), Reachable: p.cluster.Unreachable() == nil, ConnectFailures: p.cluster.ConnectFailures(),
 		Rewritten: p.counters.Rewritten.Load(), HintsRemoved: p.counters.HintsRemoved.Load(), Denied: p.counters.Denied.Load(),
 	}
 }

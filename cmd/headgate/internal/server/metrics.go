@@ -116,7 +116,7 @@ func (b proxyBackend) collect(out samples) {
 	stats := b.proxy.Stats()
 	out.gauge("upstream_brokers", "Brokers known.", float64(stats.Brokers))
 	out.gauge("upstream_reachable", "Whether a broker answers.", oneIf(stats.Reachable))
-	out.counter("upstream_connect_failures_total", "Connections to brokers that failed.", float64(stats.DialFailures))
+	out.counter("upstream_connect_failures_total", "Connections to brokers that failed.", float64(stats.ConnectFailures))
 	out.counter("proxy_rewritten_responses_total", "Responses whose addresses or versions were replaced.", float64(stats.Rewritten))
 	out.counter("proxy_hints_removed_total", "Streamed responses that lost their leader hints.", float64(stats.HintsRemoved))
 	out.counter("proxy_denied_requests_total", "Requests refused by deny.apis.", float64(stats.Denied))

@@ -211,7 +211,7 @@ func (c *Config) proxySettings(o *ListenerOptions) []setting {
 		key: "upstream.ssl.verify", value: onOff(&u.Verify),
 		help: "Checks the brokers' certificates and names. Without it, anyone on the path can pose as a broker.",
 	}, {
-		key: "upstream.connect.timeout.ms", value: duration(&p.DialTimeout, time.Millisecond, time.Millisecond),
+		key: "upstream.connect.timeout.ms", value: duration(&p.ConnectTimeout, time.Millisecond, time.Millisecond),
 		help: "How long to wait for a broker to accept a connection.",
 	}, {
 		key: "upstream.refresh.interval.ms", value: duration(&p.RefreshInterval, time.Millisecond, time.Millisecond),

@@ -41,7 +41,7 @@ type Config struct {
 	Seeds           []string
 	Nodes           map[int32]string
 	Security        Security // until [Cluster.SetSecurity]
-	DialTimeout     time.Duration
+	ConnectTimeout  time.Duration
 	RefreshInterval time.Duration
 	Logger          zerolog.Logger
 	// Changed is called, with no lock held, when brokers may have come or gone.
@@ -91,12 +91,12 @@ type Cluster struct {
 	seeds  []*Target
 	nudges chan struct{} // asks discovery to look again soon
 
-	security     atomic.Pointer[Security]
-	turn         atomic.Uint32 // spreads bootstrap connections over the seeds
-	demandsLogin atomic.Bool
-	dialFailures atomic.Uint64
+	security        atomic.Pointer[Security]
+	turn            atomic.Uint32 // spreads bootstrap connections over the seeds
+	demandsLogin    atomic.Bool
+	connectFailures atomic.Uint64
 
-	mutex       sync.Mutex // guards the rest
+	mu          sync.Mutex // guards the rest
 	brokers     map[int32]*broker
 	unreachable error
 }
@@ -150,7 +150,7 @@ func (s Security) TLSFor(target *Target) *tls.Config {
 
 // Learn records the address that the cluster advertises for a node.
 func (c *Cluster) Learn(node int32, address string) {
-	c.mutex.Lock()
+	c.mu.Lock()
 	known, existed := c.brokers[node]
 	if !existed {
 		known = &broker{}
@@ -161,7 +161,7 @@ func (c *Cluster) Learn(node int32, address string) {
 	if previous == nil || previous.Address != address {
 		known.advertised = c.target(address)
 	}
-	c.mutex.Unlock()
+	c.mu.Unlock()
 
 	if previous != nil && previous.Address != address {
 		c.config.Logger.Info().Int32("node", node).Str("from", previous.Address).Str("upstream", address).Msg("broker moved")
@@ -173,8 +173,8 @@ func (c *Cluster) Learn(node int32, address string) {
 
 // forgetMissing drops the brokers that have long gone unnamed.
 func (c *Cluster) forgetMissing() {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for node, known := range c.brokers {
 		if known.declared == nil && time.Since(known.namedAt)/forgetAfterIntervals > c.config.RefreshInterval {
 			delete(c.brokers, node)
@@ -184,8 +184,8 @@ func (c *Cluster) forgetMissing() {
 
 // Nodes returns the ids of the known brokers, in order.
 func (c *Cluster) Nodes() []int32 {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	return slices.Sorted(maps.Keys(c.brokers))
 }
 
@@ -193,7 +193,7 @@ func (c *Cluster) Nodes() []int32 {
 // a node that is not known.
 func (c *Cluster) Targets(node int32) []*Target {
 	var targets []*Target
-	c.mutex.Lock()
+	c.mu.Lock()
 	if known := c.brokers[node]; known != nil {
 		targets = known.targets()
 	} else if node == AnyNode {
@@ -205,7 +205,7 @@ func (c *Cluster) Targets(node int32) []*Target {
 			}
 		}
 	}
-	c.mutex.Unlock()
+	c.mu.Unlock()
 
 	var sound, suspect []*Target
 	for _, target := range targets {
@@ -229,7 +229,7 @@ func (c *Cluster) Reached(target *Target) {
 // does not log: discovery first finds out whether one broker or all are down,
 // so that an outage is one line however many clients meet it.
 func (c *Cluster) Failed(target *Target, cause error) {
-	c.dialFailures.Add(1)
+	c.connectFailures.Add(1)
 	target.fail(cause)
 	c.Nudge()
 }
@@ -252,19 +252,19 @@ func (c *Cluster) DemandsLogin() bool {
 	return c.Security().Credentials != nil || c.demandsLogin.Load()
 }
 
-// DialFailures counts the connections for clients that could not be made.
-func (c *Cluster) DialFailures() uint64 { return c.dialFailures.Load() }
+// ConnectFailures counts the connections for clients that could not be made.
+func (c *Cluster) ConnectFailures() uint64 { return c.connectFailures.Load() }
 
 // Unreachable returns why no broker can be reached, or nil if one can.
 func (c *Cluster) Unreachable() error {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	return c.unreachable
 }
 
 func (c *Cluster) setUnreachable(cause error) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.unreachable = cause
 }
 

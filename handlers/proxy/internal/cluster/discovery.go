@@ -168,7 +168,7 @@ func (d *discovery) connect(target *Target) {
 	d.dialledWith = d.Security()
 	d.connection = client.NewConn(d.loop, target.Address, client.ConnConfig{
 		ClientID: ClientID, TLS: d.dialledWith.TLSFor(target), Credentials: d.dialledWith.Credentials,
-		ConnectTimeout: d.config.DialTimeout, RequestTimeout: d.config.DialTimeout, UnsentTimeout: 2 * d.config.DialTimeout,
+		ConnectTimeout: d.config.ConnectTimeout, RequestTimeout: d.config.ConnectTimeout, UnsentTimeout: 2 * d.config.ConnectTimeout,
 	})
 }
 

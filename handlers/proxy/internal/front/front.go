@@ -37,9 +37,9 @@ type Front struct {
 	Cluster   *cluster.Cluster
 	Logger    zerolog.Logger
 
-	// mutex guards the rest. It is held while binding, so a connection to a new
+	// mu guards the rest. It is held while binding, so a connection to a new
 	// port cannot be routed before the port is on record.
-	mutex  sync.Mutex
+	mu     sync.Mutex
 	ports  map[int32]*port
 	nodes  map[uint16]int32 // by bound port
 	closed bool
@@ -60,8 +60,8 @@ func (f *Front) Advertise(peer *reactor.Peer, broker rewrite.Endpoint) (rewrite.
 	if f.Plan.HostPattern != "" {
 		return rewrite.Endpoint{Node: broker.Node, Host: f.Plan.Host(broker.Node), Port: bootstrapPort}, true
 	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if f.closed {
 		// The listener is draining. Naming no broker at all would read as an
 		// outage, where a closed port reads as what it is.
@@ -81,8 +81,8 @@ func (f *Front) Route(peer *reactor.Peer) (int32, error) {
 	if dialled == f.Bootstrap.Port() {
 		return cluster.AnyNode, nil
 	}
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if node, found := f.nodes[dialled]; found {
 		return node, nil
 	}
@@ -105,8 +105,8 @@ func (f *Front) routeByName(name string) (int32, error) {
 // Reconcile opens a port for each known broker that lacks one, and closes those
 // of brokers that are gone.
 func (f *Front) Reconcile() {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if f.closed || f.Plan.HostPattern != "" {
 		return
 	}
@@ -128,8 +128,8 @@ func (f *Front) Reconcile() {
 
 // Unserved returns why the port of one of the nodes failed to open, or nil.
 func (f *Front) Unserved(nodes []int32) error {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for _, node := range nodes {
 		if served := f.ports[node]; served != nil && served.err != nil {
 			return served.err
@@ -140,12 +140,12 @@ func (f *Front) Unserved(nodes []int32) error {
 
 // Close stops the opening of ports. The reactor's listener closes them.
 func (f *Front) Close() {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.closed = true
 }
 
-// serve returns a node's port, binding it if need be. The mutex is held.
+// serve returns a node's port, binding it if need be. It needs mu.
 func (f *Front) serve(node int32) *port {
 	previous := f.ports[node]
 	if previous != nil && previous.err == nil {

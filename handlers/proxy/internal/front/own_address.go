@@ -38,9 +38,9 @@ func Reaches(address, boundHost string, boundPort int) bool {
 
 // Owns reports whether an address leads to one of this listener's ports.
 func (f *Front) Owns(address netip.AddrPort) bool {
-	f.mutex.Lock()
+	f.mu.Lock()
 	_, isBrokerPort := f.nodes[address.Port()]
-	f.mutex.Unlock()
+	f.mu.Unlock()
 	return (isBrokerPort || address.Port() == f.Bootstrap.Port()) &&
 		Reaches(address.String(), f.Bootstrap.Addr().String(), int(address.Port()))
 }

@@ -41,7 +41,7 @@ type Config struct {
 	// own login then ends at Headgate.
 	OwnAuth bool
 
-	DialTimeout                         time.Duration
+	ConnectTimeout                      time.Duration
 	MaxRewriteBytes, MaxRequestBytes    int
 	MaxInFlight                         int
 	SendBufferBytes, ReceiveBufferBytes int

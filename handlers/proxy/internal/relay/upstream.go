@@ -43,7 +43,7 @@ func (r *relay) prepareUpstream() {
 		r.logIn()
 		return
 	}
-	r.dialling = &dialling{deadline: clock() + r.config.DialTimeout}
+	r.dialling = &dialling{deadline: clock() + r.config.ConnectTimeout}
 	r.findTargets()
 }
 
@@ -64,7 +64,7 @@ func (r *relay) findTargets() {
 func (r *relay) dial() {
 	target := r.dialling.targets[0]
 	r.broker = r.client.Dial(reactor.DialConfig{
-		Address: target.Address, TLS: r.config.Cluster.Security().TLSFor(target), Timeout: r.config.DialTimeout,
+		Address: target.Address, TLS: r.config.Cluster.Security().TLSFor(target), Timeout: r.config.ConnectTimeout,
 		SendBufferBytes: r.config.SendBufferBytes, ReceiveBufferBytes: r.config.ReceiveBufferBytes,
 	}, (*brokerSide)(r))
 }
@@ -95,7 +95,7 @@ func (r *relay) connected() {
 func (r *relay) logIn() {
 	login, first := r.config.Cluster.Security().Credentials.NewLogin(cluster.ClientID)
 	r.upstreamLogin = &upstreamLogin{Login: login, began: clock()}
-	r.broker.SetTimer(r.config.DialTimeout)
+	r.broker.SetTimer(r.config.ConnectTimeout)
 	r.broker.WriteOwned(first)
 }
 

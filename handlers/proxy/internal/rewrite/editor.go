@@ -4,7 +4,8 @@ import "encoding/binary"
 
 // An editor reads a response from left to right and builds its new head. Bytes
 // that were read but not replaced are copied only when a later replacement
-// needs them, so a response with nothing to change costs no copy.
+// needs them, so a response with nothing to change costs no copy. It reads
+// Kafka's basic types itself, because wire's reader is not exported.
 type editor struct {
 	directory Directory
 	version   int16
