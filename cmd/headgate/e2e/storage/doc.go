@@ -1,2 +1,3 @@
-// Package storage holds the tests in which Kafka's own tools read the embedded broker's files.
+// Package storage holds the tests of the embedded broker's files: the binary serves those of every format, and Kafka's
+// own tools read what it writes.
 package storage

@@ -42,15 +42,15 @@ func TestDumpLogSegmentsReadsRolledAndCompactedLogs(t *testing.T) {
 	})
 	count = produce(ctx, t, server, count)
 	server.Kill()
-	killed := snapshot(t, server)
+	killed := copyOf(t, server.DataDir)
 	server.Restart()
 	total := produce(ctx, t, server, count)
 	server.Stop()
 
 	t.Run("as a kill left them", func(t *testing.T) { wantReadable(ctx, t, killed, count) })
-	t.Run("after a restart and a clean stop", func(t *testing.T) { wantReadable(ctx, t, snapshot(t, server), total) })
+	t.Run("after a restart and a clean stop", func(t *testing.T) { wantReadable(ctx, t, copyOf(t, server.DataDir), total) })
 	t.Run("and would complain of a wrong index", func(t *testing.T) {
-		index := files(t, snapshot(t, server), rolledTopic, ".index")[0]
+		index := files(t, copyOf(t, server.DataDir), rolledTopic, ".index")[0]
 		entries, err := os.ReadFile(index)
 		harness.Must(t, err)
 		entries[3] ^= 1
@@ -105,13 +105,6 @@ func produce(ctx context.Context, t *testing.T, server *harness.Server, offset i
 		client.Close()
 	}
 	return offset
-}
-
-// snapshot copies the directory of a server that is not running.
-func snapshot(t *testing.T, server *harness.Server) string {
-	root := t.TempDir()
-	harness.Must(t, os.CopyFS(root, os.DirFS(server.DataDir)))
-	return root
 }
 
 // files lists a topic's files of the given kinds.

@@ -17,11 +17,13 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
 )
 
 // Each testdata/format-N holds one data directory that format N wrote, twice:
 // as a clean stop left it, and as a crash did. contents.txt says what was in it.
 // Users have such directories, so these are never changed or written again.
+// Package e2e/storage serves them with the real binary.
 
 // fixtureEpochs is how many starts a fixture has seen.
 const fixtureEpochs = 4
@@ -82,9 +84,7 @@ func TestCurrentFormatHasAFixture(t *testing.T) {
 		return
 	}
 	fillFixture(t, r)
-	description, crashed := describe(t, r.Store), r.disk.AfterKill()
-	const lastLog = directory + "/table-0/00000000000000000008.log"
-	put(t, crashed, lastLog, append(contents(t, crashed, lastLog), batchOf(record{key: "torn"})[:40]...))
+	description, crashed := describe(t, r.Store), crashFixture(t, r)
 	for ending, disk := range map[string]*filesystem.Memory{"crashed": crashed, "stopped": r.stop()} {
 		for name, text := range tree(t, disk, directory, "") {
 			name = filepath.Join(fixture, ending, strings.TrimPrefix(name, directory))
@@ -147,6 +147,31 @@ func fillFixture(t *testing.T, r *rig) {
 		formGroup(coordinator)
 	})
 	r.sync()
+
+	// The broker would refuse such small segments. Every key is set, so that no later check can turn one away unnoticed.
+	every := configs{}
+	for _, key := range topicconfig.Keys {
+		every[key.Name] = key.Default
+	}
+	every["retention.ms"], every["index.interval.bytes"] = "-1", "100"
+	_, err = r.SetConfigs("events", every)
+	check(t, err)
+	_, err = r.SetConfigs("table", configs{"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0.0"})
+	check(t, err)
+}
+
+// crashFixture kills the store in the middle of an append, and of a topic's deletion.
+func crashFixture(t *testing.T, r *rig) *filesystem.Memory {
+	doomed, err := r.CreateTopic("doomed", 1, nil)
+	check(t, err)
+	_, err = doomed.Partition(0).Append(batchOf(record{value: "deleted"}))
+	check(t, err)
+	crashed := r.disk.AfterKill()
+	check(t, r.DeleteTopic("doomed"))
+	check(t, crashed.Rename(directory+"/topics/doomed.json", directory+"/topics/doomed.gone"))
+	const lastLog = directory + "/table-0/00000000000000000008.log"
+	put(t, crashed, lastLog, append(contents(t, crashed, lastLog), batchOf(record{key: "torn"})[:40]...))
+	return crashed
 }
 
 func withCoordinator(t *testing.T, store *storage.Store, use func(*groups.Coordinator)) {
