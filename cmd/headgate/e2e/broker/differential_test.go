@@ -110,6 +110,8 @@ func startPair(t *testing.T) *pair {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	cluster, err := kafka.Start(ctx, kafka.Config{Properties: map[string]string{
+		// On a busy machine the controller would fence its own broker, which raises every leader epoch.
+		"broker.session.timeout.ms":          "600000",
 		"controller.quorum.append.linger.ms": "0",
 		"group.coordinator.append.linger.ms": "0",
 		"group.initial.rebalance.delay.ms":   "0",

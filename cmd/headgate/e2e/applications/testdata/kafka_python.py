@@ -5,6 +5,7 @@ import sys
 import threading
 
 from kafka import KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaConnectionError
 
 
 def produce(address: str, topic: str) -> None:
@@ -20,7 +21,11 @@ def consume(address: str, topic: str, group: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     consumer = KafkaConsumer(topic, bootstrap_servers=address, group_id=group, auto_offset_reset="earliest")
     while not stop.is_set():
-        for records in consumer.poll(timeout_ms=1000).values():
+        try:
+            polled = consumer.poll(timeout_ms=1000)
+        except KafkaConnectionError:  # version 3 may raise it while no broker is up
+            continue
+        for records in polled.values():
             for record in records:
                 print(record.value.decode(), flush=True)
     consumer.close()
