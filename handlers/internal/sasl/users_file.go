@@ -32,6 +32,9 @@ func parseUsers(content []byte) (*Users, error) {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			return nil, fmt.Errorf("%s: invalid JSON at byte %d", advice, syntax.Offset)
 		}
+		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return nil, fmt.Errorf("%s: a value of the wrong type before byte %d", advice, mismatch.Offset)
+		}
 		return nil, errors.New(advice)
 	}
 	if err := users.check(); err != nil {

@@ -90,6 +90,7 @@ func TestABrokenFileIsNamedNotQuotedAndLeftAlone(t *testing.T) {
 		"alice=plain-secret\n":                                  "add-user",
 		`{"alice": "plain-secret"}`:                             "add-user",
 		`{"format": 1, "users": {"alice": "plain-secret"}}`:     "add-user",
+		strings.Replace(valid, `:4096`, `:"4096"`, 1):           "wrong type before byte",
 		valid[:len(valid)/2]:                                    "invalid JSON",
 		strings.Replace(valid, `"format":1`, `"format":2`, 1):   "format is 2",
 		strings.Replace(valid, `:4096`, `:1`, 1):                "iterations is 1",

@@ -23,7 +23,7 @@ func TestEveryPromisedNameStillExists(t *testing.T) {
 	content, err := os.ReadFile(promisedPath)
 	harness.Must(t, err)
 	promised := strings.FieldsFunc(string(content), func(r rune) bool { return r == '\n' })
-	present := slices.Concat(commandNames(t), settingNames(t), routeNames(t), metricNames(t), fieldNames(t))
+	present := slices.Concat(commandNames(t), settingNames(t), routeNames(t), metricNames(t), fieldNames(t), benchFieldNames(t))
 
 	for _, name := range promised {
 		if !slices.Contains(present, name) {
@@ -155,6 +155,12 @@ func fieldNames(t *testing.T) []string {
 		jsonFields(t, `log "serving"`, proxy.WaitForLog(`"message":"serving"`)),
 		jsonFields(t, `log "reload applied"`, embedded.WaitForLog(`"message":"reload applied"`)),
 	)
+}
+
+// benchFieldNames leaves out remarks and notes, which only some runs have.
+func benchFieldNames(t *testing.T) []string {
+	report := output(t, "", "bench", "--json", "--sweep=num-io-threads=1,2", "-c=4", "-d=1s", "--warm-up=0", "--rate=200", "--rounds=1", "--pin=false")
+	return slices.DeleteFunc(jsonFields(t, "bench", report), regexp.MustCompile(`\.(remarks|notes)$|\.figures\.\w+\.`).MatchString)
 }
 
 func jsonFields(t *testing.T, owner, document string) (names []string) {
