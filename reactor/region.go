@@ -17,6 +17,15 @@ type File interface {
 	Release()
 }
 
+// CacheMemo may be implemented by a File. Before a region is sent, a worker makes sure that it is in the page cache,
+// which adds about a sixth to its cost. A memo spares bytes that were just written or sent. It is for any goroutine.
+type CacheMemo interface {
+	// Cached reports whether a range was in the page cache a moment ago. If it errs, a loop waits for the disk.
+	Cached(offset, length int64) bool
+	// NoteCached is told of a range that is there now.
+	NoteCached(offset, length int64)
+}
+
 // Part is a piece of a reply: Bytes, and then, if File is set, Length bytes of it from Offset.
 type Part struct {
 	Bytes          []byte
@@ -64,13 +73,26 @@ func (r *region) release() {
 
 func regionError(err error) error { return fmt.Errorf("reading a file for its reply: %w", err) }
 
+// warmUp runs on a worker.
+func (r *region) warmUp(offset int64, size int) error {
+	memo, remembers := r.file.(CacheMemo)
+	if remembers && memo.Cached(offset, int64(size)) {
+		return nil
+	}
+	err := socket.Warm(r.fd, offset, size)
+	if remembers && err == nil {
+		memo.NoteCached(offset, int64(size))
+	}
+	return err
+}
+
 // warmRegions is called by the worker that made a reply, which saves the loop
 // from sending it back. A failure shows again when the loop asks.
 func warmRegions(segments []segment) {
 	budget := warmWindowBytes
 	for _, s := range segments {
 		if r := s.region; r != nil && r.fd >= 0 && budget > 0 {
-			if size := min(r.length, budget); socket.Warm(r.fd, r.offset, size) == nil {
+			if size := min(r.length, budget); r.warmUp(r.offset, size) == nil {
 				r.warm, budget = size, budget-size
 			}
 		}
@@ -100,7 +122,7 @@ func (c *Conn) prepareRegion(r *region) {
 			}
 		}()
 		if into == nil {
-			err = socket.Warm(r.fd, offset, size)
+			err = r.warmUp(offset, size)
 		} else if n, readErr := r.file.ReadAt(into.bytes[:size], offset); n < size {
 			err = cmp.Or(readErr, io.ErrUnexpectedEOF) // the rest of the buffer is someone else's old bytes
 		}

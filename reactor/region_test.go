@@ -107,3 +107,27 @@ func TestFileThatPanicsIsStillReleased(t *testing.T) {
 	s.awaitLog("a bug")
 	receive(t, file.released)
 }
+
+// rememberingFile says that the ranges at its start are cached, and reports the others as they are noted.
+type rememberingFile struct {
+	*testFile
+	noted chan [2]int64
+}
+
+func (rememberingFile) Cached(offset, _ int64) bool       { return offset == 0 }
+func (f rememberingFile) NoteCached(offset, length int64) { f.noted <- [2]int64{offset, length} }
+
+func TestOnlyWindowsThatAMemoLacksAreWarmed(t *testing.T) {
+	content := noise(1, warmWindowBytes+100)
+	file := rememberingFile{newTestFile(t, content), make(chan [2]int64, 2)}
+	c := serve(t, Config{}, handle(func(r *Request) {
+		part := file.part("", 0, len(content))
+		part.File = file
+		r.ReplyParts(part)
+	})).connect()
+	c.send("x")
+	c.expect(content)
+	if first := receive(t, file.noted); first != [2]int64{warmWindowBytes, 100} {
+		t.Errorf("warmed %v first", first)
+	}
+}

@@ -19,6 +19,8 @@ const (
 	maxFileRegions = 64
 )
 
+var _ reactor.CacheMemo = (*storage.File)(nil)
+
 // fetchReply is a response being written. It lives on the worker's stack.
 type fetchReply struct {
 	wire.FetchResponse

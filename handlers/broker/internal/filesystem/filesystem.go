@@ -57,6 +57,9 @@ type File interface {
 	io.WriterAt
 	io.Closer
 	Truncate(size int64) error
+	// Reserve is a hint that a range past the end is about to be written. It changes neither
+	// the size nor the contents. Truncate gives back what lies past the new end.
+	Reserve(position, length int64)
 	// Sync makes the contents and the size durable. After a failure, what it
 	// should have saved may still be readable and yet never reach the disk,
 	// however many later calls succeed. Only writing it again helps.

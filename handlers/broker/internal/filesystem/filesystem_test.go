@@ -65,6 +65,7 @@ func TestBothBehaveAlike(t *testing.T) {
 			want(t, files.Remove(root), syscall.ENOTEMPTY)
 
 			old, next := create(t, files, root+"/a", "old"), create(t, files, root+"/b", "newer")
+			old.Reserve(3, 1<<20) // which must not show
 			check(t, errors.Join(next.Truncate(3), next.Sync(), files.Rename(root+"/b", root+"/a"), files.SyncDirectory(root)))
 			entries, err := files.List(root)
 			check(t, err)

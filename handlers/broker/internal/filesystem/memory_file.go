@@ -120,3 +120,5 @@ func (f *memoryFile) Close() error {
 }
 
 func (*memoryFile) Descriptor() (int, bool) { return -1, false }
+
+func (*memoryFile) Reserve(_, _ int64) {}

@@ -27,6 +27,7 @@ type File struct {
 	references atomic.Int32 // closed, or the number of holders
 	used       atomic.Bool  // since the pool last looked for a file to close
 	retired    atomic.Bool  // nobody will ask for it again
+	cached     cachedRun
 
 	// Written under pool.mu. A holder may use handle without the lock.
 	handle  filesystem.File

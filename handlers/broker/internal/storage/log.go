@@ -185,6 +185,7 @@ func (l *Log) sealActive() error {
 	if err := l.active().trimRagged(); err != nil {
 		return err
 	}
+	l.active().releaseReserved()
 	// On a full disk the entries stay in memory, and retention can still roll.
 	_ = l.store.fault("write an index of", l.name, l.active().seal())
 	return nil

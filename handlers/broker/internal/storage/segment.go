@@ -51,6 +51,7 @@ type segment struct {
 	data           *File
 	offsets, times index
 	bookmarks      *bookmarks
+	reserved       int64 // the position up to which disk space was asked for
 
 	unsynced bool // data has changed since its last sync began
 	ragged   bool // data may end with part of a batch that could not be written
@@ -173,10 +174,13 @@ func (s *segment) write(batch []byte) error {
 	}
 	defer s.data.Release()
 	s.unsynced = true
+	s.reserve(int64(len(batch)))
 	_, err := s.data.handle.WriteAt(batch, s.Size)
 	if err != nil {
 		s.ragged = true
 		_ = s.trimRagged() // tried again before anything else is written
+	} else if len(batch) >= minNotedBatchBytes {
+		s.data.NoteCached(s.Size, int64(len(batch)))
 	}
 	return err
 }

@@ -1,0 +1,4 @@
+package filesystem
+
+// Reserve does nothing on macOS.
+func (*realFile) Reserve(_, _ int64) {}
