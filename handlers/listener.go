@@ -16,8 +16,9 @@ type Listener struct {
 	Metrics        *ListenerMetrics // may be nil
 
 	// MaxDecodedBytes limits a request, other than Produce and Fetch, that Headgate
-	// answers itself. Doing so can take two hundred times its size in memory. The
-	// default, 2 MiB, is also the ceiling.
+	// answers itself. Doing so can take hundreds of times its size in memory. The
+	// default, 2 MiB, is also the ceiling. A Fetch that Headgate answers may name
+	// a quarter as many topics and partitions.
 	MaxDecodedBytes int
 }
 

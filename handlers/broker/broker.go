@@ -70,7 +70,7 @@ func Open(config Config) (*Broker, error) {
 	if err := b.adoptTopics(); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	b.rewrites = make(chan struct{}, maxRewrites)
+	b.rewrites = make(chan struct{}, maxRewrites(&b.config))
 	if b.groups, err = groups.Open(store, groups.Config(config.Groups), config.Logger); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}

@@ -23,13 +23,14 @@ const (
 	// maxFetchEntries bounds the topics and partitions of one request, and so
 	// what it makes us build. Past it, the connection closes.
 	maxFetchEntries = 100_000
+	// decodedBytesPerFetchEntry lowers that under a small memory budget. An entry
+	// costs about as much to answer as this many bytes of a decoded request.
+	decodedBytesPerFetchEntry = 4
 	// maxWatchedPartitions bounds the memory of all parked fetches, at about 100
 	// bytes for each topic and partition that they name. Past it, a fetch is
 	// answered at once with what there is.
 	maxWatchedPartitions = 250_000
 )
-
-var errTooManyPartitions = fmt.Errorf("the request names more than %d topics and partitions", maxFetchEntries)
 
 // fetch is one Fetch request, copied out of its frame. It belongs to the worker
 // that runs the handler or a resume, except for the fields that Wake uses.
@@ -86,18 +87,19 @@ func (b *Broker) fetch(call *dispatch.Call) {
 	f.maxBytes = min(max(0, int(request.MaxBytes)), b.config.MaxFetchBytes)
 	f.minBytes = min(int(request.MinBytes), f.maxBytes)
 	f.deadline = time.Now().Add(time.Duration(request.MaxWaitMillis) * time.Millisecond)
-	if err := f.copyPartitions(&request); err != nil {
+	maxEntries := min(maxFetchEntries, dispatch.MaxDecodedBytes(call.Listener())/decodedBytesPerFetchEntry)
+	if err := f.copyPartitions(&request, maxEntries); err != nil {
 		call.Malformed(err)
 		return
 	}
 	f.look(call.Request, reactor.Woken)
 }
 
-func (f *fetch) copyPartitions(request *wire.FetchRequest) error {
+func (f *fetch) copyPartitions(request *wire.FetchRequest, maxEntries int) error {
 	for range request.Topics {
 		named := request.NextTopic()
-		if len(f.topics)+len(f.partitions)+named.Partitions >= maxFetchEntries {
-			return errTooManyPartitions
+		if len(f.topics)+len(f.partitions)+named.Partitions >= maxEntries {
+			return fmt.Errorf("the request names more than %d topics and partitions", maxEntries)
 		}
 		topic, topicErr := f.broker.topicOf(named, f.version)
 		start := len(f.names)

@@ -37,9 +37,10 @@ func (b *Broker) findCoordinator(call *dispatch.Call, request *kmsg.FindCoordina
 	response := kmsg.NewPtrFindCoordinatorResponse()
 	response.ErrorCode, response.ErrorMessage = found.ErrorCode, found.ErrorMessage
 	response.NodeID, response.Host, response.Port = found.NodeID, found.Host, found.Port
-	for _, key := range request.CoordinatorKeys {
+	response.Coordinators = make([]kmsg.FindCoordinatorResponseCoordinator, len(request.CoordinatorKeys))
+	for i, key := range request.CoordinatorKeys {
 		found.Key = key
-		response.Coordinators = append(response.Coordinators, found)
+		response.Coordinators[i] = found
 	}
 	return response
 }

@@ -10,8 +10,14 @@ import (
 )
 
 // maxRewrites bounds the compressed batches that are being opened for a topic's
-// own codec or record limit. Each may grow to Config.MaxDecompressedBytes.
-const maxRewrites = 2
+// own codec or record limit. Each may grow to Config.MaxDecompressedBytes,
+// and is then copied, so a memory budget that lowers that has room for only one.
+func maxRewrites(config *Config) int {
+	if config.MaxDecompressedBytes < wire.MaxDecompressedBytes {
+		return 1
+	}
+	return 2
+}
 
 // producePolicy is what a topic's configs demand of a produced batch, parsed once
 // for each version of the topic.

@@ -21,7 +21,7 @@ const deniedBodyDivisor = 8
 // close: the request does not parse, or is too large to decode, or is
 // a Produce with acks=0, for which closing is Kafka's only way to say no.
 func AppendDenial(dst []byte, listener *handlers.Listener, header wire.RequestHeader, body []byte) ([]byte, error) {
-	if header.Key != wire.Produce && len(body) > maxDecodedBytes(listener)/deniedBodyDivisor {
+	if header.Key != wire.Produce && len(body) > MaxDecodedBytes(listener)/deniedBodyDivisor {
 		return nil, fmt.Errorf("%v is denied by deny.apis, and at %d bytes is too large to answer", header.Key, len(body))
 	}
 	reply, err := refusal.Append(dst, header, body, refusal.Reason{Message: header.Key.String() + " is denied by Headgate's deny.apis setting"})

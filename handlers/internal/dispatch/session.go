@@ -60,8 +60,8 @@ func (t *Table) check(listener *handlers.Listener, key wire.APIKey, version int1
 		return fmt.Errorf("%v version %d is not served, only %d to %d", key, version, versions.Min, versions.Max)
 	case key != wire.Produce && size > MaxControlFrameBytes:
 		return fmt.Errorf("a %v request of %d bytes is over the limit of %d", key, size, MaxControlFrameBytes)
-	case key != wire.Produce && key != wire.Fetch && size > maxDecodedBytes(listener):
-		return fmt.Errorf("a %v request of %d bytes is over the limit of %d, which follows memory.limit", key, size, maxDecodedBytes(listener))
+	case key != wire.Produce && key != wire.Fetch && size > MaxDecodedBytes(listener):
+		return fmt.Errorf("a %v request of %d bytes is over the limit of %d, which follows memory.limit", key, size, MaxDecodedBytes(listener))
 	}
 	return nil
 }

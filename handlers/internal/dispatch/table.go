@@ -24,8 +24,8 @@ const (
 	maxLargeBodies   = 2
 )
 
-// maxDecodedBytes returns the limit on a request that kmsg decodes.
-func maxDecodedBytes(listener *handlers.Listener) int {
+// MaxDecodedBytes returns the limit on a request that kmsg decodes.
+func MaxDecodedBytes(listener *handlers.Listener) int {
 	if listener.MaxDecodedBytes <= 0 {
 		return MaxControlFrameBytes
 	}
@@ -100,7 +100,7 @@ func (t *Table) Sessions(listener *handlers.Listener) func(*reactor.Peer) reacto
 
 // admitBody waits until body may be decoded. Pass its result to releaseBody.
 func (t *Table) admitBody(listener *handlers.Listener, body []byte) (large bool) {
-	if large = len(body) > maxDecodedBytes(listener)/largeBodyDivisor; large {
+	if large = len(body) > MaxDecodedBytes(listener)/largeBodyDivisor; large {
 		t.largeBodies <- struct{}{}
 	}
 	return large

@@ -39,7 +39,7 @@ type scram struct {
 
 func (s *scram) Step(token []byte) (challenge []byte, user string, err error) {
 	if len(token) > maxSCRAMTokenBytes {
-		return nil, "", errMalformedSCRAM
+		return nil, "", fmt.Errorf("%w: its %d bytes are over the limit of %d", errMalformedSCRAM, len(token), maxSCRAMTokenBytes)
 	}
 	if s.transcript == "" {
 		challenge, err = s.first(string(token))

@@ -54,7 +54,7 @@ func (s *server) routes(config *settings.Config) http.Handler {
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxConcurrentScrapes}))
+	routes.Handle("GET /metrics", scrapeHandler(registry))
 	routes.HandleFunc("GET /healthz", func(response http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(response, "ok")
 	})
@@ -72,4 +72,8 @@ func (s *server) routes(config *settings.Config) http.Handler {
 		routes.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	}
 	return routes
+}
+
+func scrapeHandler(metrics prometheus.Gatherer) http.Handler {
+	return promhttp.HandlerFor(metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxConcurrentScrapes})
 }

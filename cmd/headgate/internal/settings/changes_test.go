@@ -97,3 +97,11 @@ func TestHandshakesFollowTheMemoryLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestGoMemoryLimitLeavesHeadroom(t *testing.T) {
+	for limit, want := range map[string]int64{"32MiB": 16 << 20, "128MiB": 96 << 20, "1000MiB": 900 << 20} {
+		if got := mustLoad(t, "memory.limit="+limit).GoMemoryLimit(); got != want {
+			t.Errorf("%s: got %d, want %d", limit, got, want)
+		}
+	}
+}

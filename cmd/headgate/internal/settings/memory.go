@@ -20,15 +20,18 @@ const (
 	// A few batches are decompressed at once, and each buffer is copied as it grows.
 	batchDivisor = 16
 	groupDivisor = 8
-	// Two requests are decoded at once, and each can take two hundred times its size.
+	// Two requests are decoded at once, and each can take hundreds of times its size.
 	decodedDivisor = 1024
 	// Beyond this a larger pool only holds more waiting work.
 	largestDerivedPool = gibibyte
 )
 
-// GoMemoryLimit returns the soft limit for Go's collector, or 0 for none. The last
-// tenth of the budget is for what the runtime does not count.
-func (c *Config) GoMemoryLimit() int64 { return c.memoryLimit / 10 * 9 }
+// GoMemoryLimit returns the soft limit for Go's collector, or 0 for none. The rest
+// of the budget is for the program's code, and for what is allocated while the collector runs.
+func (c *Config) GoMemoryLimit() int64 {
+	const leastHeadroom = 32 * mebibyte
+	return max(c.memoryLimit-max(c.memoryLimit/10, leastHeadroom), c.memoryLimit/2)
+}
 
 // MaxDecodedBytes returns the value for handlers.Listener's field of that name.
 func (c *Config) MaxDecodedBytes() int { return int(c.memoryLimit / decodedDivisor) }

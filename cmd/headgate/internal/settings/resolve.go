@@ -198,6 +198,8 @@ func (r *resolver) checkLimits() error {
 	c.Proxy.MaxRequestBytes = c.Reactor.MaxFrameBytes
 	if c.isGiven("max.in.flight.requests") { // A relayed request costs less, so the proxy's own default is higher.
 		c.Proxy.MaxInFlight = c.Reactor.MaxInFlight
+	} else if c.Proxying() {
+		c.Reactor.MaxInFlight = c.Proxy.MaxInFlight // "config show" reads this field.
 	}
 	if pools := uint64(c.Reactor.RequestMemoryBytes) + uint64(c.Reactor.ResponseMemoryBytes); c.memoryLimit > 0 && pools > uint64(c.memoryLimit) {
 		return fmt.Errorf("queued.max.request.bytes (%s) and queued.max.response.bytes (%s) do not fit in memory.limit (%s)",

@@ -186,5 +186,5 @@ func (c *Coordinator) commitsFit(groupID string, commits []commit) bool {
 		}
 		growth += size
 	}
-	return batchBytes <= maxBatchBytes && c.hasRoom(groupID, growth)
+	return batchBytes <= c.maxCommitBytes() && c.hasRoom(groupID, growth)
 }

@@ -2,8 +2,13 @@ package storage_test
 
 import (
 	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -14,6 +19,10 @@ func TestIdlestProducersAreForgottenAtTheLimit(t *testing.T) {
 	r.create(nil)
 	batch := sequenced(0, 0, 1)
 	for id := range int64(limit + 1) {
+		if id == limit { // All are still remembered.
+			batch.SetProducer(0, 0, 9)
+			r.wantRefusal(batch, storage.ErrOutOfOrderSequence)
+		}
 		batch.SetProducer(id, 0, 0)
 		r.append(batch)
 		r.clock.Add(1)
@@ -22,6 +31,37 @@ func TestIdlestProducersAreForgottenAtTheLimit(t *testing.T) {
 	r.wantRefusal(batch, storage.ErrOutOfOrderSequence)
 	batch.SetProducer(limit/4-1, 0, 9)
 	r.append(batch)
+}
+
+func TestSyncsBeyondTheLimitWait(t *testing.T) {
+	const limit = 32
+	r := newRig(t)
+	topic, err := r.CreateTopic("wide", limit+1, nil)
+	check(t, err)
+	var syncing atomic.Int32
+	gate := make(chan struct{})
+	release := sync.OnceFunc(func() { close(gate) })
+	defer release()
+	r.disk.Intercept(func(call filesystem.Call) error {
+		if call.Operation == filesystem.SyncFile && strings.HasSuffix(call.Path, ".log") {
+			syncing.Add(1)
+			<-gate
+		}
+		return nil
+	})
+	var waits []<-chan error
+	for _, log := range topic.Partitions {
+		appended, err := log.Append(batchOf(record{value: "v"}))
+		check(t, err)
+		waits = append(waits, afterSync(log, appended.NextOffset))
+	}
+	eventually(t, "the syncs begin", func() bool { return syncing.Load() >= limit })
+	time.Sleep(50 * time.Millisecond) // No event says "not yet". A slow machine cannot make this fail.
+	same(t, "syncs at once", syncing.Load(), limit)
+	release()
+	for _, done := range waits {
+		check(t, <-done)
+	}
 }
 
 func TestCompactionTakesMorePassesForMoreKeys(t *testing.T) {

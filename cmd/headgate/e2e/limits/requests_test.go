@@ -1,0 +1,61 @@
+package limits
+
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+var requestTrials = map[string]func(*trial){
+	"Any request": func(x *trial) {
+		x.serveTopic(1, "message.max.bytes=1GiB")
+		x.bothSides(func(n int) error {
+			const nominal = 2 << 20 // long enough for its lengths to have their final size
+			overhead := len(frameOf(produceRequest(x.batchOfSize(nominal, wire.Uncompressed)))) - prefixBytes - nominal
+			return x.dial().produce(x.batchOfSize(n-overhead, wire.Uncompressed))
+		})
+	},
+	"Fetch, on the embedded log": func(x *trial) {
+		x.serve()
+		x.bothSides(func(n int) error {
+			request := &kmsg.FetchRequest{Version: 12, ReplicaID: -1}
+			return x.dial().answered(withFrameSize(n, request, &request.UnknownTags))
+		})
+	},
+	"Request other than Produce and Fetch, on the embedded log": func(x *trial) {
+		x.serve()
+		x.bothSides(func(n int) error { return x.dial().answered(metadataOfSize(n)) })
+	},
+	"Such requests at once, if over 1/32 of that limit": func(x *trial) {
+		x.definedIn("handlers/internal/dispatch/table.go", "maxLargeBodies")
+		x.triedIn("handlers/internal/dispatch/dispatch_test.go", "TestOnlyTwoLargeBodiesAreDecodedAtOnce")
+	},
+	"Request to the control plane": func(x *trial) {
+		x.serve("control.plane.listener.name=TRIED")
+		x.bothSides(func(n int) error { return x.dialTried().answered(metadataOfSize(n)) })
+	},
+	"Body of a denied request other than Produce": func(x *trial) {
+		attempt := func(n int) error {
+			request := &kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{topic}}
+			return x.dial().answered(withBodySize(n, request, &request.UnknownTags))
+		}
+		x.serve("deny.apis=DeleteTopics")
+		x.bothSides(attempt)
+		x.checkSurvival()
+		x.serveProxy(nil, "deny.apis=DeleteTopics")
+		x.bothSides(attempt)
+	},
+	"Topics and partitions in a Produce that Headgate answers": func(x *trial) {
+		x.serveTopic(1)
+		x.bothSides(func(n int) error { return x.dial().answered(produceRequest(make([][]byte, n-1)...)) })
+	},
+	"Topics and partitions in a Fetch, on the embedded log": func(x *trial) {
+		x.serveTopic(1)
+		x.bothSides(func(n int) error { return x.dial().answered(fetchRequest(0, firstPartitions(n-1)...)) })
+	},
+}
+
+func metadataOfSize(size int) kmsg.Request {
+	request := &kmsg.MetadataRequest{Version: 9}
+	return withFrameSize(size, request, &request.UnknownTags)
+}
