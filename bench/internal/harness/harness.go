@@ -71,7 +71,7 @@ type Row struct {
 // A Percentile is a point of the latency distribution of all rounds together.
 type Percentile struct {
 	Percent      float64 `json:"percent"`
-	Microseconds float64 `json:"us"`
+	Microseconds float64 `json:"latency_us"`
 }
 
 // Run measures the scenario. It calls starting before each measurement, with rounds counted from 1. The first
