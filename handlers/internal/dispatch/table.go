@@ -13,7 +13,7 @@ import (
 
 const (
 	// MaxControlFrameBytes limits every request but Produce. Decoding one can
-	// take a hundred times its size, so the limit is far below
+	// take hundreds of times its size, so the limit is far below
 	// socket.request.max.bytes. It still holds a Fetch of 60,000 partitions.
 	// A larger frame closes its connection before it is gathered.
 	MaxControlFrameBytes = 2 << 20

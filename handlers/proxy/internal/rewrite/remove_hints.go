@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -33,12 +34,16 @@ func RemoveHints(key int16, tail []byte, directory Directory) ([]byte, error) {
 		from := e.offset
 		tag := e.uvarint()
 		content := e.take(e.uvarint())
-		if tagged && tag == hintsTag && !hasNoHints(int16(kmsg.ShareFetch), content) {
+		if tagged && tag == hintsTag {
 			hints := editor{directory: directory, flexible: true, input: content}
 			hints.brokers(hints.skipRack)
-			e.fail(hints.err)
-			found = true
-			continue
+			if hints.err != nil || hints.offset != len(content) {
+				return nil, ErrMalformed
+			}
+			if !hasNoHints(int16(kmsg.ShareFetch), content) {
+				found = true
+				continue
+			}
 		}
 		keptTags = append(keptTags, e.since(from)...)
 		kept++
@@ -59,6 +64,9 @@ func RemoveHints(key int16, tail []byte, directory Directory) ([]byte, error) {
 // byte wider reaches those.
 func pad(to []byte, tag, size int) ([]byte, error) {
 	for _, tag := range [...]int{tag, tag << 7} {
+		if tag > math.MaxInt32 {
+			break
+		}
 		tagged := binary.AppendUvarint(to, uint64(tag))
 		for width := 1; width <= binary.MaxVarintLen32; width++ {
 			zeros := size - len(tagged) - width

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"reflect"
 	"strings"
@@ -116,4 +117,21 @@ func FuzzScanner(f *testing.F) {
 			t.Fatalf("the streamed %x does not parse: %v", got, err)
 		}
 	})
+}
+
+func TestAMalformedTailIsRefusedWhenStreamed(t *testing.T) {
+	const hints = "\x02\x00\x00\x00\x01\x02h\x00\x00\x23\x84\x00\x00" // one broker, in 13 bytes
+	if _, err := RemoveHints(int16(kmsg.Fetch), []byte("\x01\x00\x0d"+hints), front{}); err != nil {
+		t.Fatal(err)
+	}
+	for name, tail := range map[string]string{
+		"bytes after a null array":    "\x01\x00\x05\x00host",
+		"bytes after an empty array":  "\x01\x00\x05\x01host",
+		"bytes after the hints":       "\x01\x00\x0e" + hints + "x",
+		"no tag left for the padding": "\x02\x00\x0d" + hints + "\xff\xff\xff\xff\x07\x00",
+	} {
+		if got, err := RemoveHints(int16(kmsg.Fetch), []byte(tail), front{}); !errors.Is(err, ErrMalformed) {
+			t.Errorf("%s: got %x and error %v", name, got, err)
+		}
+	}
 }
