@@ -42,6 +42,27 @@ func TestAReloadChangesTheUpstreamPassword(t *testing.T) {
 	live.metadata()
 }
 
+func TestALoginThatCannotBeRenewedUnderANewUserEndsItsConnection(t *testing.T) {
+	t.Parallel()
+	users := usersFile(t, user, password)
+	harness.Must(t, handlers.AddUser(users, "second", password))
+	broker := harness.Serve(t, listenOn(t, "SASL_PLAINTEXT"), "--sasl-users-file", users, "--connections-max-reauth-ms", sessionLifetime.String())
+	const login = "mechanism=PLAIN\npassword=" + password + "\nusername="
+	credentials := harness.WriteFile(t, "credentials", login+user)
+	server := startProxy(t, broker.Address(), "--upstream-auth=own", "--upstream-credentials-file", credentials)
+	old := dial(t, server.Address())
+	old.metadata()
+
+	harness.ReplaceFile(t, credentials, login+"second")
+	harness.Must(t, server.Reload(""))
+	harness.Eventually(t, "the connection to end", func() bool {
+		old.send(metadataRequest())
+		_, err := readFrame(old)
+		return err != nil
+	})
+	dial(t, server.Address()).metadata()
+}
+
 func TestUpstreamAuthoritiesAreRenewedWithoutASignal(t *testing.T) {
 	t.Parallel()
 	authority, stranger := harness.NewAuthority(t), harness.NewAuthority(t)
