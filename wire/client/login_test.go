@@ -3,6 +3,7 @@ package client
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net/http/httptest"
 	"strings"
@@ -66,6 +67,10 @@ func TestMismatchedSecurityIsNamed(t *testing.T) {
 	} {
 		_, err := c.Topic(patient(t), "t")
 		expectError(t, err, ErrDisconnected, want)
+		// A certificate is refused before the versions are asked for, and a missing login shows after them.
+		if errors.Is(err, ErrNegotiation) != (want == "TLS") {
+			t.Errorf("%s: ErrNegotiation is wrongly present or absent in %v", want, err)
+		}
 	}
 }
 
