@@ -68,13 +68,13 @@ func kafkaSuite(ctx context.Context, s *session) error {
 		Name: "end-to-end latency at half of Kafka's top rate", Contenders: b.both(endToEnd, b.halfRate(endToEnd)),
 		Metrics: openMetrics, Goals: against(harness.P99, 1.0/3),
 	}, harness.Scenario{
-		Name: "256 KB batches in", Contenders: b.both(bulkIn, b.closedLoop(bulkIn)),
+		Name: "256 KB batches in", Contenders: b.both(bulkIn, b.onTouchedMemory(b.closedLoop(bulkIn))),
 		Metrics: bulkMetrics, Goals: against(harness.BytesPerCPUSecond, 1.5),
 	}, harness.Scenario{
 		Name: "1 MiB fetches out", Contenders: b.both(bulkOut, b.closedLoop(bulkOut)),
 		Metrics: bulkMetrics, Goals: against(harness.BytesPerCPUSecond, 1.5),
 	}, harness.Scenario{
-		Name: "a light client beside 100 MB/s of batches", Contenders: b.both(bulkIn, b.lightBeside(bulkIn, 400)),
+		Name: "a light client beside 100 MB/s of batches", Contenders: b.both(bulkIn, b.onTouchedMemory(b.lightBeside(bulkIn, 400))),
 		Metrics: openMetrics, Goals: against(harness.P99, 1),
 	}, harness.Scenario{
 		Name: "a clean start", Contenders: s.contenders([]side{b.embedded()}, timeStart),
@@ -152,6 +152,15 @@ func apply(ctx context.Context, j job, target broker, rate float64) (harness.Sam
 
 func (b *brokers) closedLoop(j job) brokerTrial {
 	return func(ctx context.Context, target broker) (harness.Sample, error) { return apply(ctx, j, target, 0) }
+}
+
+func (b *brokers) onTouchedMemory(try brokerTrial) brokerTrial {
+	return func(ctx context.Context, target broker) (harness.Sample, error) {
+		if err := touchFreeMemory(b.warmUp + b.duration); err != nil {
+			return harness.Sample{}, err
+		}
+		return try(ctx, target)
+	}
 }
 
 func (b *brokers) halfRate(j job) brokerTrial {
