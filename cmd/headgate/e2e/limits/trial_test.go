@@ -81,7 +81,7 @@ func (x *trial) accepted(err error) {
 	}
 }
 
-var answerPattern = regexp.MustCompile("Closed|closed|Status \\d+|The start stops|fails|[A-Z]+(_[A-Z]+)+")
+var answerPattern = regexp.MustCompile(`Closed|closed|Status \d+|The start stops|fails|[A-Z]+(_[A-Z]+)+`)
 
 // refused expects the first answer that the row names. A close must be logged with its peer.
 func (x *trial) refused(err error) {
