@@ -30,6 +30,7 @@ type FetchPartition struct {
 	Index              int32
 	CurrentLeaderEpoch int32 // -1 if the client does not know it
 	Offset             int64
+	LastFetchedEpoch   int32 // of the record before Offset; -1 if the client does not say
 	MaxBytes           int32
 }
 
@@ -100,13 +101,13 @@ func (r *FetchRequest) NextTopic() TopicHeader { return r.topics.beginTopic() }
 // NextPartition reads the current topic's next partition.
 func (r *FetchRequest) NextPartition() FetchPartition {
 	reader, version := &r.topics.reader, r.topics.version
-	partition := FetchPartition{Index: reader.Int32(), CurrentLeaderEpoch: -1}
+	partition := FetchPartition{Index: reader.Int32(), CurrentLeaderEpoch: -1, LastFetchedEpoch: -1}
 	if version >= 9 {
 		partition.CurrentLeaderEpoch = reader.Int32()
 	}
 	partition.Offset = reader.Int64()
 	if version >= 12 {
-		reader.Int32() // a follower's last fetched epoch
+		partition.LastFetchedEpoch = reader.Int32()
 	}
 	if version >= 5 {
 		reader.Int64() // a follower's log start
@@ -165,6 +166,20 @@ func (r *FetchResponse) Partition(result FetchResult, recordBytes int) {
 		writer.Int32(-1) // preferred read replica
 	}
 	writer.Length(recordBytes)
+}
+
+// DivergedPartition appends the next partition without records, and tells the
+// client that its epoch ended at endOffset, before the offset that it asked for.
+// It is for version 12 and later, whose requests have a LastFetchedEpoch.
+func (r *FetchResponse) DivergedPartition(result FetchResult, epoch int32, endOffset int64) {
+	const tags, divergingEpochTag, tagBytes = 1, 0, 4 + 8 + 1
+	r.Partition(result, 0)
+	writer := &r.topics.writer
+	writer.Bytes = append(writer.Bytes, tags, divergingEpochTag, tagBytes)
+	writer.Int32(epoch)
+	writer.Int64(endOffset)
+	writer.NoTags()
+	r.topics.inPartition = false // its tags are written
 }
 
 // Records returns n bytes of the response for the caller to fill, all of them,

@@ -55,7 +55,10 @@ func compareFetchWithKmsg(t failer, got wire.FetchRequest, want *kmsg.FetchReque
 			t.Fatalf("got %+v, want %+v", topic, wantTopic)
 		}
 		for _, asked := range wantTopic.Partitions {
-			wantPartition := wire.FetchPartition{Index: asked.Partition, CurrentLeaderEpoch: asked.CurrentLeaderEpoch, Offset: asked.FetchOffset, MaxBytes: asked.PartitionMaxBytes}
+			wantPartition := wire.FetchPartition{
+				Index: asked.Partition, CurrentLeaderEpoch: asked.CurrentLeaderEpoch, Offset: asked.FetchOffset,
+				LastFetchedEpoch: asked.LastFetchedEpoch, MaxBytes: asked.PartitionMaxBytes,
+			}
 			if partition := got.NextPartition(); partition != wantPartition {
 				t.Fatalf("got %+v, want %+v", partition, wantPartition)
 			}
@@ -94,12 +97,15 @@ func TestFetchResponseAgreesWithKmsgWhereverItIsCut(t *testing.T) {
 			wantTopic := kmsg.FetchResponseTopic{Topic: string(topic.Name), TopicID: topic.ID}
 			for range topic.Partitions {
 				result, records := rapid.Make[wire.FetchResult]().Draw(t, "result"), drawBytes(t, "records")
-				if response.Partition(result, len(records)); rapid.Bool().Draw(t, "from a file") {
+				partition := kmsg.NewFetchResponseTopicPartition()
+				if diverging := &partition.DivergingEpoch; want.Version >= 12 && rapid.Bool().Draw(t, "diverged") {
+					diverging.Epoch, diverging.EndOffset, records = rapid.Int32Min(0).Draw(t, "epoch"), rapid.Int64().Draw(t, "end"), nil
+					response.DivergedPartition(result, diverging.Epoch, diverging.EndOffset)
+				} else if response.Partition(result, len(records)); rapid.Bool().Draw(t, "from a file") {
 					parts = append(parts, response.Cut(), records)
 				} else {
 					copy(response.Records(len(records)), records)
 				}
-				partition := kmsg.NewFetchResponseTopicPartition()
 				partition.Partition, partition.ErrorCode, partition.HighWatermark = result.Index, int16(result.Error), result.HighWatermark
 				partition.LastStableOffset, partition.LogStartOffset = result.LastStableOffset, result.LogStartOffset
 				partition.RecordBatches = append([]byte{}, records...) // never null

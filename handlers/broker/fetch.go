@@ -61,6 +61,21 @@ type fetchPartition struct {
 	index    int32
 	maxBytes int32
 	code     wire.ErrorCode
+	// A power cut took records that the client read in lastEpoch. The reply says so, and has no records.
+	diverged  bool
+	lastEpoch int32
+}
+
+// checkHistory compares the client's last epoch with the log's.
+func (p *fetchPartition) checkHistory(lastEpoch int32) error {
+	_, epochEnd := p.log.EndOfEpoch(lastEpoch)
+	if epochEnd == unknown {
+		p.log = nil
+		return storage.ErrOffsetOutOfRange
+	}
+	start, _ := p.log.Offsets()
+	p.diverged, p.lastEpoch = p.offset > epochEnd && p.offset >= start, lastEpoch
+	return nil
 }
 
 var fetches sync.Pool
@@ -114,6 +129,9 @@ func (f *fetch) copyPartitions(request *wire.FetchRequest, maxEntries int) error
 			if err == nil {
 				partition.log, err = findLog(topic, wanted.Index, max(wanted.CurrentLeaderEpoch, unknown))
 			}
+			if err == nil && wanted.LastFetchedEpoch >= 0 {
+				err = partition.checkHistory(wanted.LastFetchedEpoch)
+			}
 			partition.code = codeOf(err)
 			f.partitions = append(f.partitions, partition)
 		}
@@ -148,6 +166,9 @@ func (f *fetch) hasEnough() bool {
 	total := 0
 	for i := range f.partitions {
 		partition := &f.partitions[i]
+		if partition.diverged {
+			return true
+		}
 		if f.minBytes > 0 && partition.log != nil && partition.log.CaughtUp(partition.offset) {
 			continue
 		}

@@ -52,6 +52,10 @@ func (f *fetch) reply(request *reactor.Request) {
 }
 
 func (f *fetch) addPartition(reply *fetchReply, partition *fetchPartition) {
+	if partition.diverged {
+		reply.addDivergence(partition)
+		return
+	}
 	if reply.fileRegions == maxFileRegions {
 		f.maxBytes = 0
 	}
@@ -95,6 +99,12 @@ func (f *fetch) addCopy(reply *fetchReply, result wire.FetchResult, region stora
 	}
 	reply.recordBytes += length
 	reply.inlineBytes += length
+}
+
+func (r *fetchReply) addDivergence(partition *fetchPartition) {
+	epoch, epochEnd := partition.log.EndOfEpoch(partition.lastEpoch)
+	start, end := partition.log.Offsets()
+	r.DivergedPartition(wire.FetchResult{Index: partition.index, HighWatermark: end, LastStableOffset: end, LogStartOffset: start}, epoch, epochEnd)
 }
 
 func (r *fetchReply) addFailure(index int32, code wire.ErrorCode) {

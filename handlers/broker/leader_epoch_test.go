@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"math"
 	"net"
 	"strings"
 	"sync"
@@ -37,6 +38,27 @@ func TestEveryAnswerCarriesTheEpochs(t *testing.T) {
 		request.Topics[0].Partitions[0].CurrentLeaderEpoch = believed
 		expectCode(t, "Fetch", ask[*kmsg.FetchResponse](c, request).Topics[0].Partitions[0].ErrorCode, want)
 	}
+}
+
+func TestFetchBeyondTheEndOfItsLastEpochIsToldWhereThatWas(t *testing.T) {
+	s := startServer(t)
+	s.dial(t).createTopic("t", 1)
+	for range 2 {
+		s.dial(t).produce("t", batchAt(t, wire.Uncompressed, time.Now().UnixMilli()))
+		s.restart(t)
+	}
+	fetch := func(offset int64, lastEpoch int32) kmsg.FetchResponseTopicPartition {
+		request := fetchRequest("t", offset)
+		request.MinBytes, request.MaxWaitMillis = 1, math.MaxInt32
+		request.Topics[0].Partitions[0].LastFetchedEpoch = lastEpoch
+		return ask[*kmsg.FetchResponse](s.dial(t), request).Topics[0].Partitions[0]
+	}
+	sound, diverged := fetch(1, 0), fetch(2, 0)
+	expect(t, "batches at the epoch's end", len(batchesIn(t, sound.RecordBatches)), 1)
+	expect(t, "divergence there", sound.DivergingEpoch.EndOffset, unknown)
+	expectCode(t, "beyond it", diverged.ErrorCode, wire.None)
+	expect(t, "divergence beyond it", [2]int64{int64(diverged.DivergingEpoch.Epoch), diverged.DivergingEpoch.EndOffset}, [2]int64{0, 1})
+	expectCode(t, "an epoch that has not begun", fetch(1, 3).ErrorCode, wire.OffsetOutOfRange)
 }
 
 // A cable joins a client to whichever server it is plugged into.

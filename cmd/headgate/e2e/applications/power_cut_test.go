@@ -14,7 +14,7 @@ import (
 
 // The power cut is a kill, and then the data directory as it was a little earlier. The consumer is frozen until the
 // log has grown past its position again, so that only the leader epoch can tell it what happened. These are the
-// clients that look at it.
+// clients that make use of it: kafka-python 3.0.13 forgets a partition's epoch after an empty fetch.
 func TestConsumersSkipNothingAfterAPowerCut(t *testing.T) {
 	t.Parallel()
 	together(t, map[string]func(*testing.T) driver{

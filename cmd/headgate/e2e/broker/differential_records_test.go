@@ -214,6 +214,7 @@ func (r *recordRun) fetch() {
 		for _, index := range r.partitions() {
 			partition := kmsg.NewFetchRequestTopicPartition()
 			partition.Partition, partition.FetchOffset, partition.CurrentLeaderEpoch = index, r.offset(place{name, index}), r.epoch()
+			partition.LastFetchedEpoch = mostly(r.pair, pick[int32](r.pair, -1, 0), 1, -2)
 			partition.PartitionMaxBytes = pick[int32](r.pair, 1<<19, 1<<19, 0, 1, 300)
 			if name == "zstd" && partition.PartitionMaxBytes == 300 {
 				partition.PartitionMaxBytes = 1 // each server's compressor gives other sizes
