@@ -65,17 +65,19 @@ func (b *Broker) editConfigs(target resource, validateOnly bool, edit func(overr
 	}
 	b.changes.Lock()
 	defer b.changes.Unlock()
-	topic, err := b.findTopic(topicReference{name: target.name})
-	if err != nil {
-		return err
+	topic, overrides := b.store.Topic(target.name), make(map[string]string)
+	if topic != nil {
+		if err := refuseInternal(topic.Name); err != nil {
+			return err
+		}
+		maps.Copy(overrides, topic.Configs)
 	}
-	if err := refuseInternal(topic.Name); err != nil {
-		return err
-	}
-	overrides := make(map[string]string)
-	maps.Copy(overrides, topic.Configs)
 	edit(overrides)
-	if overrides, err = b.normalizeConfigs(overrides); err != nil || validateOnly {
+	overrides, err := b.normalizeConfigs(overrides)
+	if err == nil && topic == nil { // Kafka checks the values first
+		return errUnknownTopic
+	}
+	if err != nil || validateOnly {
 		return err
 	}
 	if _, err := b.store.SetConfigs(topic.Name, overrides); err != nil {

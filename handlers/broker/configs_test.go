@@ -114,6 +114,7 @@ func TestIncrementalChanges(t *testing.T) {
 	expectCode(t, "twice", c.alter("t", sound, sound), wire.InvalidRequest)
 	expectCode(t, "illegal name", c.alter("a b", sound), wire.InvalidTopicException)
 	expectCode(t, "unknown topic", c.alter("absent", sound), wire.UnknownTopicOrPartition)
+	expectCode(t, "a bad value for one", c.alter("absent", set("retention.ms", "-5")), wire.InvalidConfig)
 	trial := &kmsg.IncrementalAlterConfigsRequest{ValidateOnly: true, Resources: []kmsg.IncrementalAlterConfigsRequestResource{
 		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: "t", Configs: []configChange{sound}},
 		{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "1", Configs: []configChange{set("log.retention.ms", "1")}},
