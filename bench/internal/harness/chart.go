@@ -12,7 +12,7 @@ var palette = []string{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#
 
 const (
 	chartWidth, chartHeight = 720.0, 340.0
-	plotLeft, plotRight     = 72.0, 696.0
+	plotLeft, plotRight     = 72.0, 680.0
 	plotTop, plotBottom     = 12.0, 292.0
 	legendLineHeight        = 20.0
 	svgStart                = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %g %g" role="img" aria-label="%s" font-family="system-ui, sans-serif" font-size="12">`
