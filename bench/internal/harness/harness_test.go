@@ -73,7 +73,7 @@ func TestGoalIsDecidedByTheWholeSpread(t *testing.T) {
 		{RequestRate, 0.8, Met}, {RequestRate, 0.95, Tie}, {RequestRate, 1.01, Missed},
 	} {
 		goal := Goal{Metric: c.metric, Subject: "us", Against: []string{"peer"}, Limit: c.limit}
-		verdict := run(t, 3, []Goal{goal}, scripted("us", 8, 18, 40), scripted("peer", 10, 20, 40)).Verdicts[0]
+		verdict := run(t, 5, []Goal{goal}, scripted("us", 8, 18, 18, 18, 40), scripted("peer", 10, 20, 20, 20, 40)).Verdicts[0]
 		if verdict.Outcome != c.want || verdict.Measured.Median != 0.9 {
 			t.Errorf("%s against %g: %+v, want %s", c.metric.Title, c.limit, verdict, c.want)
 		}
@@ -90,11 +90,11 @@ func TestTheBestPeerCounts(t *testing.T) {
 }
 
 func TestRankingTellsNoiseFromDifference(t *testing.T) {
-	result := run(t, 3, nil, scripted("slow", 20, 21, 22), scripted("close", 9, 12, 13), scripted("best", 10, 11, 12))
+	result := run(t, 5, nil, scripted("slow", 20, 21, 21, 21, 22), scripted("close", 9, 12, 13, 13, 13), scripted("best", 10, 11, 11, 11, 12))
 	result.Rank(P99)
 	want := []string{
 		"Ranked by p99 µs: best comes first.",
-		"close is at 1.08 (0.90–1.09) times that: within the noise.",
+		"close is at 1.09 (0.90–1.18) times that: within the noise.",
 		"slow is at 1.91 (1.83–2.00) times that: worse beyond the noise.",
 	}
 	if !slices.Equal(result.Remarks, want) || result.Rows[0].Name != "best" {
@@ -103,7 +103,7 @@ func TestRankingTellsNoiseFromDifference(t *testing.T) {
 }
 
 func TestMarkdown(t *testing.T) {
-	got := run(t, 3, []Goal{{Metric: P99, Subject: "us", Limit: 2000}}, scripted("us", 99.96, 1234.5001, 9.5)).Markdown()
+	got := run(t, 5, []Goal{{Metric: P99, Subject: "us", Limit: 2000}}, scripted("us", 99.96, 1234.5001, 9.5, 50, 200)).Markdown()
 	want := `### work
 
 |    | p99 µs           |

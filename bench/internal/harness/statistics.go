@@ -7,8 +7,9 @@ import (
 	"slices"
 )
 
-// minRoundsToJudge is the fewest rounds whose spread says anything about noise.
-const minRoundsToJudge = 3
+// minRoundsToJudge is the fewest rounds whose range holds the median with 90% confidence. Of three rounds, all fall on
+// one side by chance one time in four.
+const minRoundsToJudge = 5
 
 // A Summary is the median of some rounds and their spread.
 type Summary struct {
