@@ -7,11 +7,12 @@ import (
 
 // segment is a piece of output: bytes, then a region of a file.
 type segment struct {
-	data     []byte
-	owner    *buffer // that data lies in, if it is ours
-	region   *region
-	cost     int  // the memory that it pins
-	borrowed bool // data is part of what is being received
+	data      []byte
+	owner     *buffer // that data lies in, if it is ours
+	region    *region
+	cost      int  // the memory that it pins
+	replyCost int  // that of the reply which it ends, pinned until its region too has left
+	borrowed  bool // data is part of what is being received
 }
 
 // segmentQueue is lent to a connection for as long as it has output.
@@ -203,6 +204,22 @@ func (c *Conn) enqueue(s segment) {
 	c.wakeOutput()
 }
 
+// enqueueReply keeps all of a reply charged until its end has left: its parts may
+// share an array, and its loans are returned together.
+func (c *Conn) enqueueReply(segments []segment) {
+	for _, s := range segments {
+		c.enqueue(s)
+	}
+	if len(segments) > 1 {
+		pending := c.out.pending()
+		queued, last := pending[len(pending)-len(segments):], &pending[len(pending)-1]
+		for i := range queued {
+			last.replyCost += queued[i].cost
+			queued[i].cost = 0
+		}
+	}
+}
+
 // take removes n bytes from the front of the queue.
 func (c *Conn) take(n int) {
 	out := &c.out
@@ -238,6 +255,7 @@ func (c *Conn) releaseBytes(s *segment) {
 
 func (c *Conn) releaseSegment(s *segment) {
 	c.releaseBytes(s)
+	c.out.memory -= s.replyCost
 	if s.region != nil {
 		s.region.release()
 	}

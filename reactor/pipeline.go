@@ -204,9 +204,7 @@ func (p *pipeline) queueReplies() {
 	for r := p.unqueued; r != nil && r.ended; r = r.next {
 		p.unqueued = r.next
 		if c.AcceptsOutput() {
-			for _, s := range r.segments {
-				c.enqueue(s)
-			}
+			c.enqueueReply(r.segments)
 			clear(r.segments)
 		} else {
 			r.dropReply()

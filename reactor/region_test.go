@@ -131,3 +131,21 @@ func TestOnlyWindowsThatAMemoLacksAreWarmed(t *testing.T) {
 		t.Errorf("warmed %v first", first)
 	}
 }
+
+func TestReplyStaysChargedUntilItsEndHasLeft(t *testing.T) {
+	file := newTestFile(t, noise(1, 1<<20))
+	s := serve(t, Config{}, handle(func(r *Request) {
+		parts := []Part{{Bytes: r.Borrow(maxLoanBytes)}}
+		for range 64 {
+			parts = append(parts, file.part("", 0, 1<<20))
+		}
+		r.ReplyParts(parts...)
+	}))
+	c := s.connect()
+	c.send("x")
+	_, err := io.CopyN(io.Discard, c, 2*maxLoanBytes)
+	must(t, err)
+	eventually(t, "the loan is charged", func() bool { return s.Stats().ResponseMemory.Used == prefixBytes+maxLoanBytes })
+	c.reset()
+	s.awaitConnections(0)
+}
