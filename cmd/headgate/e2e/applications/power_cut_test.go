@@ -27,7 +27,9 @@ func TestConsumersSkipNothingAfterAPowerCut(t *testing.T) {
 		consumer := s.consume(client)
 		s.awaitCommit(s.sent, consumer)
 		remains := t.TempDir()
+		s.Signal(syscall.SIGSTOP) // or a checkpoint could rename a file under the copy
 		harness.Must(t, os.CopyFS(remains, os.DirFS(s.DataDir)))
+		s.Signal(syscall.SIGCONT)
 		missing := func(values []string) []string {
 			printed := consumer.lines()
 			return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return slices.Contains(printed, value) })
