@@ -21,7 +21,7 @@ const (
 	settledCompiling = 3              // percent of a CPU
 	notableCompiling = 10
 	settledTurns     = 3
-	maxWarmUps       = 100 // for each job, in lengths of a measurement
+	maxWarmUps       = 100 // for each kind of work, in lengths of a measurement
 )
 
 // kafka returns the running node.
@@ -51,10 +51,19 @@ func (b *brokers) topRate(ctx context.Context, j job) (rate float64, err error) 
 			return 0, err
 		}
 	}
-	// Each turn has a new topic, which keeps the disk from filling and warms up that path too.
-	var sample harness.Sample
+	sample, err := b.warmUpKafka(ctx, b.closedLoop(j))
+	if err != nil {
+		return 0, err
+	}
+	b.topRates[j.name] = sample.Values[harness.RequestRate]
+	return b.topRates[j.name], nil
+}
+
+// warmUpKafka repeats a trial, and returns its last sample. Each turn has a new topic, which keeps the disk from
+// filling and warms up that path too.
+func (b *brokers) warmUpKafka(ctx context.Context, try brokerTrial) (sample harness.Sample, err error) {
 	for settled, deadline := 0, time.Now().Add(maxWarmUps*b.duration); settled < settledTurns && time.Now().Before(deadline); {
-		sample, err = b.closedLoop(j)(ctx, b.kafka())
+		sample, err = try(ctx, b.kafka())
 		if err != nil && !errors.Is(err, meter.ErrNothingCompleted) { // a cold JVM may take a whole window
 			break
 		}
@@ -63,10 +72,9 @@ func (b *brokers) topRate(ctx context.Context, j job) (rate float64, err error) 
 		}
 	}
 	if err != nil {
-		return 0, fmt.Errorf("warming up: %w", err)
+		return sample, fmt.Errorf("warming up: %w", err)
 	}
-	b.topRates[j.name] = sample.Values[harness.RequestRate]
-	return b.topRates[j.name], b.awaitQuietKafka()
+	return sample, b.awaitQuietKafka()
 }
 
 // awaitQuietKafka lets the JVM finish compiling and deleting, for it shares its CPU with whatever is measured next.

@@ -120,9 +120,16 @@ func (b *brokers) onHeadgate(name string, try brokerTrial) harness.Contender {
 }
 
 func (b *brokers) onKafka(name string, j job, try brokerTrial) harness.Contender {
+	warm := false
 	return harness.Contender{Name: name, Measure: func(ctx context.Context) (harness.Sample, error) {
 		if _, err := b.topRate(ctx, j); err != nil {
 			return harness.Sample{}, err
+		}
+		if !warm { // a paced load takes paths that a closed loop does not
+			if _, err := b.warmUpKafka(ctx, try); err != nil {
+				return harness.Sample{}, err
+			}
+			warm = true
 		}
 		sample, err := try(ctx, b.kafka())
 		if sample.Values[harness.Compiling] > notableCompiling {
