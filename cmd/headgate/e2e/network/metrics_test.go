@@ -34,7 +34,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 		waitForMetric(t, server, float64(sent), "headgate_received_bytes_total", listener)
 		waitForMetric(t, server, 1, "headgate_connections", listener)
 		waitForMetric(t, server, 64<<20, "headgate_memory_pool_available_bytes", data, `pool="requests"`)
-		waitForMetric(t, server, 256<<20/10*9, "headgate_go_gc_gomemlimit_bytes")
+		waitForMetric(t, server, (256-32)<<20, "headgate_go_gc_gomemlimit_bytes")
 
 		for _, plane := range []string{data, `plane="control"`} {
 			for _, name := range []string{"headgate_loop_idle_seconds_total", "headgate_worker_idle_seconds_total"} {
