@@ -73,8 +73,8 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 		if err := process.PinSelf(cpus[len(cpus)/2:]); err != nil {
 			return nil, err
 		}
-		// Fixed, or the runtime would follow the pinning down to one P, and the meter would wait for the loop.
-		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+		// The runtime would take a second to follow by itself. Threads that share a CPU add to latency.
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), len(cpus)-len(r.serverCPUs))))
 		defer func() { _ = process.PinSelf(cpus) }() // they were allowed a moment ago
 	}
 	report := harness.Report{Title: "headgate bench: " + config.Workload}

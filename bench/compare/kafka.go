@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"runtime"
 	"time"
 
 	"github.com/headgate-kafka/headgate/bench/internal/harness"
@@ -43,6 +44,8 @@ func newJob(name string, kind workload.Kind, connections, recordBytes, batchReco
 
 // kafkaSuite sets the embedded broker beside Apache Kafka, and beside itself at ten times the size.
 func kafkaSuite(ctx context.Context, s *session) error {
+	// These workloads never wait in a system call, and two threads on the load's one CPU would add to every latency.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	b := &brokers{session: s, topRates: make(map[string]float64)}
 	defer func() {
 		if b.cluster != nil {
@@ -185,6 +188,7 @@ func (b *brokers) lightBeside(bulk job, bulkRate float64) brokerTrial {
 	light := newJob("light", workload.Produce, 1, 100, 1)
 	light.Partitions = 1
 	return func(ctx context.Context, target broker) (sample harness.Sample, err error) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // so that the kernel can put the light loop ahead of the bulk one
 		var runs [2]*workload.Run
 		for index, j := range []job{bulk, light} {
 			if runs[index], err = prepare(ctx, j, target); err != nil {

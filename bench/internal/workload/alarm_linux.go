@@ -3,6 +3,7 @@ package workload
 import (
 	"os"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,19 +21,25 @@ func newAlarm(ring func()) (*alarm, error) {
 		return nil, err
 	}
 	a := &alarm{descriptor, os.NewFile(uintptr(descriptor), "timerfd")}
+	raw, err := a.file.SyscallConn()
+	if err != nil {
+		a.close()
+		return nil, err
+	}
 	go func() {
-		for expirations := make([]byte, 8); ; ring() {
-			if _, err := a.file.Read(expirations); err != nil {
-				return
-			}
-		}
+		// Go's poller reports each expiry, and setting the timer clears it, so it is never read. This ends on close.
+		_ = raw.Read(func(uintptr) bool {
+			ring()
+			return false
+		})
 	}()
 	return a, nil
 }
 
 func (a *alarm) set(wait time.Duration) {
-	// It fails only for a bad descriptor or time. Zero would disarm it.
-	_ = unix.TimerfdSettime(a.descriptor, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(wait, 1)))}, nil)
+	when := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(wait, 1)))} // zero would disarm it
+	// Raw, or it would wake the runtime's monitor thread. It fails only for a bad descriptor or time.
+	_, _, _ = unix.RawSyscall6(unix.SYS_TIMERFD_SETTIME, uintptr(a.descriptor), 0, uintptr(unsafe.Pointer(&when)), 0, 0, 0)
 }
 
 func (a *alarm) close() { _ = a.file.Close() }
