@@ -11,8 +11,9 @@ import (
 // asked to collect them in both directions.
 
 const (
-	// maxLowWaterBytes limits what the kernel collects before it wakes us.
-	maxLowWaterBytes = 1 << 20
+	// maxLowWaterBytes limits what the kernel collects before it wakes us. More
+	// saves no CPU: it leaves as one burst, which TCP then paces out by timer.
+	maxLowWaterBytes = 256 << 10
 	// maxLowWaterDelay limits for how long, so that a slow sender is served, and watched, as any other.
 	maxLowWaterDelay = 50 * time.Millisecond
 )
