@@ -8,13 +8,13 @@ import (
 
 // A large frame arrives and leaves in many packets, and what it costs is
 // mostly a wake-up for each of them, ours or the receiver's. So the kernel is
-// asked to collect them in both directions.
+// asked to collect them, and they are sent on together.
 
 const (
-	// maxLowWaterBytes limits what the kernel collects before it wakes us. More
-	// saves no CPU: it leaves as one burst, which TCP then paces out by timer.
-	maxLowWaterBytes = 256 << 10
-	// maxLowWaterDelay limits for how long, so that a slow sender is served, and watched, as any other.
+	// maxBurstBytes limits what the kernel collects before it wakes us, and what one splice
+	// sends on. BBR paces a larger burst by timers, which cost more than the calls that it saves.
+	maxBurstBytes = 256 << 10
+	// maxLowWaterDelay limits for how long it collects, so that a slow sender is served, and watched, as any other.
 	maxLowWaterDelay = 50 * time.Millisecond
 )
 
@@ -31,7 +31,7 @@ func (c *Conn) adjustLowWater(progressed bool) {
 	}
 	mark := 0
 	if missing := in.missing(); missing >= minSpliceBytes && (progressed || in.lowWater > 0) {
-		mark = min(missing, maxLowWaterBytes)
+		mark = min(missing, maxBurstBytes)
 	}
 	if mark != int(in.lowWater) {
 		c.setLowWater(mark)
@@ -54,12 +54,7 @@ func (c *Conn) lowWaterDeadline() time.Duration {
 	return c.activeAt + maxLowWaterDelay
 }
 
-// cork holds back a last partial packet until more follows, or the turn ends.
-func (c *Conn) cork() {
-	c.out.corked = true
-	c.wakeOutput()
-}
-
+// uncork sends a last partial packet that was held back for bytes that did not follow in this turn.
 func (c *Conn) uncork() {
 	if c.out.corked {
 		c.out.corked = false

@@ -89,7 +89,7 @@ func (c *Conn) sendOnce() (n int, progressed bool) {
 	if len(pending[0].data) == 0 {
 		return c.sendRegion(pending[0].region)
 	}
-	pieces, more := c.loop.pieces[:0], c.loop.moreFollows
+	pieces, more := c.loop.pieces[:0], false
 	for i := range pending {
 		s := &pending[i]
 		if len(s.data) > 0 {

@@ -52,14 +52,13 @@ type Loop struct {
 	dispatched    bool // the ring got something, and no worker was woken yet
 	memoryWaiters [2][tierCount]list.List
 
-	slab        slab
-	receiving   *buffer // during Receive, where its data lies
-	spares      []*buffer
-	queues      []*segmentQueue
-	moreFollows bool // what is being sent now
-	pipe        *socket.Pipe
-	pieces      [socket.MaxPieces][]byte
-	tlsScratch  *tlsScratch
+	slab       slab
+	receiving  *buffer // during Receive, where its data lies
+	spares     []*buffer
+	queues     []*segmentQueue
+	pipe       *socket.Pipe
+	pieces     [socket.MaxPieces][]byte
+	tlsScratch *tlsScratch
 
 	retiring, stopping, abandoned bool
 }

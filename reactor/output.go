@@ -127,10 +127,7 @@ func (c *Conn) endLoans() {
 	l.receiving = nil
 	for i, borrower := range l.borrowers {
 		l.borrowers[i], borrower.out.borrowing = nil, false
-		// The head of a large frame shares a packet with the splice that is about to follow.
-		l.moreFollows = c.readable && c.in.pass >= minSpliceBytes && c.canSplice()
 		borrower.transmit()
-		l.moreFollows = false
 		if source != l.slab.buffer {
 			borrower.keepBorrowed(source)
 		} else {

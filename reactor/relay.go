@@ -52,7 +52,7 @@ func (c *Conn) maySplice() bool {
 // pins no descriptors, and no memory that the pools do not see.
 func (c *Conn) splice(window int) int {
 	l, to := c.loop, c.partner
-	n, errno := l.pipe.Fill(c.fd, min(window, c.in.pass))
+	n, errno := l.pipe.Fill(c.fd, min(window, c.in.pass, maxBurstBytes))
 	if errno == unix.EINTR {
 		return 0
 	}
@@ -63,22 +63,18 @@ func (c *Conn) splice(window int) int {
 	if n == 0 {
 		return 0
 	}
-	// A short count may only mean that the pipe is full, so ask. The answer spares a read that would find
-	// nothing, and lets the last packet leave with this call: BBR takes one that is pushed later as a
-	// measure of the path, not of an idle sender, and from then on paces every packet by a timer.
-	more := socket.Unread(c.fd) > 0
-	c.readable = more || c.hungUp
-	sent, errno := l.pipe.Send(to.fd, n, more)
+	// A short count may only mean that the pipe is full, so ask. The answer spares a read that would find nothing.
+	c.readable = socket.Unread(c.fd) > 0 || c.hungUp
+	// No partial packet waits for more, nor does the frame's head wait for this call. BBR takes a packet that
+	// leaves later as a measure of the path, not of an idle sender, and from then on paces every packet by a timer.
+	sent, errno := l.pipe.Send(to.fd, n)
 	if errno != 0 {
 		sent = 0 // the ordinary write will meet the same error
 	}
 	to.countSent(sent)
-	if more || sent < n {
-		to.cork()
-	} else {
-		to.out.corked = false
-	}
+	to.out.corked = sent < n // splice told TCP to expect the rest
 	if sent < n {
+		to.wakeOutput()
 		rest := l.newBuffer(n - sent)
 		if err := l.pipe.Take(rest.bytes[:n-sent]); err != nil {
 			// The next connection to use the pipe must never get these bytes.

@@ -102,7 +102,7 @@ func NewPipe(int) (*Pipe, error) { return nil, errors.ErrUnsupported }
 func (*Pipe) Fill(int, int) (int, unix.Errno) { return 0, unix.ENOTSUP }
 
 // Send fails.
-func (*Pipe) Send(int, int, bool) (int, unix.Errno) { return 0, unix.ENOTSUP }
+func (*Pipe) Send(int, int) (int, unix.Errno) { return 0, unix.ENOTSUP }
 
 // Take fails.
 func (*Pipe) Take([]byte) error { return errors.ErrUnsupported }

@@ -154,22 +154,16 @@ func NewPipe(capacity int) (*Pipe, error) {
 	return p, nil
 }
 
-func splice(from, to, length int, flags uintptr) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(length), flags|unix.SPLICE_F_MOVE|unix.SPLICE_F_NONBLOCK)
+func splice(from, to, length int) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(length), unix.SPLICE_F_MOVE|unix.SPLICE_F_NONBLOCK)
 	return int(n), errno
 }
 
 // Fill moves up to length bytes from a socket into the pipe.
-func (p *Pipe) Fill(fd, length int) (int, unix.Errno) { return splice(fd, p.ends[1], length, 0) }
+func (p *Pipe) Fill(fd, length int) (int, unix.Errno) { return splice(fd, p.ends[1], length) }
 
-// Send moves up to length bytes from the pipe to a socket. With more, another send or a Push must follow.
-func (p *Pipe) Send(fd, length int, more bool) (int, unix.Errno) {
-	var flags uintptr
-	if more {
-		flags = unix.SPLICE_F_MORE
-	}
-	return splice(p.ends[0], fd, length, flags)
-}
+// Send moves up to length bytes from the pipe to a socket. After a short count, another send or a Push must follow.
+func (p *Pipe) Send(fd, length int) (int, unix.Errno) { return splice(p.ends[0], fd, length) }
 
 // Take reads exactly the bytes that the pipe holds.
 func (p *Pipe) Take(into []byte) error {
