@@ -3,6 +3,9 @@
 //
 // When the tests run under the race detector, so does the binary, and a race in
 // it fails the test. The poison build tag carries over in the same way.
+//
+// To test another build, such as a release or a package, put its absolute path
+// in the environment variable TEST_HEADGATE_BINARY.
 package harness
 
 import (
@@ -52,6 +55,9 @@ func Binary(t testing.TB) string {
 
 func binary(t testing.TB, withoutRace bool) string {
 	t.Helper()
+	if path := os.Getenv("TEST_HEADGATE_BINARY"); path != "" {
+		return path
+	}
 	built := checkedBinary
 	if withoutRace {
 		built = plainBinary
