@@ -19,6 +19,9 @@ import (
 // duration takes its value from [DefaultConfig].
 type Config struct {
 	Upstream Upstream
+	// ClusterID is the id of the only cluster whose brokers are relayed to.
+	// Empty means the id that the seeds agree on at the start.
+	ClusterID string
 	// UpstreamTLS is nil for plaintext. An empty ServerName means each broker's host.
 	UpstreamTLS *tls.Config
 	// Credentials are Headgate's own. They serve discovery, and with OwnAuth

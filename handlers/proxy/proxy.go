@@ -62,7 +62,7 @@ func New(network *reactor.Reactor, config Config) (*Proxy, error) {
 	config = config.withDefaults()
 	p := &Proxy{config: config, reactor: network, fronts: map[string]*front.Front{}}
 	p.cluster = cluster.New(cluster.Config{
-		Seeds: config.Upstream.Seeds, Nodes: config.Upstream.Nodes,
+		Seeds: config.Upstream.Seeds, Nodes: config.Upstream.Nodes, ID: config.ClusterID,
 		Security:       cluster.Security{TLS: config.UpstreamTLS, Credentials: config.Credentials},
 		ConnectTimeout: config.ConnectTimeout, RefreshInterval: config.RefreshInterval,
 		Logger: config.Logger, Changed: p.reconcile,

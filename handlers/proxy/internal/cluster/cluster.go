@@ -40,6 +40,7 @@ const (
 type Config struct {
 	Seeds           []string
 	Nodes           map[int32]string
+	ID              string   // the cluster's, or empty to take it from the seeds
 	Security        Security // until [Cluster.SetSecurity]
 	ConnectTimeout  time.Duration
 	RefreshInterval time.Duration
@@ -59,6 +60,7 @@ type Target struct {
 	Address string
 
 	failure atomic.Pointer[failure] // nil since the last success
+	foreign atomic.Bool             // its broker is of another cluster
 }
 
 type failure struct {
@@ -98,13 +100,14 @@ type Cluster struct {
 
 	mu          sync.Mutex // guards the rest
 	brokers     map[int32]*broker
+	id          string
 	unreachable error
 }
 
 // New returns a view that holds only what the configuration says.
 func New(config Config) *Cluster {
 	c := &Cluster{
-		config: config, nudges: make(chan struct{}, 1), brokers: map[int32]*broker{},
+		config: config, id: config.ID, nudges: make(chan struct{}, 1), brokers: map[int32]*broker{},
 		unreachable: errors.New("no broker has answered yet"),
 	}
 	c.security.Store(&config.Security)
@@ -209,6 +212,9 @@ func (c *Cluster) Targets(node int32) []*Target {
 
 	var sound, suspect []*Target
 	for _, target := range targets {
+		if target.foreign.Load() {
+			continue
+		}
 		if failed := target.failure.Load(); failed != nil && time.Since(failed.at) < failurePenalty {
 			suspect = append(suspect, target)
 		} else {
