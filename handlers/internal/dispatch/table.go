@@ -98,6 +98,17 @@ func (t *Table) Sessions(listener *handlers.Listener) func(*reactor.Peer) reacto
 	}
 }
 
+// admits returns why a request of this size is too large, or nil.
+func (t *Table) admits(listener *handlers.Listener, key wire.APIKey, size int) error {
+	switch {
+	case key != wire.Produce && size > MaxControlFrameBytes:
+		return fmt.Errorf("a %v request of %d bytes is over the limit of %d", key, size, MaxControlFrameBytes)
+	case key != wire.Produce && key != wire.Fetch && size > MaxDecodedBytes(listener):
+		return fmt.Errorf("a %v request of %d bytes is over the limit of %d, which follows memory.limit", key, size, MaxDecodedBytes(listener))
+	}
+	return nil
+}
+
 // admitBody waits until body may be decoded. Pass its result to releaseBody.
 func (t *Table) admitBody(listener *handlers.Listener, body []byte) (large bool) {
 	if large = len(body) > MaxDecodedBytes(listener)/largeBodyDivisor; large {
