@@ -175,6 +175,9 @@ func (c *Config) proxySettings(o *ListenerOptions) []setting {
 		key: "upstream", value: bind(&c.upstream, "list", parseUpstream, identity),
 		help: "Selects the proxy. The cluster's seeds (b1:9092,b2:9092) or its declared nodes (1=b1:9092,2=b2:9092).",
 	}, {
+		key: "upstream.cluster.id", value: plainText(&p.ClusterID, "id"), defaultText: "the id that the seeds agree on",
+		help: "The id of the Kafka cluster, as kafka-cluster.sh cluster-id prints it. No broker of another cluster is relayed to.",
+	}, {
 		key: "broker.port.base", value: number(&o.BrokerPortBase, 0, math.MaxUint16), perListener: true, defaultText: "the listener's port + 1",
 		help: "Node N is served on this port + N.",
 	}, {
