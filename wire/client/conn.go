@@ -152,7 +152,7 @@ func (c *Conn) step() bool {
 		return true
 	case s == nil || !s.canWrite() || now.Before(c.throttledUntil):
 		return false
-	case s.mustRenewLogin(now):
+	case s.mustRenewLogin():
 		if s.inFlight.size > 0 {
 			return false
 		}

@@ -1,9 +1,7 @@
 package client
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"time"
 
@@ -19,12 +17,9 @@ const newestAPIVersions = 4
 // handshake is the state of a socket on its way to being ready.
 type handshake struct {
 	readyBy    time.Time
-	asked      int16 // the version of the newest ApiVersions request
-	versionsID int32 // and its correlation id
-	login      *Login
-	hashing    bool      // a worker has the login
-	tokenSent  time.Time // a session's lifetime is counted from its last token, which errs on the early side
-	renewAt    time.Time // zero if the session does not expire
+	asked      int16    // the version of the newest ApiVersions request
+	versionsID int32    // and its correlation id
+	session    *Session // nil without credentials
 }
 
 func (s *socket) askVersions(version int16) {
@@ -47,6 +42,7 @@ func (s *socket) receiveVersions(frame []byte) error {
 		s.askVersions(retryWith)
 	case s.owner.config.Credentials != nil:
 		s.versions = versions
+		s.session = s.owner.config.Credentials.NewSession(s.conn, s.owner.config.ClientID, s.loginEnded)
 		s.logIn(time.Now())
 	default:
 		s.versions = versions
@@ -82,62 +78,23 @@ func readVersions(body []byte, asked int16) (versions map[wire.APIKey]wire.Versi
 	return versions, 0, nil
 }
 
-// mustRenewLogin lets each session carry at least one request, or a very short lifetime would starve them all.
-func (s *socket) mustRenewLogin(now time.Time) bool {
-	return !s.renewAt.IsZero() && !now.Before(s.renewAt) && s.lastUsed.After(s.tokenSent)
-}
+func (s *socket) mustRenewLogin() bool { return s.session != nil && s.session.MustRenew() }
 
 func (s *socket) logIn(now time.Time) {
 	if s.stage == ready {
 		s.readyBy = now.Add(s.owner.config.ConnectTimeout)
 	}
-	var frame []byte
 	s.stage = loggingIn
-	s.login, frame = s.owner.config.Credentials.NewLogin(s.owner.config.ClientID)
-	s.conn.WriteOwned(frame)
+	s.session.LogIn()
 }
 
-func (s *socket) receiveLogin(response []byte) error {
-	if s.hashing {
-		return errors.New("it sent a response to no request")
+func (s *socket) loginEnded(err error) {
+	if err != nil {
+		s.fail(err)
+		return
 	}
-	if !s.login.Slow() {
-		return s.continueLogin(s.login.Step(response))
-	}
-	var (
-		login, owned = s.login, bytes.Clone(response)
-		frame        []byte
-		err          error
-	)
-	s.hashing = true
-	s.conn.Offload(func() { frame, err = login.Step(owned) }, func() {
-		s.hashing = false
-		if !s.current() {
-			return
-		}
-		if err := s.continueLogin(frame, err); err != nil {
-			s.fail(err)
-		}
-	})
-	return nil
-}
-
-func (s *socket) continueLogin(frame []byte, err error) error {
-	switch {
-	case err != nil:
-		return err
-	case frame != nil:
-		s.tokenSent = time.Now()
-		s.conn.WriteOwned(frame)
-		return nil
-	}
-	s.renewAt = time.Time{}
-	if after := s.login.RenewAfter(); after > 0 {
-		s.renewAt = s.tokenSent.Add(after)
-	}
-	s.login = nil
 	s.becomeReady()
-	return nil
+	s.owner.advance()
 }
 
 func (s *socket) becomeReady() {

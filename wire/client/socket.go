@@ -130,21 +130,14 @@ func (s *socket) overdue() error {
 }
 
 // Receive implements [reactor.Protocol].
-func (s *socket) Receive(conn *reactor.Conn, data []byte) int {
+func (s *socket) Receive(_ *reactor.Conn, data []byte) int {
 	rest := data
 	for s.current() && len(rest) >= lengthBytes {
-		size, err := reactor.FrameSize(rest[:lengthBytes], s.owner.config.MaxResponseBytes)
-		if err == nil && len(rest) < lengthBytes+size {
-			conn.Want(lengthBytes + size)
+		consumed := s.receiveOne(rest)
+		if consumed == 0 {
 			break
 		}
-		if err == nil {
-			err = s.receiveFrame(rest[lengthBytes : lengthBytes+size])
-			rest = rest[lengthBytes+size:]
-		}
-		if err != nil {
-			s.fail(err)
-		}
+		rest = rest[consumed:]
 	}
 	if !s.current() {
 		return len(data)
@@ -153,14 +146,33 @@ func (s *socket) Receive(conn *reactor.Conn, data []byte) int {
 	return len(data) - len(rest)
 }
 
+// receiveOne takes the first response of data, if all of it has come.
+func (s *socket) receiveOne(data []byte) (consumed int) {
+	if s.stage == loggingIn {
+		return s.session.Receive(data)
+	}
+	size, err := reactor.FrameSize(data[:lengthBytes], s.owner.config.MaxResponseBytes)
+	if err != nil {
+		s.fail(err)
+		return len(data)
+	}
+	end := lengthBytes + size
+	if len(data) < end {
+		s.conn.Want(end)
+		return 0
+	}
+	if err := s.receiveFrame(data[lengthBytes:end]); err != nil {
+		s.fail(err)
+	}
+	return end
+}
+
 func (s *socket) receiveFrame(frame []byte) error {
 	switch {
 	case s.stage == negotiating:
 		return s.receiveVersions(frame)
-	case s.stage == loggingIn:
-		return s.receiveLogin(frame)
 	case s.inFlight.size == 0:
-		return errors.New("it sent a response to no request")
+		return errUnasked
 	}
 	oldest := s.inFlight.at(0)
 	body, err := responseBody(frame, oldest.Key, oldest.version, oldest.correlationID)
