@@ -27,7 +27,8 @@ type admission struct {
 
 // begin is an accepted connection's first moment on a loop.
 func (c *Conn) begin() {
-	c.openedAt, c.activeAt = c.loop.now, c.loop.now
+	c.openedAt, c.activeAt, c.peer.conn = c.loop.now, c.loop.now, c
+	c.peer.home.Store(c.loop)
 	if c.arrive(); c.state == stateClosed {
 		return
 	}
@@ -44,17 +45,20 @@ func (c *Conn) begin() {
 }
 
 func (c *Conn) setDeadline(delay time.Duration) {
+	if c.drain == drainDeferred {
+		delay = min(delay, lingerTime)
+	}
 	c.deadline = after(c.loop.now, delay)
 	c.scheduleHousekeeping()
 }
 
 func (admission) Receive(c *Conn, data []byte) int {
-	source, length, err := proxyheader.Parse(data)
+	ends, length, err := proxyheader.Parse(data)
 	if err != nil {
 		c.drop(dropProxyHeader, err)
 	} else if length > 0 {
-		if source.IsValid() {
-			c.peer.remote = source
+		if ends.Source.IsValid() {
+			c.peer.remote, c.peer.local = ends.Source, &localEnd{socket: c.peer.Local(), dialled: ends.Destination}
 		}
 		c.admit()
 	}
@@ -71,7 +75,7 @@ func (admission) Closed(*Conn, error) {}
 
 func (a admission) timeOut(c *Conn) {
 	if a.refusal != nil {
-		c.drop(dropAddressRate, a.refusal)
+		c.turnAway(dropAddressRate, a.refusal)
 	} else {
 		c.drop(dropProxyHeader, fmt.Errorf("it sent no PROXY protocol header within %v", prepareTimeout))
 	}
@@ -86,7 +90,7 @@ func (c *Conn) admit() {
 		c.in.suspended = true
 		c.setDeadline(clock() - c.loop.now + hold) // the hold counts from now, not from the start of the turn
 	case err != nil:
-		c.drop(dropAddressLimit, err)
+		c.turnAway(dropAddressLimit, err)
 	case config != nil:
 		c.setDeadline(prepareTimeout)
 		c.beginHandshake(config, nil)
@@ -104,6 +108,7 @@ func (c *Conn) serve() {
 		c.deadline = after(c.openedAt, age-age/10+rand.N(age/5+1))
 	}
 	c.scheduleHousekeeping()
+	c.peer.listener.addPeer(&c.peer)
 	if config.NewSession != nil {
 		c.protocol = newPipeline(c, config.NewSession(&c.peer))
 	} else {
@@ -112,7 +117,7 @@ func (c *Conn) serve() {
 	if c.hungUp {
 		c.noteHangUp()
 	}
-	if c.peer.listener.closing.Load() {
+	if c.drain == drainDeferred || c.peer.listener.closing.Load() {
 		c.beginDrain()
 	}
 	c.considerMoving()

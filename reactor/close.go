@@ -71,6 +71,15 @@ func (c *Conn) Abort(cause error) {
 	c.loop.toReap.add(c)
 }
 
+// Reset is Abort with a TCP reset in place of FIN. Use it when a new connection must go
+// for a reason that will pass: some clients take a clean end of their first read as final, but retry a reset.
+func (c *Conn) Reset(cause error) {
+	if c.state != stateClosed && c.fd >= 0 {
+		socket.ResetOnClose(c.fd)
+	}
+	c.Abort(cause)
+}
+
 func (c *Conn) leaveService(cause error) {
 	if cause != nil {
 		c.cause = cause
@@ -90,6 +99,12 @@ func (c *Conn) logClosing(cause error) {
 func (c *Conn) drop(counted dropCause, cause error) {
 	c.countDrop(counted)
 	c.Abort(cause)
+}
+
+// turnAway is drop for a reason that will pass.
+func (c *Conn) turnAway(counted dropCause, cause error) {
+	c.countDrop(counted)
+	c.Reset(cause)
 }
 
 func (c *Conn) countDrop(cause dropCause) {
@@ -150,6 +165,7 @@ func (c *Conn) reap() {
 		c.partner.considerMoving()
 	}
 	if c.accepted() {
+		c.peer.listener.removePeer(&c.peer)
 		defer l.population.Add(-1)
 		defer l.reactor.quotas.release(c)
 	}
@@ -169,7 +185,8 @@ func (c *Conn) closeSocket() {
 type drainState uint8
 
 const (
-	drainNone drainState = iota
+	drainNone     drainState = iota
+	drainDeferred            // until its preparation ends
 	drainBegun
 	drainAnnounced
 )
@@ -177,9 +194,13 @@ const (
 // beginDrain fixes what counts as accepted: the bytes that have arrived by now.
 func (c *Conn) beginDrain() {
 	switch {
-	case c.state != stateServing:
-		c.Close(nil)
-	case c.drain == drainNone:
+	case c.state == statePreparing && c.in.received == 0 && socket.Unread(c.fd) == 0:
+		c.Reset(nil)
+	case c.state == statePreparing && c.drain == drainNone:
+		// Requests that expect no reply may be right behind its PROXY header or handshake.
+		c.drain = drainDeferred
+		c.setDeadline(min(c.deadline-c.loop.now, lingerTime))
+	case c.state == stateServing && c.drain < drainBegun:
 		c.drain, c.in.drainMark = drainBegun, c.in.received+int64(socket.Unread(c.fd))
 		c.listForReading()
 	}

@@ -1,12 +1,9 @@
 package reactor
 
 import (
-	"crypto/tls"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"runtime/debug"
-	"sync/atomic"
 	"time"
 
 	"github.com/headgate-kafka/headgate/reactor/internal/poller"
@@ -45,35 +42,11 @@ const (
 	// closing or the connection is too old or over a limit. It comes when
 	// Receive has seen the bytes that had arrived by then.
 	Drain
+	// HungUp means that the peer has closed or reset its side while the connection is not being read:
+	// it is paused, or waits for its partner's output or for memory. It comes at most once, and
+	// EndOfInput still follows when Receive has seen the rest.
+	HungUp
 )
-
-// Peer describes the other end of a connection, to any goroutine.
-type Peer struct {
-	// Set before a Session or Protocol sees the connection.
-	remote   netip.AddrPort
-	local    *netip.AddrPort // shared with the port, unless that is on every interface; nil while dialling
-	listener *Listener       // nil when dialled
-	tls      *tls.ConnectionState
-
-	loggedIn atomic.Bool
-}
-
-// Remote is the peer's address. Behind a trusted proxy it is the client that the proxy named.
-func (p *Peer) Remote() netip.AddrPort { return p.remote }
-
-// Local is our end of the connection.
-func (p *Peer) Local() netip.AddrPort {
-	if p.local == nil {
-		return netip.AddrPort{}
-	}
-	return *p.local
-}
-
-// TLS describes the handshake. It is nil on a plaintext connection.
-func (p *Peer) TLS() *tls.ConnectionState { return p.tls }
-
-// MarkLoggedIn stops ListenerConfig.LoginTimeout from closing the connection.
-func (p *Peer) MarkLoggedIn() { p.loggedIn.Store(true) }
 
 type connState uint8
 

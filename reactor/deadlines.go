@@ -116,6 +116,8 @@ func (c *Conn) expire() {
 		c.passDeadline()
 	case c.stallDeadline() <= now && c.state == stateClosing:
 		c.drop(dropStalled, nil)
+	case c.stallDeadline() <= now && c.delaysOthers():
+		c.turnAway(dropStalled, fmt.Errorf("it sent part of a frame and no more for %v, and others lack the memory that it holds", (now-c.in.progressAt).Round(time.Millisecond)))
 	case c.stallDeadline() <= now:
 		c.drop(dropStalled, fmt.Errorf("it sent part of a frame and no more for %v", (now-c.in.progressAt).Round(time.Millisecond)))
 	case c.readerDeadline() <= now:
@@ -131,7 +133,11 @@ func (c *Conn) expire() {
 func (c *Conn) passDeadline() {
 	switch c.state {
 	case stateDialling, statePreparing:
-		c.protocol.(preparation).timeOut(c)
+		if c.drain == drainDeferred {
+			c.Reset(nil)
+		} else {
+			c.protocol.(preparation).timeOut(c)
+		}
 	case stateServing:
 		c.countDrop(dropAge)
 		c.beginDrain()

@@ -45,6 +45,8 @@ func (l *Loop) Dial(config DialConfig, protocol Protocol) *Conn {
 	config.Timeout = cmp.Or(max(config.Timeout, 0), defaultDialTimeout)
 	d := &dial{config: config, user: protocol, giveUpAt: after(l.now, config.Timeout)}
 	c := &Conn{loop: l, fd: -1, protocol: d, openedAt: l.now, activeAt: l.now, deadline: d.giveUpAt}
+	c.peer.conn = c
+	c.peer.home.Store(l)
 	c.arrive()
 	host, portText, err := net.SplitHostPort(config.Address)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
@@ -127,7 +129,8 @@ func (c *Conn) checkDial() {
 	}
 	d := c.protocol.(*dial)
 	err := socket.Connected(c.fd)
-	if c.peer.local = new(socket.Local(c.fd)); err == nil && *c.peer.local == c.peer.remote {
+	c.peer.local = directEnd(socket.Local(c.fd))
+	if err == nil && c.peer.Local() == c.peer.remote {
 		err = unix.ECONNREFUSED // nobody listens there, and the kernel picked that very port for us
 	}
 	if err != nil {

@@ -14,14 +14,15 @@ type input struct {
 	drainMark  int64         // received, once all that had arrived when draining began is read
 	progressAt time.Duration // when a half-received frame last grew; zero while that clock is stopped
 
-	lowWater  int32 // see adjustLowWater
-	paused    bool
-	suspended bool // as paused, for a preparation
-	unshown   bool // Receive should see the held bytes again, though none were added
-	bulk      bool // the last frame was large and passed on, so the next read is kept small
-	atEnd     bool // the socket has no more
-	ended     bool // EndOfInput was sent
-	quiet     bool // it was closed after a silence, and need not linger
+	lowWater   int32 // see adjustLowWater
+	paused     bool
+	suspended  bool // as paused, for a preparation
+	unshown    bool // Receive should see the held bytes again, though none were added
+	bulk       bool // the last frame was large and passed on, so the next read is kept small
+	atEnd      bool // the socket has no more
+	toldHangUp bool // HungUp was sent
+	ended      bool // EndOfInput was sent
+	quiet      bool // it was closed after a silence, and need not linger
 }
 
 func (in *input) bytes() []byte {
@@ -125,6 +126,10 @@ func (c *Conn) serveInput() {
 	}
 	if !starved {
 		c.stopAwaitingMemory()
+	}
+	if in := &c.in; (c.hungUp || in.atEnd) && !in.ended && !in.toldHangUp && c.state == stateServing && (starved || !c.mayReceive()) {
+		in.toldHangUp = true
+		c.notify(HungUp)
 	}
 	c.announceDrain()
 	c.watchProgress(before)

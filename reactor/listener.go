@@ -73,6 +73,7 @@ type Listener struct {
 
 	mu      sync.Mutex
 	ports   []*Port
+	peers   []*Peer // kept here because a walk over the loops would miss a connection that moves
 	started bool
 }
 
@@ -101,7 +102,7 @@ func (l *Listener) Bind(address string) (*Port, error) {
 	if err != nil {
 		return nil, err
 	}
-	port := &Port{listener: l, file: file, address: bound}
+	port := &Port{listener: l, file: file, address: directEnd(bound)}
 	port.ctx, port.cancel = context.WithCancel(context.Background())
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -150,7 +151,7 @@ func (l *Listener) Close(ctx context.Context) (err error) {
 	if left := r.quotas.awaitEmpty(ctx, &l.quota); left > 0 {
 		err = errors.Join(err, fmt.Errorf("reactor: listener %s still had %d connections: %w", l.config.Name, left, ctx.Err()))
 		l.aborting.Store(true)
-		l.eachConn(func(c *Conn) { c.Abort(ErrStopped) })
+		l.eachConn(func(c *Conn) { c.Reset(ErrStopped) })
 		r.quotas.awaitEmpty(context.WithoutCancel(ctx), &l.quota)
 	}
 	r.mu.Lock()

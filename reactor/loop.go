@@ -262,5 +262,5 @@ func (l *Loop) stop() {
 
 func (l *Loop) abandon() {
 	l.abandoned = true
-	l.eachConn(func(c *Conn) { c.Abort(ErrStopped) })
+	l.eachConn(func(c *Conn) { c.Reset(ErrStopped) })
 }

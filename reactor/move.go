@@ -107,6 +107,7 @@ func (c *Conn) depart(target *Loop) (timerDue time.Duration) {
 		c.timer.loop = target
 	}
 	c.loop, c.listed = target, 0
+	c.peer.home.Store(target)
 	return timerDue
 }
 
@@ -126,7 +127,7 @@ func (c *Conn) resettle(timerDue time.Duration) {
 func (c *Conn) arrive() {
 	l := c.loop
 	if err := l.register(c); err != nil {
-		c.Abort(err)
+		c.Reset(err)
 		return
 	}
 	c.housekeeping.Owner = c
@@ -138,7 +139,7 @@ func (c *Conn) arrive() {
 		c.considerMoving()
 	}
 	if listener := c.peer.listener; listener.aborting.Load() {
-		c.Abort(ErrStopped)
+		c.Reset(ErrStopped)
 	} else if listener.closing.Load() && c.state == stateServing {
 		c.beginDrain()
 	}

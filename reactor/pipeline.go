@@ -31,6 +31,7 @@ type pipeline struct {
 	inFlight      int32
 	running       bool
 	ending        bool // no more frames are cut
+	answered      bool // it has had a reply, other than a greeting
 	gone          bool // the connection has closed
 	interruptions WakeReason
 }
@@ -125,8 +126,10 @@ func (p *pipeline) work() {
 		p.frames = p.frames[end:]
 		*link, link = r, &r.next
 		ended := r.runHandler(p.session.Handle)
-		r.frame = nil
-		poison(frame)
+		if ended || !r.keepsFrame {
+			r.frame = nil
+			poison(frame)
+		}
 		if ended {
 			r.ended = true
 			if replyBytes += r.size; r.closes {
@@ -161,6 +164,10 @@ func (p *pipeline) finish() {
 	for r := p.started; r != nil; r = r.next {
 		p.newest = r
 		p.inFlight++
+		if !r.ended && r.frame != nil {
+			r.source = p.source
+			r.source.references++
+		}
 		r.arm()
 	}
 	p.started = nil
@@ -183,7 +190,13 @@ func (p *pipeline) advance() {
 	case p.gone:
 		p.closeSession()
 	case stopped || p.ending && len(p.frames) == 0:
-		if c.Pause(); p.unqueued == nil {
+		c.Pause()
+		switch {
+		case p.unqueued != nil:
+		case !stopped && c.drain == drainAnnounced && !p.answered:
+			c.Flush()
+			c.Reset(nil)
+		default:
 			c.Close(p.refusal)
 		}
 	case last != nil && !last.ended && !last.allowsNext, int(p.inFlight) >= c.loop.config.MaxInFlight, c.outputFull(), c.moving:
@@ -203,6 +216,7 @@ func (p *pipeline) queueReplies() {
 	c := p.conn
 	for r := p.unqueued; r != nil && r.ended; r = r.next {
 		p.unqueued = r.next
+		p.answered = p.answered || r.size > 0 && !r.greeting
 		if c.AcceptsOutput() {
 			c.enqueueReply(r.segments)
 			clear(r.segments)

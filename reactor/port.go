@@ -24,13 +24,13 @@ const (
 type Port struct {
 	listener *Listener
 	file     *os.File
-	address  netip.AddrPort
+	address  *localEnd
 	ctx      context.Context // ends when the port closes
 	cancel   context.CancelFunc
 }
 
 // Address is where the port is bound.
-func (p *Port) Address() netip.AddrPort { return p.address }
+func (p *Port) Address() netip.AddrPort { return p.address.socket }
 
 // Close frees the port. The connections that it accepted stay.
 func (p *Port) Close() error {
@@ -98,14 +98,15 @@ func (p *Port) deal(fd int, remote netip.AddrPort) {
 	listener := p.listener
 	r := listener.reactor
 	if !p.pause(r.quotas.rateDelay(&listener.quota)) || !p.awaitSlot() {
+		socket.ResetOnClose(fd)
 		socket.Close(fd)
 		return
 	}
 	listener.accepted.Add(1)
 	c := &Conn{fd: fd, loop: r.pickLoop(), state: statePreparing, writable: true, protocol: admission{}}
-	c.peer.remote, c.peer.local, c.peer.listener = remote, &p.address, listener
-	if p.address.Addr().IsUnspecified() {
-		c.peer.local = new(socket.Local(fd))
+	c.peer.remote, c.peer.local, c.peer.listener = remote, p.address, listener
+	if p.Address().Addr().IsUnspecified() {
+		c.peer.local = directEnd(socket.Local(fd))
 	}
 	c.loop.Post(c.begin)
 }

@@ -67,6 +67,7 @@ type Request struct {
 
 	// Written during Handle or a resume, and read by the loop when that worker is done.
 	allowsNext bool
+	keepsFrame bool
 	tainted    bool // the handler's code may still point here, so it is not reused
 	nextWait   *Waker
 	loans      *loan
@@ -75,6 +76,7 @@ type Request struct {
 	kind     int
 	segments []segment
 	size     int
+	greeting bool
 	closes   bool
 	cause    error
 	endedAt  time.Duration
@@ -82,6 +84,7 @@ type Request struct {
 	// The loop's own, once the worker has handed it over.
 	next    *Request
 	ended   bool
+	source  *buffer    // that a kept frame lies in
 	waker   *Waker     // that it waits on
 	told    WakeReason // interruptions that it has been given, as a set
 	sentEnd int64      // output.taken when its reply is out
@@ -114,8 +117,16 @@ func (r *Request) recycle() {
 	spareRequests.Put(r)
 }
 
-// Frame is the request without its length prefix. It is on loan until Handle returns.
+// Frame is the request without its length prefix. It is valid until Handle returns.
 func (r *Request) Frame() []byte { return r.frame }
+
+// KeepFrame, called during Handle, keeps Frame valid, at the same address, until the request ends. The
+// whole buffer that it was read into stays charged to the request pool, so use it only for short waits.
+func (r *Request) KeepFrame() { r.keepsFrame = true }
+
+// MarkGreeting, called before the request ends, says that its reply only opens the conversation. A connection that
+// has had no other reply is still new, so a drain ends it with a reset: see Conn.Reset.
+func (r *Request) MarkGreeting() { r.greeting = true }
 
 // Peer describes the connection.
 func (r *Request) Peer() *Peer { return &r.pipeline.conn.peer }
@@ -263,7 +274,13 @@ func (r *Request) finish() {
 }
 
 func (r *Request) markEnded() {
-	if r.ended = true; r.waker != nil {
+	r.ended = true
+	if r.waker != nil {
 		r.disarm()
+	}
+	if r.source != nil {
+		poison(r.frame)
+		r.task.loop.release(r.source)
+		r.source, r.frame = nil, nil
 	}
 }

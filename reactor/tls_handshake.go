@@ -117,8 +117,13 @@ func (h *handshake) Closed(c *Conn, cause error) {
 	}
 }
 
-func (h *handshake) timeOut(*Conn) {
-	h.fail(fmt.Errorf("the peer did not finish it in time: %w", os.ErrDeadlineExceeded))
+func (h *handshake) timeOut(c *Conn) {
+	err := fmt.Errorf("the peer did not finish it in time: %w", os.ErrDeadlineExceeded)
+	if h.dial == nil { // it may have waited for a slot, or for the CPU
+		c.turnAway(dropHandshake, fmt.Errorf("TLS handshake failed: %w", err))
+	} else {
+		h.fail(err)
+	}
 }
 
 func (h *handshake) fail(err error) {

@@ -1,6 +1,7 @@
 package proxyheader
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -8,13 +9,13 @@ import (
 const loopback6 = "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01"
 
 var valid = map[string]string{
-	"PROXY TCP4 192.0.2.1 192.0.2.2 1000 9092\r\n":                                                "192.0.2.1:1000",
-	"PROXY TCP6 2001:db8::1 ::1 65535 9092\r\n":                                                   "[2001:db8::1]:65535",
-	"PROXY UNKNOWN\r\n":                                                                           "invalid AddrPort",
-	binaryPrefix + "\x21\x11\x00\x0c\xc0\x00\x02\x01\xc0\x00\x02\x02\x03\xe8\x23\x84":             "192.0.2.1:1000",
-	binaryPrefix + "\x21\x11\x00\x0f\xc0\x00\x02\x01\xc0\x00\x02\x02\x03\xe8\x23\x84\x04\x00\x00": "192.0.2.1:1000",
-	binaryPrefix + "\x21\x21\x00\x24" + loopback6 + loopback6 + "\x03\xe8\x23\x84":                "[::1]:1000",
-	binaryPrefix + "\x20\x00\x00\x00":                                                             "invalid AddrPort",
+	"PROXY TCP4 192.0.2.1 192.0.2.2 1000 9092\r\n":                                                "{192.0.2.1:1000 192.0.2.2:9092}",
+	"PROXY TCP6 2001:db8::1 ::1 65535 9092\r\n":                                                   "{[2001:db8::1]:65535 [::1]:9092}",
+	"PROXY UNKNOWN\r\n":                                                                           "{invalid AddrPort invalid AddrPort}",
+	binaryPrefix + "\x21\x11\x00\x0c\xc0\x00\x02\x01\xc0\x00\x02\x02\x03\xe8\x23\x84":             "{192.0.2.1:1000 192.0.2.2:9092}",
+	binaryPrefix + "\x21\x11\x00\x0f\xc0\x00\x02\x01\xc0\x00\x02\x02\x03\xe8\x23\x84\x04\x00\x00": "{192.0.2.1:1000 192.0.2.2:9092}",
+	binaryPrefix + "\x21\x21\x00\x24" + loopback6 + loopback6 + "\x03\xe8\x23\x84":                "{[::1]:1000 [::1]:9092}",
+	binaryPrefix + "\x20\x00\x00\x00":                                                             "{invalid AddrPort invalid AddrPort}",
 }
 
 func TestHeaderIsReadOnlyOnceItIsWhole(t *testing.T) {
@@ -24,8 +25,8 @@ func TestHeaderIsReadOnlyOnceItIsWhole(t *testing.T) {
 				t.Errorf("%q cut at %d: length %d, %v", header, cut, length, err)
 			}
 		}
-		if source, length, err := Parse([]byte(header + "payload\r\n")); err != nil || length != len(header) || source.String() != want {
-			t.Errorf("%q: got %v, %d, %v", header, source, length, err)
+		if ends, length, err := Parse([]byte(header + "payload\r\n")); err != nil || length != len(header) || fmt.Sprint(ends) != want {
+			t.Errorf("%q: got %v, %d, %v", header, ends, length, err)
 		}
 	}
 }
@@ -33,6 +34,7 @@ func TestHeaderIsReadOnlyOnceItIsWhole(t *testing.T) {
 func TestBadHeadersAreNamed(t *testing.T) {
 	for header, want := range map[string]string{
 		"\x00\x00\x00\x10":                                "got none",
+		"PROXY TCP4 192.0.2.1 nowhere 1 2\r\n":            "malformed",
 		"PROXY \r\n":                                      "malformed",
 		"PROXY TCP4 ::1 ::1 1 2\r\n":                      "malformed",
 		"PROXY TCP4 192.0.2.1 192.0.2.2 65536 1\r\n":      "malformed",
@@ -52,11 +54,11 @@ func FuzzParse(f *testing.F) {
 		f.Add([]byte(header))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		source, length, err := Parse(data)
+		ends, length, err := Parse(data)
 		if err == nil && length == 0 && len(data) >= MaxBytes {
 			t.Fatal("it waits beyond its limit")
 		}
-		if again, same, _ := Parse(data[:length]); length > 0 && (again != source || same != length) {
+		if again, same, _ := Parse(data[:length]); length > 0 && (again != ends || same != length) {
 			t.Fatal("the result depends on what follows the header")
 		}
 	})

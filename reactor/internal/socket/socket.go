@@ -156,6 +156,11 @@ func addressOf(address unix.Sockaddr) netip.AddrPort {
 // CloseWrite sends FIN. It fails only when the peer is gone, which the next read reports.
 func CloseWrite(fd int) { _ = unix.Shutdown(fd, unix.SHUT_WR) }
 
+// ResetOnClose makes Close send RST in place of FIN. It fails only when the peer is gone.
+func ResetOnClose(fd int) {
+	_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+}
+
 // Close is never retried: the descriptor is gone even after an error.
 func Close(fd int) { _ = unix.Close(fd) }
 
