@@ -26,6 +26,8 @@ type Config struct {
 	ResponseMemoryBytes int64
 	// MaxFrameBytes is the largest frame that a Session is given, without its length prefix.
 	MaxFrameBytes int
+	// MaxFrameBytesName, such as the name of a setting, is what the log says to raise when a frame is over that limit.
+	MaxFrameBytesName string
 	// MaxInFlight limits the requests of one connection that have started and whose replies are not yet sent.
 	MaxInFlight int
 	// MaxUnsentBytes is the unsent output at which an accepted connection is no longer read.

@@ -66,6 +66,9 @@ func (c *Conn) growHeld(goal int) bool {
 		return false
 	}
 	if overdraft != nil {
+		if pool.exceedsShare(goal) {
+			size = capacityFor(goal) // growing in steps would hold it one and a half times
+		}
 		pool.overdrawn.Add(int64(size))
 	}
 	grown := c.loop.newBuffer(size)

@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"container/list"
+	"runtime"
 	"sync"
 	"sync/atomic"
 )
@@ -46,6 +47,11 @@ func (p *memoryPool) tierOf(frameBytes int) tier {
 		return tierSmall
 	}
 	return tierLarge
+}
+
+// exceedsShare says that a frame is too large for the pool to hold while it arrives, and for its buffer to be recycled.
+func (p *memoryPool) exceedsShare(frameBytes int) bool {
+	return frameBytes > maxRecycledBytes && int64(frameBytes) > p.ceiling(tierLarge)
 }
 
 func (p *memoryPool) fits(size int, t tier) bool { return p.used.Load()+int64(size) <= p.ceiling(t) }
@@ -95,7 +101,9 @@ type waiter struct {
 	inLoop  *list.Element
 	granted bool // it may overdraw
 
-	inPool *list.Element // under the pool's mu
+	// Under the pool's mu.
+	inPool     *list.Element
+	frameBytes int
 }
 
 func (p *memoryPool) countWaiter(change int32) {
@@ -109,11 +117,11 @@ func (p *memoryPool) countWaiter(change int32) {
 }
 
 // join queues w for the overdraft, unless it is queued.
-func (p *memoryPool) join(w *waiter) {
+func (p *memoryPool) join(w *waiter, frameBytes int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if w.inPool == nil && p.overdraws != w {
-		w.inPool = p.queue.PushBack(w)
+		w.inPool, w.frameBytes = p.queue.PushBack(w), frameBytes
 		p.grant()
 	}
 }
@@ -137,12 +145,20 @@ func (p *memoryPool) grant() {
 	}
 	w := p.queue.Remove(p.queue.Front()).(*waiter)
 	p.overdraws, w.inPool = w, nil
-	w.loop.Post(func() {
+	admit := func() {
 		if w.conn != nil { // or else it has left, and passed the turn on
 			w.granted = true
 			w.conn.wakeInput()
 		}
-	})
+	}
+	if !p.exceedsShare(w.frameBytes) {
+		w.loop.Post(admit)
+		return
+	}
+	go func() {
+		runtime.GC() // Go collects only after an allocation, so this frame's buffer would come on top of the last one's
+		w.loop.Post(admit)
+	}()
 }
 
 // inputPool is charged for what c has received, and for what its partner has not yet sent of that.
@@ -185,7 +201,7 @@ func (c *Conn) awaitMemory(size int, t tier, mayOverdraw bool) {
 		l.signals.Or(signalMemory)
 	}
 	if mayOverdraw {
-		pool.join(w)
+		pool.join(w, c.in.want)
 	}
 }
 

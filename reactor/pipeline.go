@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -73,7 +74,11 @@ func (p *pipeline) awaitFrame(data []byte) error {
 	if len(data) < prefixBytes {
 		return nil
 	}
-	size, err := FrameSize(data, p.conn.loop.config.MaxFrameBytes)
+	config := p.conn.loop.config
+	size, err := FrameSize(data, config.MaxFrameBytes)
+	if errors.Is(err, errAboveLimit) && config.MaxFrameBytesName != "" {
+		return fmt.Errorf("%w: raise %s", err, config.MaxFrameBytesName)
+	}
 	if err != nil || len(data) < prefixBytes+admitBytes {
 		return err
 	}

@@ -120,8 +120,8 @@ func (r *Request) recycle() {
 // Frame is the request without its length prefix. It is valid until Handle returns.
 func (r *Request) Frame() []byte { return r.frame }
 
-// KeepFrame, called during Handle, keeps Frame valid, at the same address, until the request ends. The
-// whole buffer that it was read into stays charged to the request pool, so use it only for short waits.
+// KeepFrame, called during Handle or a resume that has the frame, keeps Frame valid, at the same address, until the
+// next resume returns or the request ends. The whole buffer that it was read into stays charged to the request pool.
 func (r *Request) KeepFrame() { r.keepsFrame = true }
 
 // MarkGreeting, called before the request ends, says that its reply only opens the conversation. A connection that
@@ -278,6 +278,10 @@ func (r *Request) markEnded() {
 	if r.waker != nil {
 		r.disarm()
 	}
+	r.releaseFrame()
+}
+
+func (r *Request) releaseFrame() {
 	if r.source != nil {
 		poison(r.frame)
 		r.task.loop.release(r.source)

@@ -81,8 +81,12 @@ func (w *Waker) expire() { w.request.resume(TimedOut) }
 
 // arm begins the wait that the handler asked for, if any, now that its worker is done.
 func (r *Request) arm() {
+	if !r.keepsFrame {
+		r.releaseFrame()
+	}
 	w := r.nextWait
-	if r.nextWait = nil; w == nil || r.ended {
+	r.nextWait, r.keepsFrame = nil, false
+	if w == nil || r.ended {
 		return
 	}
 	r.waker, w.request = w, r
