@@ -9,18 +9,18 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-func syncsSegment(call filesystem.Call) bool {
-	return call.Operation == filesystem.SyncFile && strings.HasSuffix(call.Path, ".log")
+func syncsSegment(call simulated.Call) bool {
+	return call.Operation == simulated.SyncFile && strings.HasSuffix(call.Path, ".log")
 }
 
 // countSyncs counts the syncs of segments from now on.
 func (s *server) countSyncs() *atomic.Int32 {
 	var count atomic.Int32
-	s.disk.Intercept(func(call filesystem.Call) error {
+	s.disk.Intercept(func(call simulated.Call) error {
 		if syncsSegment(call) {
 			count.Add(1)
 		}
@@ -38,7 +38,7 @@ func TestAcksAllWaitsForASyncThatPipelinedRequestsShare(t *testing.T) {
 	gate := make(chan struct{})
 	open := sync.OnceFunc(func() { close(gate) })
 	defer open()
-	s.disk.Intercept(func(call filesystem.Call) error {
+	s.disk.Intercept(func(call simulated.Call) error {
 		if syncsSegment(call) {
 			syncs.Add(1)
 			<-gate
@@ -87,7 +87,7 @@ func TestFailedSyncIsNoAcknowledgement(t *testing.T) {
 		c := s.dial(t)
 		c.createTopic("t", 3)
 		c.produce("t", batchOf(t, "a"), batchOf(t, "a"), batchOf(t, "a"))
-		s.disk.Intercept(func(call filesystem.Call) error {
+		s.disk.Intercept(func(call simulated.Call) error {
 			if syncsSegment(call) && strings.Contains(call.Path, "t-1") {
 				return syscall.EIO
 			}
@@ -131,8 +131,8 @@ func TestFailedReadIsAStorageErrorOfItsPartitionAlone(t *testing.T) {
 	c.createTopic("t", 2)
 	batch := batchOf(t, "unreadable")
 	c.produce("t", batch, batchOf(t, "b"))
-	s.disk.Intercept(func(call filesystem.Call) error {
-		if call.Operation == filesystem.ReadFile && strings.Contains(call.Path, "t-0") && call.Bytes == len(batch) {
+	s.disk.Intercept(func(call simulated.Call) error {
+		if call.Operation == simulated.ReadFile && strings.Contains(call.Path, "t-0") && call.Bytes == len(batch) {
 			return syscall.EIO
 		}
 		return nil
@@ -148,8 +148,8 @@ func TestNameIsFreeAfterADeletionThatLeftFiles(t *testing.T) {
 	c := s.dial(t)
 	c.createTopic("t", 1)
 	c.produce("t", batchOf(t, "old"))
-	s.disk.Intercept(func(call filesystem.Call) error {
-		if call.Operation == filesystem.RemoveFile {
+	s.disk.Intercept(func(call simulated.Call) error {
+		if call.Operation == simulated.RemoveFile {
 			return syscall.EIO
 		}
 		return nil

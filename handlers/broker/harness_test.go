@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers"
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
@@ -25,7 +25,7 @@ const patience = 60 * time.Second
 // server is a Broker on a reactor, on a loopback port.
 type server struct {
 	config   Config
-	disk     *filesystem.Memory // nil under onRealDisk
+	disk     *simulated.Disk // nil under onRealDisk
 	listener handlers.Listener
 
 	broker  *Broker
@@ -37,13 +37,13 @@ type server struct {
 func startServer(t testing.TB, options ...func(*Config)) *server {
 	t.Helper()
 	s := &server{config: DefaultConfig(), listener: handlers.Listener{Name: "PLAINTEXT"}}
-	s.config.Directory, s.config.fileSystem = "data", filesystem.NewMemory()
+	s.config.Directory, s.config.fileSystem = "data", simulated.NewDisk()
 	for _, option := range options {
 		if option != nil {
 			option(&s.config)
 		}
 	}
-	s.disk, _ = s.config.fileSystem.(*filesystem.Memory)
+	s.disk, _ = s.config.fileSystem.(*simulated.Disk)
 	s.start(t)
 	t.Cleanup(func() { must(t, s.stop()) })
 	return s
@@ -98,7 +98,7 @@ func (s *server) hangUp() {
 }
 
 // restartOn starts again on what a crash left of the disk.
-func (s *server) restartOn(t testing.TB, remains *filesystem.Memory) {
+func (s *server) restartOn(t testing.TB, remains *simulated.Disk) {
 	t.Helper()
 	s.hangUp()
 	_ = s.stop() // the old disk may be failing on purpose

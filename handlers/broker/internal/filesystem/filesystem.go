@@ -5,8 +5,8 @@
 // is durable only after [File.Sync]. A name that was created, renamed or
 // removed is durable only after [FileSystem.SyncDirectory] on its parent.
 // Until then a power cut may keep any part of it, in any order; only a rename
-// is atomic. [Real] is the operating system's, and [Memory] does the worst
-// that the contract permits.
+// is atomic. [Real] is the operating system's, and package simulated does
+// the worst that the contract permits.
 package filesystem
 
 import (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -39,8 +39,8 @@ func TestCommitIsAnsweredAndShownOnlyAfterItsSyncAndHoldsUpNobody(t *testing.T) 
 	a := f.consumer("a")
 	f.form(a)
 	syncing, release := newAnswer[bool](), make(chan struct{})
-	f.disk.Intercept(func(call filesystem.Call) error {
-		if call.Operation == filesystem.SyncFile && syncing.waiting() {
+	f.disk.Intercept(func(call simulated.Call) error {
+		if call.Operation == simulated.SyncFile && syncing.waiting() {
 			syncing.set(true)
 			<-release
 		}
@@ -62,10 +62,10 @@ func TestCommitIsAnsweredAndShownOnlyAfterItsSyncAndHoldsUpNobody(t *testing.T) 
 }
 
 func TestBrokenDiskAcknowledgesNothingAndGroupsStillForm(t *testing.T) {
-	for _, operation := range []filesystem.Operation{filesystem.WriteFile, filesystem.SyncFile} {
+	for _, operation := range []simulated.Operation{simulated.WriteFile, simulated.SyncFile} {
 		f := newFixture(t, Config{})
 		f.commit(commitRequest(testTopic, 1), wire.None)
-		f.disk.Intercept(func(call filesystem.Call) error {
+		f.disk.Intercept(func(call simulated.Call) error {
 			if call.Operation == operation {
 				return syscall.EIO
 			}

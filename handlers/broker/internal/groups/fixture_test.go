@@ -7,7 +7,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -71,19 +71,19 @@ type fixture struct {
 	t        reporter
 	settings Config
 	clock    *testClock
-	disk     *filesystem.Memory
+	disk     *simulated.Disk
 }
 
 func newFixture(t reporter, settings Config) *fixture {
 	t.Helper()
 	f := &fixture{t: t, settings: settings, clock: &testClock{now: time.Unix(1_800_000_000, 0)}}
-	f.open(filesystem.NewMemory())
+	f.open(simulated.NewDisk())
 	f.createTopic(testTopic)
 	t.Cleanup(f.shutDown)
 	return f
 }
 
-func (f *fixture) open(disk *filesystem.Memory) {
+func (f *fixture) open(disk *simulated.Disk) {
 	f.t.Helper()
 	store, err := storage.Open(storage.Options{Directory: "data", FileSystem: disk, MaintenanceInterval: -1, Now: f.clock.Now})
 	f.must(err)

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -139,8 +139,8 @@ func TestAppendIsOneCall(t *testing.T) {
 	r := newRig(t)
 	r.create(nil)
 	r.append(sequenced(0, 0, 1))
-	calls := map[filesystem.Operation]int{}
-	r.disk.Intercept(func(call filesystem.Call) error { calls[call.Operation]++; return nil })
+	calls := map[simulated.Operation]int{}
+	r.disk.Intercept(func(call simulated.Call) error { calls[call.Operation]++; return nil })
 	for i := range int32(1000) {
 		r.append(sequenced(0, i+1, 1))
 		region, err := r.log().Read(int64(i), 1<<20, true) // a consumer that keeps up costs none
@@ -148,7 +148,7 @@ func TestAppendIsOneCall(t *testing.T) {
 		region.File.Release()
 	}
 	r.disk.Intercept(nil)
-	same(t, "calls", calls, map[filesystem.Operation]int{filesystem.WriteFile: 1000})
+	same(t, "calls", calls, map[simulated.Operation]int{simulated.WriteFile: 1000})
 }
 
 func realLog(t testing.TB) (*storage.Store, *storage.Log) {

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 )
 
@@ -117,7 +117,7 @@ func TestNameIsNotReusedUntilTheOldFilesAreGone(t *testing.T) {
 	r := newRig(t)
 	r.create(nil)
 	r.fill(3)
-	r.disk.Intercept(failing(filesystem.RemoveFile, ".log", syscall.EIO))
+	r.disk.Intercept(failing(simulated.RemoveFile, ".log", syscall.EIO))
 	wantError(t, r.DeleteTopic("events"), storage.ErrStorage)
 	_, err := r.CreateTopic("events", 1, nil)
 	wantError(t, err, storage.ErrStorage)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
@@ -30,13 +30,13 @@ func eachSeed(t *testing.T, test func(t *testing.T, seed uint64)) {
 }
 
 // atEveryChange calls visit before each call that changes or syncs the disk, until it fails.
-func atEveryChange(t *testing.T, disk *filesystem.Memory, visit func(call filesystem.Call, number uint64) error) {
+func atEveryChange(t *testing.T, disk *simulated.Disk, visit func(call simulated.Call, number uint64) error) {
 	var mu sync.Mutex
 	var number uint64
-	disk.Intercept(func(call filesystem.Call) error {
+	disk.Intercept(func(call simulated.Call) error {
 		mu.Lock()
 		defer mu.Unlock()
-		if call.Operation == filesystem.ReadFile || call.Operation == filesystem.ListDirectory || call.Operation == filesystem.OpenFile || t.Failed() {
+		if call.Operation == simulated.ReadFile || call.Operation == simulated.ListDirectory || call.Operation == simulated.OpenFile || t.Failed() {
 			return nil
 		}
 		number++
@@ -52,15 +52,15 @@ func TestPowerCutAtEveryWriteAndSync(t *testing.T) {
 		w := newWorkload(seed)
 		var cuts int
 		swapped := map[string]bool{}
-		atEveryChange(t, w.disk, func(call filesystem.Call, number uint64) error {
-			if call.Operation == filesystem.RenameFile && strings.HasSuffix(call.Path, ".log.cleaned") {
+		atEveryChange(t, w.disk, func(call simulated.Call, number uint64) error {
+			if call.Operation == simulated.RenameFile && strings.HasSuffix(call.Path, ".log.cleaned") {
 				swapped[strings.Split(call.Path, "/")[2]] = true
 			}
 			cuts++
 			known := w.promises()
 			// Several names may be waiting for a directory's sync, and only some mixes of them are telling.
 			outcomes := uint64(1)
-			if call.Operation == filesystem.SyncDirectory {
+			if call.Operation == simulated.SyncDirectory {
 				outcomes = 12
 			}
 			err := w.audit(w.disk.AfterPowerCut(0), known)
@@ -81,13 +81,13 @@ func TestPowerCutAtEveryWriteAndSync(t *testing.T) {
 func TestPowerCutWhileRecovering(t *testing.T) {
 	eachSeed(t, func(t *testing.T, seed uint64) {
 		w := newWorkload(seed)
-		atEveryChange(t, w.disk, func(_ filesystem.Call, number uint64) error {
+		atEveryChange(t, w.disk, func(_ simulated.Call, number uint64) error {
 			known, disk := w.promises(), w.disk.AfterKill()
 			if number%2 == 0 {
 				disk = w.disk.AfterPowerCut(seed<<32 | number)
 			}
-			var cut *filesystem.Memory
-			atEveryChange(t, disk, func(_ filesystem.Call, inner uint64) error {
+			var cut *simulated.Disk
+			atEveryChange(t, disk, func(_ simulated.Call, inner uint64) error {
 				if inner <= 1+(seed+number/2)%30 {
 					cut = disk.AfterPowerCut(seed<<32 | number<<8 | inner)
 				}
@@ -104,8 +104,8 @@ func TestFaultAtEveryCall(t *testing.T) {
 		for target := int64(1); ; target++ {
 			w := newWorkload(seed)
 			var calls atomic.Int64
-			var failed filesystem.Call
-			w.disk.Intercept(func(call filesystem.Call) error {
+			var failed simulated.Call
+			w.disk.Intercept(func(call simulated.Call) error {
 				if calls.Add(1) != target {
 					return nil
 				}
@@ -125,7 +125,7 @@ func TestFaultAtEveryCall(t *testing.T) {
 }
 
 // audit starts on what a crash left, and holds it to what clients were promised.
-func (w *workload) audit(disk *filesystem.Memory, known promises) error {
+func (w *workload) audit(disk *simulated.Disk, known promises) error {
 	var output logBuffer
 	store, err := storage.Open(w.options(disk, zerolog.New(&output)))
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
@@ -64,7 +64,7 @@ type promises struct {
 
 // workload drives a store as clients would, and retries what fails.
 type workload struct {
-	disk        *filesystem.Memory
+	disk        *simulated.Disk
 	random      *rand.Rand
 	clock       atomic.Int64
 	store       *storage.Store
@@ -76,7 +76,7 @@ type workload struct {
 
 func newWorkload(seed uint64) *workload {
 	return &workload{
-		disk: filesystem.NewMemory(), random: rand.New(rand.NewPCG(seed, seed)),
+		disk: simulated.NewDisk(), random: rand.New(rand.NewPCG(seed, seed)),
 		known: promises{topicIDs: map[string][16]byte{}, histories: map[string]history{}, commits: map[string]bounds{}, producerID: -1, stamped: -1},
 	}
 }
@@ -103,7 +103,7 @@ func (w *workload) promises() promises {
 	return p
 }
 
-func (w *workload) options(disk *filesystem.Memory, logger zerolog.Logger) storage.Options {
+func (w *workload) options(disk *simulated.Disk, logger zerolog.Logger) storage.Options {
 	now := func() time.Time { return time.UnixMilli(epoch + w.clock.Load()) }
 	return storage.Options{Directory: directory, FileSystem: disk, MaintenanceInterval: -1, MaxOpenFiles: 4, Now: now, Logger: logger}
 }

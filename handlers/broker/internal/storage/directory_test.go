@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 )
 
@@ -82,7 +83,7 @@ func TestUnwritableDirectoryStopsTheStart(t *testing.T) {
 	r := newRig(t)
 	options := r.options
 	disk := r.stop()
-	disk.Intercept(failing(filesystem.OpenFile, ".tmp", syscall.EROFS))
+	disk.Intercept(failing(simulated.OpenFile, ".tmp", syscall.EROFS))
 	options.FileSystem = disk
 	_, err := storage.Open(options)
 	wantError(t, err, syscall.EROFS)

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
@@ -85,7 +86,7 @@ func TestCurrentFormatHasAFixture(t *testing.T) {
 	}
 	fillFixture(t, r)
 	description, crashed := describe(t, r.Store), crashFixture(t, r)
-	for ending, disk := range map[string]*filesystem.Memory{"crashed": crashed, "stopped": r.stop()} {
+	for ending, disk := range map[string]*simulated.Disk{"crashed": crashed, "stopped": r.stop()} {
 		for name, text := range tree(t, disk, directory, "") {
 			name = filepath.Join(fixture, ending, strings.TrimPrefix(name, directory))
 			check(t, os.MkdirAll(filepath.Dir(name), 0o750))
@@ -161,7 +162,7 @@ func fillFixture(t *testing.T, r *rig) {
 }
 
 // crashFixture kills the store in the middle of an append, and of a topic's deletion.
-func crashFixture(t *testing.T, r *rig) *filesystem.Memory {
+func crashFixture(t *testing.T, r *rig) *simulated.Disk {
 	doomed, err := r.CreateTopic("doomed", 1, nil)
 	check(t, err)
 	_, err = doomed.Partition(0).Append(batchOf(record{value: "deleted"}))

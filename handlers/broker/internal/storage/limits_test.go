@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -42,8 +42,8 @@ func TestSyncsBeyondTheLimitWait(t *testing.T) {
 	gate := make(chan struct{})
 	release := sync.OnceFunc(func() { close(gate) })
 	defer release()
-	r.disk.Intercept(func(call filesystem.Call) error {
-		if call.Operation == filesystem.SyncFile && strings.HasSuffix(call.Path, ".log") {
+	r.disk.Intercept(func(call simulated.Call) error {
+		if call.Operation == simulated.SyncFile && strings.HasSuffix(call.Path, ".log") {
 			syncing.Add(1)
 			<-gate
 		}

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 )
 
@@ -130,8 +130,8 @@ func TestPowerCutDuringRetentionLeavesNoGap(t *testing.T) {
 	records := r.fill(10)
 	r.maintain()
 	r.clock.Add(1001)
-	var cuts []*filesystem.Memory
-	atEveryChange(t, r.disk, func(_ filesystem.Call, number uint64) error {
+	var cuts []*simulated.Disk
+	atEveryChange(t, r.disk, func(_ simulated.Call, number uint64) error {
 		for outcome := range uint64(4) {
 			cuts = append(cuts, r.disk.AfterPowerCut(number<<8|outcome))
 		}

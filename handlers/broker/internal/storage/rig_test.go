@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -36,7 +37,7 @@ type configs = map[string]string
 type rig struct {
 	*storage.Store
 	t       testing.TB
-	disk    *filesystem.Memory
+	disk    *simulated.Disk
 	options storage.Options
 	clock   atomic.Int64
 	output  logBuffer
@@ -54,13 +55,13 @@ func newRig(t testing.TB, changes ...func(*storage.Options)) *rig {
 	for _, change := range changes {
 		change(&r.options)
 	}
-	r.openOn(filesystem.NewMemory())
+	r.openOn(simulated.NewDisk())
 	t.Cleanup(func() { _ = r.Close() }) // some tests leave the disk broken
 	return r
 }
 
 // openOn abandons the store, if there is one, and starts again on disk.
-func (r *rig) openOn(disk *filesystem.Memory) {
+func (r *rig) openOn(disk *simulated.Disk) {
 	r.t.Helper()
 	if r.Store != nil {
 		_ = r.Close() // its disk no longer matters
@@ -73,7 +74,7 @@ func (r *rig) openOn(disk *filesystem.Memory) {
 }
 
 // stop closes the store, and returns the disk for the test to tamper with.
-func (r *rig) stop() *filesystem.Memory {
+func (r *rig) stop() *simulated.Disk {
 	r.t.Helper()
 	check(r.t, r.Close())
 	return r.disk.AfterPowerCut(0)
@@ -319,8 +320,8 @@ func tree(t testing.TB, disk filesystem.FileSystem, root, suffix string) map[str
 }
 
 // failing makes an interceptor that fails one operation on paths with a suffix.
-func failing(operation filesystem.Operation, suffix string, err error) func(filesystem.Call) error {
-	return func(call filesystem.Call) error {
+func failing(operation simulated.Operation, suffix string, err error) func(simulated.Call) error {
+	return func(call simulated.Call) error {
 		if call.Operation == operation && strings.HasSuffix(call.Path, suffix) {
 			return err
 		}
@@ -329,10 +330,10 @@ func failing(operation filesystem.Operation, suffix string, err error) func(file
 }
 
 // countReads adds up the bytes that are read from log files from now on.
-func countReads(disk *filesystem.Memory) *atomic.Int64 {
+func countReads(disk *simulated.Disk) *atomic.Int64 {
 	var total atomic.Int64
-	disk.Intercept(func(call filesystem.Call) error {
-		if call.Operation == filesystem.ReadFile && strings.HasSuffix(call.Path, ".log") {
+	disk.Intercept(func(call simulated.Call) error {
+		if call.Operation == simulated.ReadFile && strings.HasSuffix(call.Path, ".log") {
 			total.Add(int64(call.Bytes))
 		}
 		return nil

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 )
 
@@ -15,8 +15,8 @@ import (
 func holdSyncs(r *rig) (started <-chan struct{}, release func()) {
 	first, gate := make(chan struct{}), make(chan struct{})
 	announce := sync.OnceFunc(func() { close(first) })
-	r.disk.Intercept(func(call filesystem.Call) error {
-		if call.Operation == filesystem.SyncFile && strings.HasSuffix(call.Path, ".log") {
+	r.disk.Intercept(func(call simulated.Call) error {
+		if call.Operation == simulated.SyncFile && strings.HasSuffix(call.Path, ".log") {
 			announce()
 			<-gate
 		}
@@ -143,7 +143,7 @@ func TestFailedSyncIsNeverTakenForSuccess(t *testing.T) {
 	r.append(sequenced(0, 0, 1))
 	r.sync()
 	r.append(sequenced(0, 1, 1))
-	r.disk.Intercept(failing(filesystem.SyncFile, ".log", syscall.EIO))
+	r.disk.Intercept(failing(simulated.SyncFile, ".log", syscall.EIO))
 	wantError(t, syncTo(log, 2), storage.ErrStorage)
 	r.disk.Intercept(nil)
 
@@ -166,7 +166,7 @@ func TestRunningOutOfDescriptorsPasses(t *testing.T) {
 	r := newRig(t)
 	r.create(nil)
 	r.fill(1)
-	r.disk.Intercept(failing(filesystem.SyncDirectory, "", syscall.EMFILE))
+	r.disk.Intercept(failing(simulated.SyncDirectory, "", syscall.EMFILE))
 	err := syncTo(r.log(), 1)
 	same(t, "a storage error", errors.Is(err, storage.ErrStorage), true)
 	r.disk.Intercept(nil)

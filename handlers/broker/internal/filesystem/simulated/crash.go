@@ -1,4 +1,4 @@
-package filesystem
+package simulated
 
 import (
 	"maps"
@@ -10,12 +10,12 @@ import (
 // sectors are larger; a small one tears small test batches everywhere.
 const tearBytes = 32
 
-// AfterKill returns a copy of m as the next process would find it if this one
+// AfterKill returns a copy of d as the next process would find it if this one
 // were killed now: everything is visible, and what was unsynced still is.
-func (m *Memory) AfterKill() *Memory {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return &Memory{root: m.root.clone(map[*node]*node{}), capacity: -1}
+func (d *Disk) AfterKill() *Disk {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return &Disk{root: d.root.clone(map[*node]*node{}), capacity: -1}
 }
 
 func (n *node) clone(clones map[*node]*node) *node {
@@ -38,17 +38,17 @@ func (n *node) clone(clones map[*node]*node) *node {
 	return twin
 }
 
-// AfterPowerCut returns a copy of m as it could be found if the power failed
+// AfterPowerCut returns a copy of d as it could be found if the power failed
 // now. Of what was not synced, each file and each directory keeps nothing,
 // all, a beginning, or scattered pieces, as the seed decides. Seed 0 keeps nothing.
-func (m *Memory) AfterPowerCut(seed uint64) *Memory {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (d *Disk) AfterPowerCut(seed uint64) *Disk {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	cut := powerCut{survivors: map[*node]*node{}}
 	if seed != 0 {
 		cut.random = rand.New(rand.NewPCG(seed, 0))
 	}
-	return &Memory{root: cut.survivor(m.root), capacity: -1}
+	return &Disk{root: cut.survivor(d.root), capacity: -1}
 }
 
 type powerCut struct {

@@ -1,4 +1,6 @@
-package filesystem
+// Package simulated is a file system for tests, which does the worst that the
+// contract of package filesystem permits. No program imports it.
+package simulated
 
 import (
 	"io"
@@ -9,9 +11,11 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 )
 
-// Operation names a kind of call on a [Memory].
+// Operation names a kind of call on a [Disk].
 type Operation string
 
 // The calls that an interceptor sees.
@@ -35,10 +39,10 @@ type Call struct {
 	Bytes     int    // of a read or a write
 }
 
-// Memory is a file system for tests. It can fail any call, fill up, and show
+// Disk is a file system for tests. It can fail any call, fill up, and show
 // what a killed process or a power cut would leave. Relative paths start at
 // its root.
-type Memory struct {
+type Disk struct {
 	mu        sync.Mutex // guards all of it, and every node
 	root      *node
 	intercept func(Call) error
@@ -78,34 +82,34 @@ func newDirectory() *node {
 	return &node{names: map[string]*node{}, durableNames: map[string]*node{}}
 }
 
-// NewMemory returns an empty file system that works until told otherwise.
-func NewMemory() *Memory { return &Memory{root: newDirectory(), capacity: -1} }
+// NewDisk returns an empty file system that works until told otherwise.
+func NewDisk() *Disk { return &Disk{root: newDirectory(), capacity: -1} }
 
 // Intercept has every later call shown to intercept first, with no lock held,
-// so it may block or use m. An error fails the call: a write then leaves half
+// so it may block or use d. An error fails the call: a write then leaves half
 // of its bytes, and a sync forgets what it should have saved. Nil removes it.
-func (m *Memory) Intercept(intercept func(Call) error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.intercept = intercept
+func (d *Disk) Intercept(intercept func(Call) error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.intercept = intercept
 }
 
 // SetFreeSpace lets files grow by that many bytes in all, plus what is freed
 // later. Beyond that, writes are cut short with ENOSPC. Negative is no limit.
-func (m *Memory) SetFreeSpace(bytes int64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.capacity = bytes
+func (d *Disk) SetFreeSpace(bytes int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.capacity = bytes
 	if bytes >= 0 {
-		m.capacity += m.root.used()
+		d.capacity += d.root.used()
 	}
 }
 
 // OpenFiles counts the files that are open now.
-func (m *Memory) OpenFiles() int {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.openFiles
+func (d *Disk) OpenFiles() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.openFiles
 }
 
 func (n *node) used() int64 {
@@ -116,23 +120,23 @@ func (n *node) used() int64 {
 	return total
 }
 
-// enter consults the interceptor, and returns with m.mu held.
-func (m *Memory) enter(call Call) error {
-	m.mu.Lock()
-	intercept := m.intercept
+// enter consults the interceptor, and returns with d.mu held.
+func (d *Disk) enter(call Call) error {
+	d.mu.Lock()
+	intercept := d.intercept
 	if intercept == nil {
 		return nil
 	}
-	m.mu.Unlock()
+	d.mu.Unlock()
 	err := intercept(call)
-	m.mu.Lock()
+	d.mu.Lock()
 	return err
 }
 
 // do runs one call under the lock, unless the interceptor fails it.
-func (m *Memory) do(call Call, effect func() error) error {
-	err := m.enter(call)
-	defer m.mu.Unlock()
+func (d *Disk) do(call Call, effect func() error) error {
+	err := d.enter(call)
+	defer d.mu.Unlock()
 	if err == nil {
 		err = effect()
 	}
@@ -146,8 +150,8 @@ func (c Call) wrap(err error) error {
 	return &fs.PathError{Op: string(c.Operation), Path: c.Path, Err: err}
 }
 
-func (m *Memory) directory(name string) (*node, error) {
-	current := m.root
+func (d *Disk) directory(name string) (*node, error) {
+	current := d.root
 	for part := range strings.FieldsFuncSeq(path.Clean("/"+name), func(r rune) bool { return r == '/' }) {
 		if current = current.names[part]; current == nil {
 			return nil, syscall.ENOENT
@@ -160,9 +164,9 @@ func (m *Memory) directory(name string) (*node, error) {
 }
 
 // inParent runs a call on the directory that holds name, and its last element.
-func (m *Memory) inParent(operation Operation, name string, effect func(parent *node, base string) error) error {
-	return m.do(Call{Operation: operation, Path: name}, func() error {
-		parent, err := m.directory(path.Dir(name))
+func (d *Disk) inParent(operation Operation, name string, effect func(parent *node, base string) error) error {
+	return d.do(Call{Operation: operation, Path: name}, func() error {
+		parent, err := d.directory(path.Dir(name))
 		if err != nil {
 			return err
 		}
@@ -170,32 +174,32 @@ func (m *Memory) inParent(operation Operation, name string, effect func(parent *
 	})
 }
 
-// Open implements [FileSystem].
-func (m *Memory) Open(name string, mode Mode) (File, error) {
-	var file File
-	err := m.inParent(OpenFile, name, func(parent *node, base string) error {
+// Open implements [filesystem.FileSystem].
+func (d *Disk) Open(name string, mode filesystem.Mode) (filesystem.File, error) {
+	var file filesystem.File
+	err := d.inParent(OpenFile, name, func(parent *node, base string) error {
 		found := parent.names[base]
 		switch {
-		case found == nil && mode == Existing:
+		case found == nil && mode == filesystem.Existing:
 			return syscall.ENOENT
 		case found == nil:
 			found = &node{}
 			parent.change(change{added: base, node: found})
 		case found.names != nil:
 			return syscall.EISDIR
-		case mode == CreateEmpty:
+		case mode == filesystem.CreateEmpty:
 			found.write(write{truncate: true})
 		}
-		m.openFiles++
-		file = &memoryFile{memory: m, node: found, path: name}
+		d.openFiles++
+		file = &openFile{disk: d, node: found, path: name}
 		return nil
 	})
 	return file, err
 }
 
-// Rename implements [FileSystem].
-func (m *Memory) Rename(from, to string) error {
-	return m.inParent(RenameFile, from, func(parent *node, base string) error {
+// Rename implements [filesystem.FileSystem].
+func (d *Disk) Rename(from, to string) error {
+	return d.inParent(RenameFile, from, func(parent *node, base string) error {
 		if path.Dir(from) != path.Dir(to) {
 			return syscall.EXDEV
 		}
@@ -207,9 +211,9 @@ func (m *Memory) Rename(from, to string) error {
 	})
 }
 
-// Remove implements [FileSystem].
-func (m *Memory) Remove(name string) error {
-	return m.inParent(RemoveFile, name, func(parent *node, base string) error {
+// Remove implements [filesystem.FileSystem].
+func (d *Disk) Remove(name string) error {
+	return d.inParent(RemoveFile, name, func(parent *node, base string) error {
 		found := parent.names[base]
 		if found == nil {
 			return syscall.ENOENT
@@ -222,9 +226,9 @@ func (m *Memory) Remove(name string) error {
 	})
 }
 
-// MakeDirectory implements [FileSystem].
-func (m *Memory) MakeDirectory(name string) error {
-	return m.inParent(MakeDirectory, name, func(parent *node, base string) error {
+// MakeDirectory implements [filesystem.FileSystem].
+func (d *Disk) MakeDirectory(name string) error {
+	return d.inParent(MakeDirectory, name, func(parent *node, base string) error {
 		if parent.names[base] != nil || base == "/" || base == "." {
 			return syscall.EEXIST
 		}
@@ -233,27 +237,27 @@ func (m *Memory) MakeDirectory(name string) error {
 	})
 }
 
-// List implements [FileSystem].
-func (m *Memory) List(name string) ([]Entry, error) {
-	var entries []Entry
-	err := m.do(Call{Operation: ListDirectory, Path: name}, func() error {
-		directory, err := m.directory(name)
+// List implements [filesystem.FileSystem].
+func (d *Disk) List(name string) ([]filesystem.Entry, error) {
+	var entries []filesystem.Entry
+	err := d.do(Call{Operation: ListDirectory, Path: name}, func() error {
+		directory, err := d.directory(name)
 		if err != nil {
 			return err
 		}
 		for _, base := range slices.Sorted(maps.Keys(directory.names)) {
 			child := directory.names[base]
-			entries = append(entries, Entry{Name: base, Directory: child.names != nil, Size: int64(len(child.data))})
+			entries = append(entries, filesystem.Entry{Name: base, Directory: child.names != nil, Size: int64(len(child.data))})
 		}
 		return nil
 	})
 	return entries, err
 }
 
-// SyncDirectory implements [FileSystem].
-func (m *Memory) SyncDirectory(name string) error {
-	return m.do(Call{Operation: SyncDirectory, Path: name}, func() error {
-		directory, err := m.directory(name)
+// SyncDirectory implements [filesystem.FileSystem].
+func (d *Disk) SyncDirectory(name string) error {
+	return d.do(Call{Operation: SyncDirectory, Path: name}, func() error {
+		directory, err := d.directory(name)
 		if err != nil {
 			return err
 		}
@@ -265,29 +269,29 @@ func (m *Memory) SyncDirectory(name string) error {
 	})
 }
 
-// Lock implements [FileSystem].
-func (m *Memory) Lock(name string) (io.Closer, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	directory, err := m.directory(name)
+// Lock implements [filesystem.FileSystem].
+func (d *Disk) Lock(name string) (io.Closer, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	directory, err := d.directory(name)
 	if err != nil {
 		return nil, &fs.PathError{Op: "lock", Path: name, Err: err}
 	}
 	if directory.locked {
-		return nil, ErrLocked
+		return nil, filesystem.ErrLocked
 	}
 	directory.locked = true
-	return memoryLock{m, directory}, nil
+	return lock{d, directory}, nil
 }
 
-type memoryLock struct {
-	memory    *Memory
+type lock struct {
+	disk    *Disk
 	directory *node
 }
 
-func (l memoryLock) Close() error {
-	l.memory.mu.Lock()
-	defer l.memory.mu.Unlock()
+func (l lock) Close() error {
+	l.disk.mu.Lock()
+	defer l.disk.mu.Unlock()
 	l.directory.locked = false
 	return nil
 }

@@ -1,4 +1,4 @@
-package filesystem
+package simulated
 
 import (
 	"io"
@@ -31,26 +31,26 @@ func (n *node) write(w write) {
 	n.writes = append(n.writes, w)
 }
 
-type memoryFile struct {
-	memory *Memory
+type openFile struct {
+	disk *Disk
 	node   *node
 	path   string
-	closed bool // guarded by memory.mu
+	closed bool // guarded by disk.mu
 }
 
-// enter is Memory.enter for a call that needs the file to be open.
-func (f *memoryFile) enter(call Call) error {
-	err := f.memory.enter(call)
+// enter is Disk.enter for a call that needs the file to be open.
+func (f *openFile) enter(call Call) error {
+	err := f.disk.enter(call)
 	if f.closed {
 		return fs.ErrClosed
 	}
 	return err
 }
 
-func (f *memoryFile) ReadAt(p []byte, offset int64) (int, error) {
+func (f *openFile) ReadAt(p []byte, offset int64) (int, error) {
 	call := Call{Operation: ReadFile, Path: f.path, Bytes: len(p)}
 	err := f.enter(call)
-	defer f.memory.mu.Unlock()
+	defer f.disk.mu.Unlock()
 	if err != nil {
 		return 0, call.wrap(err)
 	}
@@ -61,18 +61,18 @@ func (f *memoryFile) ReadAt(p []byte, offset int64) (int, error) {
 	return n, nil
 }
 
-func (f *memoryFile) WriteAt(p []byte, offset int64) (int, error) {
+func (f *openFile) WriteAt(p []byte, offset int64) (int, error) {
 	call := Call{Operation: WriteFile, Path: f.path, Bytes: len(p)}
 	err := f.enter(call)
-	defer f.memory.mu.Unlock()
+	defer f.disk.mu.Unlock()
 	if f.closed {
 		return 0, call.wrap(err)
 	}
 	if err != nil {
 		p = p[:len(p)/2]
 	}
-	if capacity := f.memory.capacity; capacity >= 0 {
-		room := int64(len(f.node.data)) + max(capacity-f.memory.root.used(), 0) - offset
+	if capacity := f.disk.capacity; capacity >= 0 {
+		room := int64(len(f.node.data)) + max(capacity-f.disk.root.used(), 0) - offset
 		if room < int64(len(p)) {
 			p, err = p[:max(room, 0)], syscall.ENOSPC
 		}
@@ -83,20 +83,20 @@ func (f *memoryFile) WriteAt(p []byte, offset int64) (int, error) {
 	return len(p), call.wrap(err)
 }
 
-func (f *memoryFile) Truncate(size int64) error {
+func (f *openFile) Truncate(size int64) error {
 	call := Call{Operation: TruncateFile, Path: f.path}
 	err := f.enter(call)
-	defer f.memory.mu.Unlock()
+	defer f.disk.mu.Unlock()
 	if err == nil {
 		f.node.write(write{offset: size, truncate: true})
 	}
 	return call.wrap(err)
 }
 
-func (f *memoryFile) Sync() error {
+func (f *openFile) Sync() error {
 	call := Call{Operation: SyncFile, Path: f.path}
 	err := f.enter(call)
-	defer f.memory.mu.Unlock()
+	defer f.disk.mu.Unlock()
 	for _, w := range f.node.writes {
 		// Linux marks pages clean even when it could not write them. They
 		// stay readable, and the disk keeps what it had.
@@ -108,17 +108,17 @@ func (f *memoryFile) Sync() error {
 	return call.wrap(err)
 }
 
-func (f *memoryFile) Close() error {
-	f.memory.mu.Lock()
-	defer f.memory.mu.Unlock()
+func (f *openFile) Close() error {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
 	if f.closed {
 		return fs.ErrClosed
 	}
 	f.closed = true
-	f.memory.openFiles--
+	f.disk.openFiles--
 	return nil
 }
 
-func (*memoryFile) Descriptor() (int, bool) { return -1, false }
+func (*openFile) Descriptor() (int, bool) { return -1, false }
 
-func (*memoryFile) Reserve(_, _ int64) {}
+func (*openFile) Reserve(_, _ int64) {}

@@ -1,4 +1,4 @@
-package filesystem_test
+package simulated_test
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 )
 
 func check(t *testing.T, err error) {
@@ -55,9 +56,9 @@ func stored(t *testing.T, files filesystem.FileSystem, path string) string {
 	return text(t, file)
 }
 
-// What is shown on Memory holds for Real only as far as they behave alike.
+// What is shown on a Disk holds for Real only as far as they behave alike.
 func TestBothBehaveAlike(t *testing.T) {
-	for root, files := range map[string]filesystem.FileSystem{t.TempDir() + "/d": filesystem.Real{}, "/d": filesystem.NewMemory()} {
+	for root, files := range map[string]filesystem.FileSystem{t.TempDir() + "/d": filesystem.Real{}, "/d": simulated.NewDisk()} {
 		t.Run(fmt.Sprintf("%T", files), func(t *testing.T) {
 			want(t, files.MakeDirectory(root+"/inner"), fs.ErrNotExist)
 			check(t, errors.Join(files.MakeDirectory(root), files.MakeDirectory(root+"/inner")))
@@ -89,7 +90,7 @@ func TestBothBehaveAlike(t *testing.T) {
 }
 
 func TestPowerCutKeepsWhatWasSyncedAndManglesTheRest(t *testing.T) {
-	memory, unsynced := filesystem.NewMemory(), strings.Repeat("x", 200)
+	memory, unsynced := simulated.NewDisk(), strings.Repeat("x", 200)
 	file := create(t, memory, "/file", "synced")
 	check(t, errors.Join(file.Sync(), memory.SyncDirectory("/")))
 	_, err := file.WriteAt([]byte(unsynced), 6)
@@ -122,9 +123,9 @@ func TestPowerCutKeepsWhatWasSyncedAndManglesTheRest(t *testing.T) {
 }
 
 func TestFailedSyncForgetsItsPages(t *testing.T) {
-	memory := filesystem.NewMemory()
+	memory := simulated.NewDisk()
 	file := create(t, memory, "/file", "text")
-	memory.Intercept(func(filesystem.Call) error { return syscall.EIO })
+	memory.Intercept(func(simulated.Call) error { return syscall.EIO })
 	want(t, file.Sync(), syscall.EIO)
 	memory.Intercept(nil)
 	check(t, errors.Join(file.Sync(), memory.SyncDirectory("/")))
@@ -134,7 +135,7 @@ func TestFailedSyncForgetsItsPages(t *testing.T) {
 }
 
 func TestFullDiskCutsWritesShort(t *testing.T) {
-	memory := filesystem.NewMemory()
+	memory := simulated.NewDisk()
 	file := create(t, memory, "/file", "12")
 	create(t, memory, "/other", "room")
 	memory.SetFreeSpace(1)
