@@ -117,6 +117,10 @@ func (b *Broker) Sessions(listener *handlers.Listener) func(*reactor.Peer) react
 // ClusterID returns the id that the data directory was given when it was made.
 func (b *Broker) ClusterID() string { return b.store.ClusterID() }
 
+// Ready says why no write can succeed, as on a full or failed disk, or returns
+// nil. It does no I/O: a check in the background renews the answer each second.
+func (b *Broker) Ready() error { return b.store.Ready() }
+
 // Close syncs the log and unlocks the directory. Stop the reactor first.
 func (b *Broker) Close() error {
 	b.groups.Close()

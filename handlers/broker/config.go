@@ -52,10 +52,17 @@ type Config struct {
 	// Topic names of TopicDefaultKeys.
 	TopicDefaults map[string]string
 
-	// RetentionCheckInterval is the time between rounds of retention and compaction.
+	// RetentionCheckInterval is the time between rounds of retention.
 	RetentionCheckInterval time.Duration
+	// CleanerBackoff is the time between looks for partitions to compact.
+	CleanerBackoff time.Duration
+	// CompactionBytes bounds the memory for the keys of one pass of compaction. With less, it takes more passes.
+	CompactionBytes int64
 	// ProducerExpiration is how long an idle producer's sequence numbers are kept.
 	ProducerExpiration time.Duration
+	// MaxProducerStateBytes bounds the memory for the sequence numbers of all
+	// partitions. Past it, the producers that were idle longest expire early.
+	MaxProducerStateBytes int64
 
 	Groups GroupConfig
 
@@ -87,6 +94,9 @@ func DefaultConfig() Config {
 		MaxDecompressedBytes:   wire.MaxDecompressedBytes,
 		RetentionCheckInterval: storage.DefaultMaintenanceInterval,
 		ProducerExpiration:     storage.DefaultProducerExpiration,
+		CleanerBackoff:         storage.DefaultCompactionInterval,
+		MaxProducerStateBytes:  storage.DefaultMaxProducerStateBytes,
+		CompactionBytes:        storage.DefaultCompactionBytes,
 		Groups:                 GroupConfig(groups.DefaultConfig()),
 		Logger:                 zerolog.Nop(),
 	}
@@ -126,6 +136,9 @@ func (c Config) resolve() (Config, error) {
 	c.MaxDecompressedBytes = cmp.Or(c.MaxDecompressedBytes, defaults.MaxDecompressedBytes)
 	c.RetentionCheckInterval = cmp.Or(c.RetentionCheckInterval, defaults.RetentionCheckInterval)
 	c.ProducerExpiration = cmp.Or(c.ProducerExpiration, defaults.ProducerExpiration)
+	c.CleanerBackoff = cmp.Or(c.CleanerBackoff, defaults.CleanerBackoff)
+	c.MaxProducerStateBytes = cmp.Or(c.MaxProducerStateBytes, defaults.MaxProducerStateBytes)
+	c.CompactionBytes = cmp.Or(c.CompactionBytes, defaults.CompactionBytes)
 
 	err := c.checkRanges()
 	if err == nil {
@@ -156,6 +169,8 @@ func (c Config) checkRanges() error {
 		return fmt.Errorf("the limit on a decompressed batch must be from 1 to %d, not %d", wire.MaxDecompressedBytes, c.MaxDecompressedBytes)
 	case c.RetentionCheckInterval < 0 || c.ProducerExpiration < 0:
 		return errors.New("the retention check interval and the producer expiration must not be negative")
+	case c.CleanerBackoff < 0 || c.CompactionBytes < 0 || c.MaxProducerStateBytes < 0:
+		return errors.New("the cleaner's backoff, its memory and the memory for producers must not be negative")
 	}
 	return groups.Config(c.Groups).Check()
 }
@@ -183,13 +198,16 @@ func resolveTopicDefaults(values map[string]string) (map[string]string, error) {
 func (c Config) storageOptions() (storage.Options, error) {
 	defaults, err := storage.DefaultLogConfig().With(c.TopicDefaults)
 	return storage.Options{
-		Directory:           c.Directory,
-		FileSystem:          c.fileSystem,
-		NeverSync:           c.Fsync == FsyncNever,
-		MaxOpenFiles:        c.MaxOpenFiles,
-		ProducerExpiration:  c.ProducerExpiration,
-		MaintenanceInterval: c.RetentionCheckInterval,
-		Logger:              c.Logger,
-		Defaults:            defaults,
+		Directory:             c.Directory,
+		FileSystem:            c.fileSystem,
+		NeverSync:             c.Fsync == FsyncNever,
+		MaxOpenFiles:          c.MaxOpenFiles,
+		ProducerExpiration:    c.ProducerExpiration,
+		MaintenanceInterval:   c.RetentionCheckInterval,
+		CompactionInterval:    c.CleanerBackoff,
+		MaxProducerStateBytes: c.MaxProducerStateBytes,
+		Logger:                c.Logger,
+		CompactionBytes:       c.CompactionBytes,
+		Defaults:              defaults,
 	}, err
 }

@@ -46,6 +46,8 @@ type FileSystem interface {
 	// List is sorted by name.
 	List(directory string) ([]Entry, error)
 	SyncDirectory(path string) error
+	// FreeBytes estimates the room for writing in a directory. It is the largest int64 if that is not known.
+	FreeBytes(directory string) int64
 	// Lock excludes other callers until it is closed or the process ends. It
 	// writes nothing, so a directory can be locked before it is known to be ours.
 	Lock(directory string) (io.Closer, error)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -83,6 +84,15 @@ func (Real) SyncDirectory(path string) error {
 		return err
 	}
 	return errors.Join(directory.Sync(), directory.Close())
+}
+
+// FreeBytes implements [FileSystem].
+func (Real) FreeBytes(directory string) int64 {
+	var status unix.Statfs_t
+	if unix.Statfs(directory, &status) != nil || status.Blocks == 0 {
+		return math.MaxInt64
+	}
+	return int64(status.Bavail * uint64(status.Bsize))
 }
 
 // Lock implements [FileSystem] with flock on the directory itself.

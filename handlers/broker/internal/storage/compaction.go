@@ -5,14 +5,15 @@ import (
 	"hash/maphash"
 	"math"
 	"slices"
+	"syscall"
 
 	"github.com/headgate-kafka/headgate/wire"
 )
 
 const (
-	// maxCompactionKeys bounds a pass's memory to about 30 MiB. With more new
-	// keys than that, it takes further passes.
-	maxCompactionKeys = 1 << 19
+	// compactionBytesPerKey is what a key costs in a pass's map, growth included.
+	// With more new keys than Options.CompactionBytes holds, it takes further passes.
+	compactionBytesPerKey = 64
 	// maxCleanedMarks bounds the marks of a log. Dropping one only delays the
 	// removal of its tombstones.
 	maxCleanedMarks = 64
@@ -55,7 +56,7 @@ type compaction struct {
 
 // compact runs passes until the log is clean enough. The caller holds l.cleaning.
 func (l *Log) compact(config *LogConfig, now int64) error {
-	for unfinished := false; config.Compact; unfinished = true {
+	for unfinished := false; config.Compact && !l.compactionFailed; unfinished = true {
 		c := l.planCompaction(config, now, unfinished)
 		if c == nil {
 			break
@@ -64,9 +65,10 @@ func (l *Log) compact(config *LogConfig, now int64) error {
 			return err
 		}
 		if err := c.run(); err != nil {
+			l.compactionFailed = !isPassing(err) || errors.Is(err, syscall.ENOSPC) // either would waste a whole pass again
 			return l.store.fault("compact", l.name, err)
 		}
-		if len(c.newest) < maxCompactionKeys {
+		if !c.mapIsFull() {
 			break
 		}
 	}
@@ -157,6 +159,10 @@ func (c *compaction) hash(key []byte) keyHash {
 
 var errMapFull = errors.New("no room for more keys")
 
+func (c *compaction) mapIsFull() bool {
+	return int64(len(c.newest))*compactionBytesPerKey >= c.log.store.options.CompactionBytes
+}
+
 func (c *compaction) mapKeys() error {
 	c.seeds, c.newest, c.mapped = [...]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, map[keyHash]int64{}, c.dirty
 	for _, s := range c.segments {
@@ -183,7 +189,7 @@ func (c *compaction) mapBatch(batch wire.Batch) error {
 		}
 		c.newest[c.hash(record.Key)], c.mapped = record.Offset, record.Offset+1
 		c.tombstones = c.tombstones || record.Value == nil
-		if len(c.newest) == maxCompactionKeys {
+		if c.mapIsFull() {
 			return errMapFull
 		}
 	}

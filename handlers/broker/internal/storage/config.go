@@ -19,6 +19,14 @@ import (
 const (
 	DefaultProducerExpiration  = 24 * time.Hour
 	DefaultMaintenanceInterval = 5 * time.Minute
+	DefaultCompactionInterval  = 15 * time.Second
+)
+
+const (
+	// DefaultMaxProducerStateBytes has room for about two million pairs of a producer and a partition.
+	DefaultMaxProducerStateBytes = 256 << 20
+	// DefaultCompactionBytes has room for half a million keys.
+	DefaultCompactionBytes = 32 << 20
 )
 
 // Options configure a Store. Zero values mean the default.
@@ -36,12 +44,17 @@ type Options struct {
 	MaxOpenFiles int
 	// ProducerExpiration is how long a log remembers an idle producer.
 	ProducerExpiration time.Duration
-	// MaintenanceInterval is the time between passes of retention and
-	// compaction. If it is negative, only Maintain and Close do such work, or
-	// write checkpoints.
+	// MaxProducerStateBytes bounds what all logs together remember of producers.
+	MaxProducerStateBytes int64
+	// MaintenanceInterval is the time between passes of retention. If it is
+	// negative there is no background work at all: Maintain and Close do it.
 	MaintenanceInterval time.Duration
-	Now                 func() time.Time
-	Logger              zerolog.Logger
+	// CompactionInterval is the time between looks for logs to compact.
+	CompactionInterval time.Duration
+	// CompactionBytes bounds the memory for the keys of one pass of compaction.
+	CompactionBytes int64
+	Now             func() time.Time
+	Logger          zerolog.Logger
 }
 
 func (o Options) withDefaults() Options {
@@ -57,6 +70,9 @@ func (o Options) withDefaults() Options {
 	o.Defaults = cmp.Or(o.Defaults, DefaultLogConfig())
 	o.ProducerExpiration = cmp.Or(o.ProducerExpiration, DefaultProducerExpiration)
 	o.MaintenanceInterval = cmp.Or(o.MaintenanceInterval, DefaultMaintenanceInterval)
+	o.CompactionInterval = cmp.Or(o.CompactionInterval, DefaultCompactionInterval)
+	o.MaxProducerStateBytes = cmp.Or(o.MaxProducerStateBytes, DefaultMaxProducerStateBytes)
+	o.CompactionBytes = cmp.Or(o.CompactionBytes, DefaultCompactionBytes)
 	return o
 }
 

@@ -3,6 +3,8 @@ package storage
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -28,6 +30,14 @@ var (
 	ErrClosed  = fmt.Errorf("%w: the store is closed", ErrStorage)
 	ErrDamaged = fmt.Errorf("%w: damaged data", ErrStorage)
 )
+
+// shortages end without anybody repairing the disk.
+var shortages = []error{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOBUFS, syscall.EAGAIN, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}
+
+// isPassing reports whether trying again later is both safe and worthwhile.
+func isPassing(err error) bool {
+	return slices.ContainsFunc(shortages, func(shortage error) bool { return errors.Is(err, shortage) })
+}
 
 // A failing disk fails every request, so only this many faults are logged per period.
 const (

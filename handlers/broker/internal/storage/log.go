@@ -23,6 +23,9 @@ type Log struct {
 	syncing   sync.Mutex // the kernel reports a failed sync to one caller only
 	verifying sync.Mutex // checking and rebuilding indexes
 
+	// compactionFailed puts the next try off until retention has run. Under cleaning.
+	compactionFailed bool
+
 	mu         sync.Mutex // guards the rest, and the segments
 	segments   []*segment // by offset; none until the first append
 	start, end int64

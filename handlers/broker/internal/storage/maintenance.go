@@ -13,8 +13,8 @@ import (
 // brings a checkpoint.
 const checkpointInterval = time.Minute
 
-// firstPassDelay is the longest wait for retention and compaction after a start.
-// A server that is restarted often would otherwise never get to them.
+// firstPassDelay is the longest wait for retention after a start. A server that
+// is restarted often would otherwise never get to it.
 const firstPassDelay = 30 * time.Second
 
 // chores is the background work. Checkpoints have a goroutine of their own,
@@ -79,15 +79,32 @@ func (s *Store) startChores() {
 		}
 	})
 	c.running.Go(func() {
-		ticks := time.NewTicker(min(firstPassDelay, s.options.MaintenanceInterval))
+		retention := time.NewTicker(min(firstPassDelay, s.options.MaintenanceInterval))
+		defer retention.Stop()
+		compaction := time.NewTicker(s.options.CompactionInterval)
+		defer compaction.Stop()
+		for {
+			select {
+			case <-c.stopping:
+				return
+			case <-retention.C:
+				retention.Reset(s.options.MaintenanceInterval)
+				_ = s.clean((*Log).expire, (*Log).compact)
+			case <-compaction.C:
+				_ = s.clean((*Log).compact)
+			}
+		}
+	})
+	s.checkHealth()
+	c.running.Go(func() {
+		ticks := time.NewTicker(healthInterval)
 		defer ticks.Stop()
 		for {
 			select {
 			case <-c.stopping:
 				return
 			case <-ticks.C:
-				ticks.Reset(s.options.MaintenanceInterval)
-				_ = s.clean()
+				s.checkHealth()
 			}
 		}
 	})
@@ -97,17 +114,17 @@ func (s *Store) startChores() {
 // applies retention, compacts, and moves recovery points. It goes on after an
 // error, and returns the first.
 func (s *Store) Maintain() error {
-	first := s.clean()
+	first := s.clean((*Log).expire, (*Log).compact)
 	for _, log := range s.logs() {
 		first = cmp.Or(first, log.checkpointIfChanged())
 	}
 	return first
 }
 
-// clean does all retention before any compaction: that is quick, and frees
-// the space that compaction needs.
-func (s *Store) clean() (first error) {
-	for _, pass := range []func(*Log, *LogConfig, int64) error{(*Log).expire, (*Log).compact} {
+// clean takes all logs through one pass before it begins the next. Retention
+// should come first: it is quick, and frees the space that compaction needs.
+func (s *Store) clean(passes ...func(*Log, *LogConfig, int64) error) (first error) {
+	for _, pass := range passes {
 		for _, log := range s.logs() {
 			if err := log.clean(pass); !errors.Is(err, ErrUnknownTopic) {
 				first = cmp.Or(first, err)
@@ -134,6 +151,7 @@ func (l *Log) interrupted() error {
 }
 
 func (l *Log) expire(config *LogConfig, now int64) error {
+	l.compactionFailed = false
 	l.mu.Lock()
 	if l.producers.expire(now - l.store.options.ProducerExpiration.Milliseconds()) {
 		l.changed = true

@@ -31,6 +31,7 @@ type Store struct {
 	pool   filePool
 	syncer syncer
 	chores chores
+	health health
 
 	// searching is held while a lookup by time has a batch decompressed, so that
 	// each worker cannot hold one.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -103,6 +104,16 @@ func (d *Disk) SetFreeSpace(bytes int64) {
 	if bytes >= 0 {
 		d.capacity += d.root.used()
 	}
+}
+
+// FreeBytes implements [filesystem.FileSystem].
+func (d *Disk) FreeBytes(string) int64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.capacity < 0 {
+		return math.MaxInt64
+	}
+	return d.capacity - d.root.used()
 }
 
 // OpenFiles counts the files that are open now.
@@ -285,7 +296,7 @@ func (d *Disk) Lock(name string) (io.Closer, error) {
 }
 
 type lock struct {
-	disk    *Disk
+	disk      *Disk
 	directory *node
 }
 

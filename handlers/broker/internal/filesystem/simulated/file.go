@@ -32,7 +32,7 @@ func (n *node) write(w write) {
 }
 
 type openFile struct {
-	disk *Disk
+	disk   *Disk
 	node   *node
 	path   string
 	closed bool // guarded by disk.mu
