@@ -1,6 +1,10 @@
 package handlers
 
-import "github.com/headgate-kafka/headgate/reactor"
+import (
+	"github.com/rs/zerolog"
+
+	"github.com/headgate-kafka/headgate/reactor"
+)
 
 // Anonymous is the principal of a client that has not proved who it is.
 const Anonymous = "User:ANONYMOUS"
@@ -15,21 +19,27 @@ type Listener struct {
 	Deny           DenyList
 	Metrics        *ListenerMetrics // may be nil
 
-	// MaxDecodedBytes limits a request, other than Produce and Fetch, that Headgate
-	// answers itself. Doing so can take hundreds of times its size in memory. The
-	// default, 2 MiB, is also the ceiling. A Fetch that Headgate answers may name
-	// a quarter as many topics and partitions.
-	MaxDecodedBytes int
+	// Logger gets the denied requests, the logins that a broker refuses and the sessions
+	// that a reload ends. The zero value logs nothing.
+	Logger zerolog.Logger
+
+	// MaxDecodedBytes and MaxDecodedElements limit a request, other than Produce, that
+	// Headgate answers itself: its size, and the elements of all its lists, such as
+	// topics and partitions. Answering takes several times the size in memory, and
+	// about 500 bytes for each element. The defaults, 100 MiB and 1,000,000, are also
+	// the ceilings. Large requests take turns, so that together they stay within the limits.
+	MaxDecodedBytes    int
+	MaxDecodedElements int
 }
 
 // Advertised returns the address at which a client is told to find this server.
 func (l *Listener) Advertised(peer *reactor.Peer) (host string, port int32) {
 	host, port = l.AdvertisedHost, int32(l.AdvertisedPort)
 	if host == "" {
-		host = peer.Local().Addr().Unmap().WithZone("").String()
+		host = peer.Dialled().Addr().Unmap().WithZone("").String()
 	}
 	if port == 0 {
-		port = int32(peer.Local().Port())
+		port = int32(peer.Dialled().Port())
 	}
 	return host, port
 }
