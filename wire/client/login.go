@@ -62,6 +62,9 @@ func NewCredentials(mechanism, user, password string) (*Credentials, error) {
 	return c, nil
 }
 
+// User returns the name to log in with.
+func (c *Credentials) User() string { return c.user }
+
 // String names the user and the mechanism, and never the password.
 func (c *Credentials) String() string { return fmt.Sprintf("%q with %s", c.user, c.mechanism) }
 
