@@ -41,9 +41,14 @@ func (b cannedBroker) Receive(c *reactor.Conn, data []byte) (consumed int) {
 		if len(data)-consumed < size {
 			break
 		}
-		if response, found := b[wire.APIKey(binary.BigEndian.Uint16(data[consumed+4:]))]; found {
+		key := wire.APIKey(binary.BigEndian.Uint16(data[consumed+4:]))
+		switch response, found := b[key]; {
+		case found:
 			c.WriteOwned(response)
-		} else {
+		case key == wire.Metadata: // a relay asks for the cluster's id, once
+			version, correlationID := binary.BigEndian.Uint16(data[consumed+6:]), binary.BigEndian.Uint32(data[consumed+8:])
+			c.WriteOwned(framed(wire.AppendResponse(nil, int32(correlationID), &kmsg.MetadataResponse{Version: int16(version)})))
+		default:
 			c.Close(nil)
 		}
 		consumed += size

@@ -65,7 +65,7 @@ func New(network *reactor.Reactor, config Config) (*Proxy, error) {
 		Seeds: config.Upstream.Seeds, Nodes: config.Upstream.Nodes, ID: config.ClusterID,
 		Security:       cluster.Security{TLS: config.UpstreamTLS, Credentials: config.Credentials},
 		ConnectTimeout: config.ConnectTimeout, RefreshInterval: config.RefreshInterval,
-		Logger: config.Logger, Changed: p.reconcile,
+		Logger: config.Logger, Changed: p.reconcile, Owns: p.owns,
 	})
 	ctx, cancel := context.WithCancel(context.Background())
 	p.stopDiscovery = cancel

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"crypto/rand"
 	"crypto/tls"
 	"encoding/binary"
 	"io"
@@ -24,6 +25,7 @@ import (
 type mockCluster struct {
 	t   *testing.T
 	tls *tls.Config
+	id  string // differs from every other cluster's
 
 	produced atomic.Int64 // Produce requests
 	open     atomic.Int64 // connections that have carried a client's request
@@ -32,6 +34,7 @@ type mockCluster struct {
 	brokers []*mockBroker
 	script  func(*exchange) (handled bool)
 	onOpen  func()
+	before  func(*exchange)
 }
 
 type mockBroker struct {
@@ -64,7 +67,7 @@ func newMockCluster(t *testing.T, nodes ...int32) *mockCluster {
 }
 
 func newMockClusterWithTLS(t *testing.T, config *tls.Config, nodes ...int32) *mockCluster {
-	c := &mockCluster{t: t, tls: config}
+	c := &mockCluster{t: t, tls: config, id: rand.Text()}
 	for _, node := range nodes {
 		c.add(node, "127.0.0.1:0")
 	}
@@ -126,6 +129,24 @@ func (c *mockCluster) handle(script func(*exchange) (handled bool)) {
 	c.script = script
 }
 
+// intercept runs before each request is answered, Headgate's own included.
+func (c *mockCluster) intercept(before func(*exchange)) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.before = before
+}
+
+// freeze has a broker accept connections and answer nothing, as one does after SIGSTOP.
+func (c *mockCluster) freeze(node int32) (thaw func()) {
+	wait, thaw := newGate(c.t)
+	c.intercept(func(e *exchange) {
+		if e.node == node {
+			wait()
+		}
+	})
+	return thaw
+}
+
 // delayConnections runs wait before each new connection is read.
 func (c *mockCluster) delayConnections(wait func()) {
 	c.mutex.Lock()
@@ -172,12 +193,15 @@ func (c *mockCluster) serve(broker *mockBroker, socket net.Conn) {
 			return
 		}
 		c.mutex.Lock()
-		script := c.script
+		script, before := c.script, c.before
 		c.mutex.Unlock()
 		fromClient := string(e.ClientID) == clientID
 		if fromClient && !counted {
 			counted = true
 			c.open.Add(1)
+		}
+		if before != nil {
+			before(e)
 		}
 		if !fromClient || script == nil || !script(e) {
 			c.answer(e)
@@ -206,7 +230,7 @@ func (c *mockCluster) answer(e *exchange) {
 }
 
 func (c *mockCluster) metadata(answering int32) *kmsg.MetadataResponse {
-	response := &kmsg.MetadataResponse{ControllerID: answering}
+	response := &kmsg.MetadataResponse{ClusterID: &c.id, ControllerID: answering}
 	for _, broker := range c.live() {
 		response.Brokers = append(response.Brokers, kmsg.MetadataResponseBroker{
 			NodeID: broker.node, Host: broker.address.Addr().String(), Port: int32(broker.address.Port()),

@@ -117,20 +117,22 @@ func TestSeedThatAcceptsAndHangsUpIsAvoided(t *testing.T) {
 	t.Parallel()
 	mock := newMockCluster(t, 1, 2)
 	var tried atomic.Int64
-	mock.handle(func(e *exchange) bool {
+	server := startProxy(t, mock.address(1)+","+mock.address(2))
+	mock.intercept(func(e *exchange) {
 		if e.node == 1 {
-			tried.Add(1)
+			if string(e.ClientID) == clientID {
+				tried.Add(1)
+			}
 			_ = e.conn.Close()
 		}
-		return e.node == 1
 	})
-	server := startProxy(t, mock.address(1)+","+mock.address(2))
 	for range 8 {
 		c := dial(t, server.Address())
 		c.send(&kmsg.ApiVersionsRequest{})
 		_, _ = readFrame(c) // an answer or the end
 	}
-	equal(t, "clients sent to it", tried.Load(), 1)
+	equal(t, "more than one client was sent to it", tried.Load() > 1, false)
+	server.WaitForLog("cannot reach a broker", mock.address(1))
 }
 
 // Brokers that were set up for a plain TCP relay advertise the relay's ports.

@@ -1,19 +1,21 @@
-// Package cluster keeps what the proxy knows of the Kafka cluster: which
-// brokers it has, where to dial each, and whether any can be reached.
+// Package cluster keeps what the proxy knows of the Kafka cluster: its id, its
+// brokers, the addresses at which to dial them, and which of those answer.
 //
-// Knowledge has three sources. The operator gives seeds or declares nodes.
-// Discovery asks for metadata on a connection of its own. And every response
-// on its way to a client is read for the brokers that it names, which is all
-// there is when the cluster demands a login and Headgate has no credentials.
+// Brokers become known in three ways. The operator declares them. Discovery
+// probes every address with a Metadata request. And every response on its way to
+// a client is read for the brokers that it names, which is the only way when the
+// cluster demands a login and Headgate has no credentials.
 //
-// Everything here is safe for concurrent use.
+// Everything here is safe for concurrent use. Only [Cluster.Discover] blocks or
+// does I/O, so a loop may call the rest.
 package cluster
 
 import (
+	"cmp"
 	"crypto/tls"
-	"errors"
 	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,16 +29,11 @@ import (
 // AnyNode stands for whichever broker answers, as on the bootstrap port.
 const AnyNode int32 = -1
 
-const (
-	// failurePenalty is how long an address that failed is tried last, so that
-	// one that swallows packets does not delay every new client.
-	failurePenalty = 30 * time.Second
-	// forgetAfterIntervals is for how many refresh intervals a broker must go
-	// unnamed before it counts as removed. A restarting broker is missing too.
-	forgetAfterIntervals = 60
-)
+// forgetAfterIntervals is for how many refresh intervals a broker must be missing
+// from metadata before it counts as removed. A restarting broker is missing too.
+const forgetAfterIntervals = 60
 
-// Config says how to find a cluster. Durations must be positive.
+// Config says how to find a cluster. It needs a seed or a node, and positive durations.
 type Config struct {
 	Seeds           []string
 	Nodes           map[int32]string
@@ -47,6 +44,8 @@ type Config struct {
 	Logger          zerolog.Logger
 	// Changed is called, with no lock held, when brokers may have come or gone.
 	Changed func()
+	// Owns reports whether an address is one of the proxy's own.
+	Owns func(netip.AddrPort) bool
 }
 
 // Security is what new connections to brokers use. Either field may be nil.
@@ -55,18 +54,14 @@ type Security struct {
 	Credentials *client.Credentials
 }
 
-// A Target is one address at which a broker may answer.
-type Target struct {
-	Address string
-
-	failure atomic.Pointer[failure] // nil since the last success
-	foreign atomic.Bool             // its broker is of another cluster
-}
-
-type failure struct {
-	at     time.Time
-	cause  error
-	logged bool
+// TLSFor returns the configuration for dialling a target, or nil for plaintext.
+func (s Security) TLSFor(target *Target) *tls.Config {
+	if s.TLS == nil || s.TLS.ServerName != "" {
+		return s.TLS
+	}
+	config := s.TLS.Clone()
+	config.ServerName, _, _ = net.SplitHostPort(target.Address)
+	return config
 }
 
 type broker struct {
@@ -90,46 +85,64 @@ func (b *broker) targets() []*Target {
 // Cluster is the proxy's view of one Kafka cluster.
 type Cluster struct {
 	config Config
-	seeds  []*Target
-	nudges chan struct{} // asks discovery to look again soon
+	seeds  []*Target // in the operator's order, with the declared nodes last
+	nudges signal    // asks discovery to read the list of brokers again
+	moves  signal    // tells discovery that the addresses to probe may have changed
 
 	security        atomic.Pointer[Security]
-	turn            atomic.Uint32 // spreads bootstrap connections over the seeds
-	demandsLogin    atomic.Bool
+	demandsLogin    atomic.Bool // and Headgate has no credentials, so probes get no metadata
 	connectFailures atomic.Uint64
 
-	mu          sync.Mutex // guards the rest
-	brokers     map[int32]*broker
-	id          string
-	unreachable error
+	mu       sync.Mutex // guards the rest, and the state of every Target
+	brokers  map[int32]*broker
+	targets  map[string]*Target // by address
+	turn     int                // spreads bootstrap connections over the seeds
+	identity identity
+	// The first and the latest time at which any broker answered.
+	firstAnswer, lastAnswer time.Time
+	outageLogged            bool
+}
+
+// A signal wakes one goroutine. Those sent while it is busy count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
 }
 
 // New returns a view that holds only what the configuration says.
 func New(config Config) *Cluster {
 	c := &Cluster{
-		config: config, id: config.ID, nudges: make(chan struct{}, 1), brokers: map[int32]*broker{},
-		unreachable: errors.New("no broker has answered yet"),
+		config: config, nudges: newSignal(), moves: newSignal(),
+		brokers: map[int32]*broker{}, targets: map[string]*Target{},
+		identity: identity{id: config.ID, pinned: config.ID != ""},
 	}
 	c.security.Store(&config.Security)
-	for _, address := range config.Seeds {
-		c.seeds = append(c.seeds, c.target(address))
-	}
+	addresses := slices.Clone(config.Seeds)
 	for _, node := range slices.Sorted(maps.Keys(config.Nodes)) {
-		target := c.target(config.Nodes[node])
-		c.seeds = append(c.seeds, target)
-		c.brokers[node] = &broker{declared: target}
+		addresses = append(addresses, config.Nodes[node])
+		c.brokers[node] = &broker{declared: c.target(config.Nodes[node])}
+	}
+	for _, address := range addresses {
+		if seed := c.target(address); !seed.seed {
+			seed.seed = true
+			c.seeds = append(c.seeds, seed)
+		}
 	}
 	return c
 }
 
-// target reuses a seed's target, so that one address has one record of failure.
+// target returns the one Target for an address. It needs mu.
 func (c *Cluster) target(address string) *Target {
-	for _, seed := range c.seeds {
-		if seed.Address == address {
-			return seed
-		}
+	if c.targets[address] == nil {
+		c.targets[address] = &Target{Address: address, probeSoon: newSignal()}
 	}
-	return &Target{Address: address}
+	return c.targets[address]
 }
 
 // Security returns what new connections use.
@@ -138,20 +151,21 @@ func (c *Cluster) Security() Security { return *c.security.Load() }
 // SetSecurity replaces that. Discovery tries it soon, so that a mistake shows in the log and in readiness.
 func (c *Cluster) SetSecurity(next Security) {
 	c.security.Store(&next)
-	c.Nudge()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.probeAllSoon()
 }
 
-// TLSFor returns the configuration for dialling a target, or nil for plaintext.
-func (s Security) TLSFor(target *Target) *tls.Config {
-	if s.TLS == nil || s.TLS.ServerName != "" {
-		return s.TLS
-	}
-	config := s.TLS.Clone()
-	config.ServerName, _, _ = net.SplitHostPort(target.Address)
-	return config
+// SpeaksTLS reports whether brokers are dialled with TLS.
+func (c *Cluster) SpeaksTLS() bool { return c.Security().TLS != nil }
+
+// DemandsLogin reports whether the cluster is known to demand SASL.
+func (c *Cluster) DemandsLogin() bool {
+	return c.Security().Credentials != nil || c.demandsLogin.Load()
 }
 
-// Learn records the address that the cluster advertises for a node.
+// Learn records the address that the cluster advertises for a node. It must come
+// from a broker that [Cluster.CheckID] has accepted.
 func (c *Cluster) Learn(node int32, address string) {
 	c.mu.Lock()
 	known, existed := c.brokers[node]
@@ -163,6 +177,7 @@ func (c *Cluster) Learn(node int32, address string) {
 	previous := known.advertised
 	if previous == nil || previous.Address != address {
 		known.advertised = c.target(address)
+		c.moves.send()
 	}
 	c.mu.Unlock()
 
@@ -174,13 +189,14 @@ func (c *Cluster) Learn(node int32, address string) {
 	}
 }
 
-// forgetMissing drops the brokers that have long gone unnamed.
+// forgetMissing drops the brokers that metadata has not named for long.
 func (c *Cluster) forgetMissing() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for node, known := range c.brokers {
 		if known.declared == nil && time.Since(known.namedAt)/forgetAfterIntervals > c.config.RefreshInterval {
 			delete(c.brokers, node)
+			c.moves.send()
 		}
 	}
 }
@@ -192,87 +208,55 @@ func (c *Cluster) Nodes() []int32 {
 	return slices.Sorted(maps.Keys(c.brokers))
 }
 
-// Targets returns the addresses to try for a node, best first. It is empty for
-// a node that is not known.
+// Knows reports whether a node is [AnyNode] or a known broker.
+func (c *Cluster) Knows(node int32) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return node == AnyNode || c.brokers[node] != nil
+}
+
+// Addresses returns the address of every seed and known broker, whatever its state.
+func (c *Cluster) Addresses() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Sorted(maps.Keys(c.targets))
+}
+
+// Targets returns the addresses to try for a node, those that answer first. It
+// leaves out those of another cluster. It is empty for a node that is not known,
+// and for every node while it is undecided which cluster the seeds stand for.
 func (c *Cluster) Targets(node int32) []*Target {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.undecided() {
+		return nil
+	}
 	var targets []*Target
-	c.mu.Lock()
-	if known := c.brokers[node]; known != nil {
+	if node == AnyNode {
+		targets = c.bootstrapTargets()
+	} else if known := c.brokers[node]; known != nil {
 		targets = known.targets()
-	} else if node == AnyNode {
-		first := c.turn.Add(1) % uint32(len(c.seeds))
-		targets = slices.Concat(c.seeds[first:], c.seeds[:first])
-		for _, known := range c.brokers {
-			if found := known.advertised; found != nil && !slices.Contains(c.seeds, found) {
-				targets = append(targets, found)
-			}
+	}
+	targets = slices.DeleteFunc(targets, c.excluded)
+	slices.SortStableFunc(targets, func(a, b *Target) int { return cmp.Compare(c.rank(a), c.rank(b)) })
+	return targets
+}
+
+// bootstrapTargets returns the seeds and then the other addresses. It needs mu.
+func (c *Cluster) bootstrapTargets() []*Target {
+	// Where a client's login has to pin the id, it goes to the first seed, so that
+	// every replica and every start pins the same.
+	if c.identity.pinned {
+		c.turn = (c.turn + 1) % len(c.seeds)
+	}
+	targets := slices.Concat(c.seeds[c.turn:], c.seeds[:c.turn])
+	for _, target := range c.targets {
+		if !target.seed {
+			targets = append(targets, target)
 		}
 	}
-	c.mu.Unlock()
-
-	var sound, suspect []*Target
-	for _, target := range targets {
-		if target.foreign.Load() {
-			continue
-		}
-		if failed := target.failure.Load(); failed != nil && time.Since(failed.at) < failurePenalty {
-			suspect = append(suspect, target)
-		} else {
-			sound = append(sound, target)
-		}
-	}
-	return append(sound, suspect...)
+	return targets
 }
 
-// Reached records that a target answered.
-func (c *Cluster) Reached(target *Target) {
-	if failed := target.failure.Swap(nil); failed != nil && failed.logged {
-		c.config.Logger.Info().Str("upstream", target.Address).Msg("broker is reachable again")
-	}
-}
-
-// Failed records that a client's connection to a target could not be made. It
-// does not log: discovery first finds out whether one broker or all are down,
-// so that an outage is one line however many clients meet it.
-func (c *Cluster) Failed(target *Target, cause error) {
-	c.connectFailures.Add(1)
-	target.fail(cause)
-	c.Nudge()
-}
-
-func (t *Target) fail(cause error) {
-	previous := t.failure.Load()
-	t.failure.CompareAndSwap(previous, &failure{at: time.Now(), cause: cause, logged: previous != nil && previous.logged})
-}
-
-// Nudge asks discovery to look at the cluster again soon.
-func (c *Cluster) Nudge() {
-	select {
-	case c.nudges <- struct{}{}:
-	default:
-	}
-}
-
-// DemandsLogin reports whether the cluster is known to demand SASL.
-func (c *Cluster) DemandsLogin() bool {
-	return c.Security().Credentials != nil || c.demandsLogin.Load()
-}
-
-// ConnectFailures counts the connections for clients that could not be made.
-func (c *Cluster) ConnectFailures() uint64 { return c.connectFailures.Load() }
-
-// Unreachable returns why no broker can be reached, or nil if one can.
-func (c *Cluster) Unreachable() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.unreachable
-}
-
-func (c *Cluster) setUnreachable(cause error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.unreachable = cause
-}
-
-// SpeaksTLS reports whether brokers are dialled with TLS.
-func (c *Cluster) SpeaksTLS() bool { return c.Security().TLS != nil }
+// Nudge asks discovery to read the list of brokers again soon.
+func (c *Cluster) Nudge() { c.nudges.send() }

@@ -2,201 +2,129 @@ package cluster
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net"
-	"strconv"
-	"strings"
+	"maps"
+	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/headgate-kafka/headgate/reactor"
-	"github.com/headgate-kafka/headgate/wire"
 	"github.com/headgate-kafka/headgate/wire/client"
 )
 
-// ClientID is what Headgate calls itself in requests of its own.
-const ClientID = "headgate"
+// minProbeGap is the shortest time between two probes that clients cause.
+const minProbeGap = 250 * time.Millisecond
 
-// nudgeInterval is the shortest time between two refreshes that clients cause.
-const nudgeInterval = 250 * time.Millisecond
-
-// discovery belongs to the goroutine that runs Discover.
-type discovery struct {
-	*Cluster
-	loop *reactor.Loop
-
-	connection  *client.Conn // to the last broker that answered, or nil; its methods run on loop
-	dialledWith Security     // that connection
-	mechanism   string       // to offer when probing for a login
-}
-
-// Discover keeps the view fresh until the context ends.
+// Discover keeps the view fresh until the context ends. Each address is probed by
+// a goroutine of its own, so that a silent broker delays the news of no other.
 func (c *Cluster) Discover(ctx context.Context, loop *reactor.Loop) {
-	d := discovery{Cluster: c, loop: loop, mechanism: "PLAIN"}
-	defer d.disconnect()
-	for failures := 0; ; {
-		err := d.refresh(ctx)
-		if ctx.Err() != nil {
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	stops := map[*Target]context.CancelFunc{}
+	nudges := c.nudges
+	var rested <-chan time.Time
+	for {
+		wanted := c.targetsToWatch()
+		for target, stop := range stops {
+			if !wanted[target] {
+				stop()
+				delete(stops, target)
+			}
+		}
+		for target := range wanted {
+			if stops[target] == nil {
+				watching, stop := context.WithCancel(ctx)
+				stops[target] = stop
+				watchers.Go(func() { c.watch(watching, loop, target) })
+			}
+		}
+		select {
+		case <-ctx.Done():
 			return
+		case <-c.moves:
+		case <-nudges:
+			c.probeOneSoon()
+			nudges, rested = nil, time.After(minProbeGap)
+		case <-rested:
+			nudges = c.nudges
 		}
-		if err != nil {
-			c.setUnreachable(err)
-			if failures++; failures == 1 {
-				c.config.Logger.Error().Err(err).Msg("cannot reach the Kafka cluster; retrying until it answers")
-			}
-			sleep(ctx, client.Backoff{}.Delay(failures), nil)
-			continue
-		}
-		c.config.Changed()
-		c.setUnreachable(nil)
-		if failures > 0 {
-			c.config.Logger.Info().Msg("the Kafka cluster is reachable")
-			failures = 0
-			for _, target := range c.Targets(AnyNode) {
-				target.failure.Store(nil) // the outage's, and no news about this broker
-			}
-		} else {
-			c.logFailures()
-		}
-		pause := min(nudgeInterval, c.config.RefreshInterval)
-		sleep(ctx, pause, nil)
-		sleep(ctx, c.config.RefreshInterval-pause, c.nudges)
 	}
 }
 
-func sleep(ctx context.Context, duration time.Duration, wake <-chan struct{}) {
+// targetsToWatch returns the addresses to probe, and forgets those that no broker has any more.
+func (c *Cluster) targetsToWatch() map[*Target]bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	wanted := map[*Target]bool{} // false for one that is only kept
+	for _, seed := range c.seeds {
+		wanted[seed] = true
+	}
+	for _, known := range c.brokers {
+		if known.advertised != nil {
+			// Behind a tunnel the advertised address never answers, which is no news.
+			needed := known.declared == nil || known.declared.health == failing || c.foreign(known.declared)
+			wanted[known.advertised] = wanted[known.advertised] || needed
+		}
+	}
+	maps.DeleteFunc(c.targets, func(_ string, target *Target) bool {
+		_, kept := wanted[target]
+		return !kept
+	})
+	for target, needed := range wanted {
+		if !needed {
+			target.health = unprobed
+			delete(wanted, target)
+		}
+	}
+	return wanted
+}
+
+// probeOneSoon has any one broker that answers asked for the others.
+func (c *Cluster) probeOneSoon() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, target := range c.targets {
+		if c.usable(target) && target.failingSince.IsZero() {
+			target.probeSoon.send()
+			return
+		}
+	}
+}
+
+// watch probes one address until the context ends: every refresh interval while
+// all is well there, and otherwise with a backoff of up to a second.
+func (c *Cluster) watch(ctx context.Context, loop *reactor.Loop, target *Target) {
+	p := prober{cluster: c, loop: loop, target: target, mechanism: "PLAIN", expectsLogin: c.demandsLogin.Load()}
+	for setbacks := 0; ; {
+		metadata, err := p.probe(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		setbacks++
+		switch {
+		case err != nil:
+			c.record(target, failing, c.explain(err))
+		case metadata == nil:
+			setbacks = 0
+			c.config.Changed()
+			c.record(target, loginRequired, nil)
+		default:
+			if c.learnFrom(target, metadata) {
+				setbacks = 0
+			}
+			c.record(target, answering, nil)
+		}
+		delay := c.config.RefreshInterval
+		if setbacks > 0 {
+			delay = client.Backoff{}.Delay(setbacks)
+		}
+		sleep(ctx, min(delay, minProbeGap), nil)
+		sleep(ctx, delay-minProbeGap, target.probeSoon)
+	}
+}
+
+func sleep(ctx context.Context, duration time.Duration, wake signal) {
 	select {
 	case <-ctx.Done():
 	case <-wake:
 	case <-time.After(duration):
-	}
-}
-
-// logFailures names, once each, the addresses that fail while others answer.
-func (c *Cluster) logFailures() {
-	for _, target := range c.Targets(AnyNode) {
-		failed := target.failure.Load()
-		if failed != nil && !failed.logged && target.failure.CompareAndSwap(failed, &failure{failed.at, failed.cause, true}) {
-			c.config.Logger.Warn().Str("upstream", target.Address).Err(c.explain(failed.cause)).Msg("cannot reach a broker")
-		}
-	}
-}
-
-// refresh asks the broker that answered last, and then each in turn.
-func (d *discovery) refresh(ctx context.Context) error {
-	if d.connection != nil && d.dialledWith == d.Security() && d.askForBrokers(ctx) == nil {
-		return nil
-	}
-	var reasons []string
-	for _, target := range d.Targets(AnyNode) {
-		err := d.visit(ctx, target)
-		if err == nil {
-			d.Reached(target)
-			return nil
-		}
-		d.disconnect()
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		target.fail(err)
-		reasons = append(reasons, fmt.Sprintf("%s: %v", target.Address, d.explain(err)))
-	}
-	return errors.New(strings.Join(reasons, "; "))
-}
-
-func (d *discovery) visit(ctx context.Context, target *Target) error {
-	if d.demandsLogin.Load() {
-		if demanded, err := d.probeLogin(ctx, target); demanded || err != nil {
-			return err
-		}
-		d.demandsLogin.Store(false)
-	}
-	d.connect(target)
-	err := d.askForBrokers(ctx)
-	if err == nil || d.dialledWith.Credentials != nil || isTimeout(err) {
-		return err
-	}
-	// Kafka hangs up, without a word, on a request made before the login.
-	if demanded, _ := d.probeLogin(ctx, target); !demanded {
-		return err
-	}
-	d.demandsLogin.Store(true)
-	if len(d.config.Nodes) == 0 {
-		d.config.Logger.Warn().Msg("the cluster demands SASL and Headgate has no credentials, so a broker's port opens " +
-			"only once a client's metadata has named it, also after a restart; declare the nodes " +
-			"(--upstream 1=HOST:PORT,...) or give --upstream-credentials-file")
-	}
-	return nil
-}
-
-func (d *discovery) askForBrokers(ctx context.Context) error {
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{} // none, where nil would mean all
-	response, err := ask[*kmsg.MetadataResponse](ctx, d, request)
-	if err != nil {
-		return err
-	}
-	for _, found := range response.Brokers {
-		if found.NodeID >= 0 && found.Host != "" {
-			d.Learn(found.NodeID, net.JoinHostPort(found.Host, strconv.Itoa(int(found.Port))))
-		}
-	}
-	d.forgetMissing()
-	return nil
-}
-
-// probeLogin begins a login and hangs up. Any answer shows that the broker is
-// there, and says whether it expects a login.
-func (d *discovery) probeLogin(ctx context.Context, target *Target) (demanded bool, err error) {
-	d.connect(target)
-	defer d.disconnect()
-	response, err := ask[*kmsg.SASLHandshakeResponse](ctx, d, &kmsg.SASLHandshakeRequest{Mechanism: d.mechanism})
-	if err != nil {
-		return false, err
-	}
-	if len(response.SupportedMechanisms) > 0 {
-		// Kafka logs a failed login for each mechanism that it has to refuse.
-		d.mechanism = response.SupportedMechanisms[0]
-	}
-	return wire.ErrorCode(response.ErrorCode) != wire.IllegalSASLState, nil
-}
-
-func (d *discovery) connect(target *Target) {
-	d.disconnect()
-	d.dialledWith = d.Security()
-	d.connection = client.NewConn(d.loop, target.Address, client.ConnConfig{
-		ClientID: ClientID, TLS: d.dialledWith.TLSFor(target), Credentials: d.dialledWith.Credentials,
-		ConnectTimeout: d.config.ConnectTimeout, RequestTimeout: d.config.ConnectTimeout, UnsentTimeout: 2 * d.config.ConnectTimeout,
-	})
-}
-
-func (d *discovery) disconnect() {
-	if d.connection != nil {
-		d.loop.Post(d.connection.Close)
-		d.connection = nil
-	}
-}
-
-func ask[Response kmsg.Response](ctx context.Context, d *discovery, request kmsg.Request) (none Response, _ error) {
-	type result struct {
-		response kmsg.Response
-		err      error
-	}
-	connection, results := d.connection, make(chan result, 1)
-	if !d.loop.Post(func() {
-		connection.Request(request, func(response kmsg.Response, err error) { results <- result{response, err} })
-	}) {
-		<-ctx.Done() // the reactor has shut down, which is no news about the cluster
-	}
-	select {
-	case <-ctx.Done():
-		return none, ctx.Err()
-	case got := <-results:
-		if got.err != nil {
-			return none, got.err
-		}
-		return got.response.(Response), nil
 	}
 }

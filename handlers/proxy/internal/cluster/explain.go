@@ -36,7 +36,8 @@ func (c *Cluster) explain(err error) error {
 	case !c.SpeaksTLS():
 		return err
 	case untrusted:
-		remedy = "the broker's certificate must name its host and be signed by an authority in --upstream-ssl-ca-file"
+		remedy = "the broker's certificate must name its host and be signed by an authority in --upstream-ssl-ca-file; " +
+			"an empty upstream.ssl.endpoint.identification.algorithm turns off the check of the host alone"
 	case isTLSAlert(err), errors.Is(err, client.ErrNegotiation):
 		// In TLS 1.3 our side of the handshake ends before the broker has judged it.
 		remedy = "if the broker demands a client certificate, check --upstream-ssl-cert-file and --upstream-ssl-key-file"

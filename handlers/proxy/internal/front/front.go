@@ -178,10 +178,10 @@ func (f *Front) bind(node int32) (socket *reactor.Port, advertised int, err erro
 		return nil, 0, err
 	}
 	// Taking the port of a broker that is down would make us our own upstream.
-	for _, target := range f.Cluster.Targets(cluster.AnyNode) {
-		if Reaches(target.Address, f.Bootstrap.Addr().String(), ports.Bound) {
+	for _, address := range f.Cluster.Addresses() {
+		if Reaches(address, f.Bootstrap.Addr().String(), ports.Bound) {
 			return nil, 0, fmt.Errorf("the port for node %d would be %s, which is a broker's own address: change %s",
-				node, target.Address, f.Plan.Setting(node))
+				node, address, f.Plan.Setting(node))
 		}
 	}
 	socket, err = f.Listener.Bind(netip.AddrPortFrom(f.Bootstrap.Addr(), uint16(ports.Bound)).String())
