@@ -9,7 +9,6 @@ import (
 	"math"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/front"
@@ -23,23 +22,19 @@ func Check(config Config, listeners []Listener) error {
 	}
 	var claims []claim
 	for _, listener := range listeners {
-		own, err := listener.check(&config)
-		if err != nil {
+		if err := listener.check(&config); err != nil {
 			return err
+		}
+		own, err := listener.claims(config.Upstream)
+		if err != nil {
+			return fmt.Errorf("listener %s: %w", listener.Kafka.Name, err)
 		}
 		claims = append(claims, own...)
 	}
-	for i, claimed := range claims {
-		for _, earlier := range claims[:i] {
-			if claimed.collides(earlier) {
-				return fmt.Errorf("port %d is wanted for both %s and %s", claimed.port, earlier.purpose, claimed.purpose)
-			}
-		}
-		if err := claimed.checkNotUpstream(config.Upstream.addresses()); err != nil {
-			return err
-		}
+	for _, purpose := range slices.Sorted(maps.Keys(config.OtherAddresses)) {
+		claims = append(claims, claim{bound: parseEndpoint(config.OtherAddresses[purpose]), purpose: purpose})
 	}
-	return nil
+	return checkClaims(claims, config.Upstream)
 }
 
 func (c *Config) check() error {
@@ -63,56 +58,18 @@ func (u Upstream) addresses() []string {
 	return slices.Concat(u.Seeds, slices.Sorted(maps.Values(u.Nodes)))
 }
 
-// A claim is a port that is known, before the start, to be needed.
-type claim struct {
-	host    string
-	port    int
-	purpose string
-}
-
-func (c claim) address() string { return net.JoinHostPort(c.host, strconv.Itoa(c.port)) }
-
-func (c claim) collides(other claim) bool {
-	return c.port != 0 && (front.Reaches(c.address(), other.host, other.port) || front.Reaches(other.address(), c.host, c.port))
-}
-
-func (c claim) checkNotUpstream(addresses []string) error {
-	for _, address := range addresses {
-		if front.Reaches(address, c.host, c.port) {
-			return fmt.Errorf("--upstream %s is Headgate's own address for %s, so it would relay to itself", address, c.purpose)
-		}
-	}
-	return nil
-}
-
-// check returns the listener's claims, that of the bootstrap port first.
-func (l *Listener) check(config *Config) ([]claim, error) {
+func (l *Listener) check(config *Config) error {
 	if l.Kafka == nil {
-		return nil, errors.New("a proxy listener needs its Kafka settings")
+		return errors.New("a proxy listener needs its Kafka settings")
 	}
 	host, portText, err := net.SplitHostPort(l.Address)
-	port := parsePort(portText)
-	if err != nil || port == 0 && portText != "0" {
-		return nil, fmt.Errorf("listener %s: %q is not HOST:PORT", l.Kafka.Name, l.Address)
+	if err != nil || parsePort(portText) == 0 && portText != "0" {
+		return fmt.Errorf("listener %s: %q is not HOST:PORT", l.Kafka.Name, l.Address)
 	}
-	claims := []claim{{host, port, fmt.Sprintf("listener %s (--listeners)", l.Kafka.Name)}}
 	if err := errors.Join(l.checkLogin(config, host), l.checkBrokerAddresses()); err != nil {
-		return nil, fmt.Errorf("listener %s: %w", l.Kafka.Name, err)
+		return fmt.Errorf("listener %s: %w", l.Kafka.Name, err)
 	}
-	plan := l.plan(port)
-	if plan.HostPattern != "" {
-		return claims, nil
-	}
-	nodes := slices.AppendSeq(slices.Collect(maps.Keys(config.Upstream.Nodes)), maps.Keys(l.BrokerPorts))
-	slices.Sort(nodes)
-	for _, node := range slices.Compact(nodes) {
-		ports, err := plan.Ports(node)
-		if err != nil {
-			return nil, fmt.Errorf("listener %s: %w", l.Kafka.Name, err)
-		}
-		claims = append(claims, claim{host, ports.Bound, fmt.Sprintf("node %d of listener %s (%s)", node, l.Kafka.Name, plan.Setting(node))})
-	}
-	return claims, nil
+	return nil
 }
 
 func showsCertificate(config *tls.Config) bool {

@@ -49,6 +49,9 @@ type Config struct {
 	MaxInFlight int
 	// The socket buffers toward the brokers. Zero leaves them to the kernel.
 	SendBufferBytes, ReceiveBufferBytes int
+	// OtherAddresses are what else the program listens on, each a host:port under
+	// a description for messages. No listener's or broker's port may fall on one.
+	OtherAddresses map[string]string
 
 	Logger zerolog.Logger
 }

@@ -90,6 +90,7 @@ func TestCheck(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	seeds := Upstream{Seeds: []string{"broker:9092"}}
 	ownAuth := func(c *Config) { c.OwnAuth, c.Credentials = true, credentials }
 	for name, test := range map[string]struct {
 		change func(c *Config, first, second *Listener)
@@ -100,15 +101,33 @@ func TestCheck(t *testing.T) {
 		"negative limit":    {func(c *Config, _, _ *Listener) { c.MaxInFlight = -1 }, "negative"},
 		"listener in range": {func(_ *Config, _, b *Listener) { b.Address = "127.0.0.1:9094" }, "node 1 of listener A (--broker-port-base) and listener B"},
 		"shared base":       {func(_ *Config, _, b *Listener) { b.BrokerPortBase = 9093 }, "port 9094 is wanted for both"},
-		"map on the base":   {func(_ *Config, a, _ *Listener) { a.BrokerPorts = map[int32]BrokerPort{7: {Bound: 9094}} }, "gives node 7 the port"},
-		"id too large":      {func(c *Config, _, _ *Listener) { c.Upstream.Nodes[100000] = "b:1" }, "--broker-port-map 100000=PORT"},
-		"own wildcard":      {func(c *Config, _, _ *Listener) { c.Upstream.Seeds = []string{"localhost:9092"} }, "relay to itself"},
-		"own broker port":   {func(c *Config, _, _ *Listener) { c.Upstream.Nodes[1] = "127.0.0.1:9094" }, "relay to itself"},
-		"same port, remote": {func(c *Config, _, _ *Listener) { c.Upstream.Seeds = []string{"kafka:9092"} }, ""},
-		"names without TLS": {func(_ *Config, a, _ *Listener) { a.BrokerHostPattern = "b{id}.x" }, "needs TLS"},
-		"names without id":  {func(_ *Config, a, _ *Listener) { a.BrokerHostPattern, a.Reactor.TLS = "b.x", &tls.Config{} }, "holds {id} once"},
-		"no credentials":    {func(c *Config, _, _ *Listener) { c.OwnAuth = true }, "needs --upstream-credentials-file"},
-		"open to all":       {func(c *Config, _, _ *Listener) { ownAuth(c) }, "--upstream-allow-unauthenticated"},
+		"adjacent, nodes left to discovery": {func(c *Config, _, b *Listener) {
+			c.Upstream, b.Address = seeds, "127.0.0.1:9093"
+		}, "port 9093 is wanted for both node 0 of listener A"},
+		"room for three brokers": {func(c *Config, _, b *Listener) { c.Upstream, b.Address = seeds, "127.0.0.1:9097" }, ""},
+		"adjacent, on other hosts": {func(c *Config, a, b *Listener) {
+			c.Upstream, a.Address, b.Address = seeds, "127.0.0.2:9092", "127.0.0.1:9093"
+		}, ""},
+		"adjacent, with ports of their own": {func(c *Config, a, b *Listener) {
+			c.Upstream, b.Address = seeds, "127.0.0.1:9093"
+			a.BrokerPorts, b.BrokerPorts = map[int32]BrokerPort{1001: {Bound: 9200}}, map[int32]BrokerPort{1001: {Bound: 9300}}
+		}, ""},
+		"advertised as adjacent": {func(c *Config, a, b *Listener) {
+			c.Upstream = seeds
+			a.Kafka.AdvertisedHost, a.Kafka.AdvertisedPort = "front", 30000
+			b.Kafka.AdvertisedHost, b.Kafka.AdvertisedPort = "FRONT", 30002
+		}, ":30002 is advertised for both node 1 of listener A"},
+		"HTTP in range":               {func(c *Config, _, _ *Listener) { c.OtherAddresses = map[string]string{"HTTP": ":9094"} }, "node 1 of listener A (--broker-port-base) and HTTP"},
+		"seed on the port of no node": {func(c *Config, _, _ *Listener) { c.Upstream = Upstream{Seeds: []string{"localhost:9093"}} }, ""},
+		"map on the base":             {func(_ *Config, a, _ *Listener) { a.BrokerPorts = map[int32]BrokerPort{7: {Bound: 9094}} }, "gives node 7 the port"},
+		"id too large":                {func(c *Config, _, _ *Listener) { c.Upstream.Nodes[100000] = "b:1" }, "--broker-port-map 100000=PORT"},
+		"own wildcard":                {func(c *Config, _, _ *Listener) { c.Upstream.Seeds = []string{"localhost:9092"} }, "relay to itself"},
+		"own broker port":             {func(c *Config, _, _ *Listener) { c.Upstream.Nodes[1] = "127.0.0.1:9094" }, "relay to itself"},
+		"same port, remote":           {func(c *Config, _, _ *Listener) { c.Upstream.Seeds = []string{"kafka:9092"} }, ""},
+		"names without TLS":           {func(_ *Config, a, _ *Listener) { a.BrokerHostPattern = "b{id}.x" }, "needs TLS"},
+		"names without id":            {func(_ *Config, a, _ *Listener) { a.BrokerHostPattern, a.Reactor.TLS = "b.x", &tls.Config{} }, "holds {id} once"},
+		"no credentials":              {func(c *Config, _, _ *Listener) { c.OwnAuth = true }, "needs --upstream-credentials-file"},
+		"open to all":                 {func(c *Config, _, _ *Listener) { ownAuth(c) }, "--upstream-allow-unauthenticated"},
 		"open under TLS": {func(c *Config, a, _ *Listener) {
 			ownAuth(c)
 			a.Reactor.TLS = &tls.Config{ClientAuth: tls.VerifyClientCertIfGiven}

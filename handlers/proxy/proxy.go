@@ -109,16 +109,12 @@ func (p *Proxy) open(f *front.Front, listener *Listener) error {
 		return err
 	}
 	f.Bootstrap = port.Address()
-	claims, err := listener.check(&p.config)
-	if err != nil {
-		return err
-	}
-	f.Plan = listener.plan(claims[0].port)
+	f.Plan = listener.plan(parseEndpoint(listener.Address).port)
 
 	ctx, cancel := context.WithTimeout(context.Background(), p.config.ConnectTimeout)
 	defer cancel()
-	bound := claim{f.Bootstrap.Addr().String(), int(f.Bootstrap.Port()), "bootstrapping"}
-	if err := bound.checkNotUpstream(p.config.Upstream.resolved(ctx, bound.port)); err != nil {
+	bound := claim{bound: parseEndpoint(f.Bootstrap.String()), purpose: "bootstrapping"}
+	if err := bound.checkNotUpstream(p.config.Upstream.resolved(ctx, int(f.Bootstrap.Port()))); err != nil {
 		return err
 	}
 
@@ -191,9 +187,13 @@ func (p *Proxy) SetUpstreamSecurity(config *tls.Config, credentials *client.Cred
 	return nil
 }
 
-// Ready returns nil if a broker can be reached and every known broker's port is
-// open, and otherwise the reason why not. It does no I/O.
+// Ready returns nil if clients can be served, and otherwise the reason why not:
+// the seeds must not disagree on the cluster, a broker must answer where its clients
+// are relayed to, and every known broker's port must be open. It does no I/O.
 func (p *Proxy) Ready() error {
+	if err := p.cluster.Disagreement(); err != nil {
+		return err
+	}
 	if err := p.cluster.Unreachable(); err != nil {
 		return fmt.Errorf("cannot reach the Kafka cluster: %w", err)
 	}

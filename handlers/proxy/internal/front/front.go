@@ -68,7 +68,10 @@ func (f *Front) Advertise(peer *reactor.Peer, broker rewrite.Endpoint) (rewrite.
 		ports, err := f.Plan.Ports(broker.Node)
 		return rewrite.Endpoint{Node: broker.Node, Host: host, Port: int32(ports.Advertised)}, err == nil && ports.Advertised != 0
 	}
-	served := f.serve(broker.Node)
+	served := f.ports[broker.Node]
+	if served == nil { // a port that could not be bound is left to Reconcile
+		served = f.serve(broker.Node)
+	}
 	return rewrite.Endpoint{Node: broker.Node, Host: host, Port: int32(served.advertised)}, served.err == nil
 }
 
@@ -157,7 +160,8 @@ func (f *Front) serve(node int32) *port {
 	served := &port{}
 	f.ports[node] = served
 	targets := f.Cluster.Targets(node)
-	if served.socket, served.advertised, served.err = f.bind(node); served.err != nil {
+	served.socket, served.advertised, served.err = f.bind(node)
+	if served.err != nil {
 		if previous == nil {
 			f.Logger.Error().Int32("node", node).Err(served.err).Msg("cannot serve a broker, so clients are not told of it")
 		}
