@@ -38,7 +38,7 @@ func (s *server) startControlPlane(config *settings.Config, l *listener) (err er
 	if err != nil {
 		return err
 	}
-	l.kafka.Metrics = s.requests.Listener(l.options.Name)
+	l.kafka.Metrics, l.kafka.Logger = s.requests.Listener(l.options.Name), s.logger
 	if err := l.bind(s.control, plane.Sessions(l.kafka)); err != nil {
 		return err
 	}

@@ -119,7 +119,7 @@ func (s *server) openListeners(backend backend, config *settings.Config, listene
 		if l.network != nil {
 			continue
 		}
-		l.kafka.Metrics = s.requests.Listener(options.Name)
+		l.kafka.Metrics, l.kafka.Logger = s.requests.Listener(options.Name), s.logger
 		if err := backend.open(l); err != nil {
 			s.removeListeners(backend, config, opened)
 			return nil, err

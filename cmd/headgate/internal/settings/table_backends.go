@@ -56,7 +56,10 @@ func (c *Config) embeddedSettings() []setting {
 		help: "The most that one Fetch returns, unless its first batch is larger.",
 	}, {
 		key: "log.retention.check.interval.ms", value: duration(&b.RetentionCheckInterval, time.Millisecond, time.Millisecond),
-		help: "How often to look for segments to delete or compact.",
+		help: "How often to look for segments to delete.",
+	}, {
+		key: "log.cleaner.backoff.ms", value: duration(&b.CleanerBackoff, time.Millisecond, time.Millisecond),
+		help: "How often to look for partitions to compact.",
 	}, {
 		key: "producer.id.expiration.ms", value: duration(&b.ProducerExpiration, time.Millisecond, time.Millisecond),
 		help: "How long a quiet idempotent producer is remembered.",
