@@ -56,13 +56,14 @@ func typed[Request kmsg.Request, Response kmsg.Response](build func(Request, Res
 	}
 }
 
-// APIs returns the APIs whose refusal has the form that Kafka gives it.
+// APIs returns the APIs that an operator may deny by name.
 func APIs() []wire.APIKey {
 	return append([]wire.APIKey{wire.Produce}, slices.Sorted(maps.Keys(builders))...)
 }
 
-// Append appends the refusal of a request, header included. An API that [APIs]
-// does not list needs a Code, and a response with one error for the whole.
+// Append appends the refusal of a request, header included. It has the form that
+// Kafka gives it for [APIs], StreamsGroupHeartbeat and DescribeDelegationToken.
+// Any other API needs a Code, and a response with one error for the whole.
 func Append(dst []byte, header wire.RequestHeader, body []byte, reason Reason) ([]byte, error) {
 	if header.Key == wire.Produce {
 		return appendProduce(dst, header, body, reason)
@@ -76,7 +77,11 @@ func Append(dst []byte, header wire.RequestHeader, body []byte, reason Reason) (
 		return nil, err
 	}
 	response := request.ResponseKind()
-	if build, ok := builders[header.Key]; ok {
+	build := builders[header.Key]
+	if build == nil {
+		build = indirectBuilders[header.Key]
+	}
+	if build != nil {
 		build(request, response, reason)
 	} else if reason.Code == wire.None || !setWholeError(response, int16(reason.Code), reason.Message) {
 		return nil, ErrNoResponse
