@@ -116,7 +116,11 @@ func BeginProduceResponse(dst []byte, version int16, topics int) (response Produ
 func (r *ProduceResponse) Topic(topic TopicHeader) { r.topics.beginTopic(topic) }
 
 // Partition appends the current topic's next partition.
-func (r *ProduceResponse) Partition(result ProduceResult) {
+func (r *ProduceResponse) Partition(result ProduceResult) { r.RefusedPartition(result, nil) }
+
+// RefusedPartition is [ProduceResponse.Partition] for a batch that was refused
+// because of these records. They are sent from version 8.
+func (r *ProduceResponse) RefusedPartition(result ProduceResult, records []RecordError) {
 	r.topics.beginPartition(result.Index, result.Error)
 	writer, version := &r.topics.writer, r.topics.version
 	writer.Int64(result.BaseOffset)
@@ -127,12 +131,22 @@ func (r *ProduceResponse) Partition(result ProduceResult) {
 		writer.Int64(result.LogStartOffset)
 	}
 	if version >= 8 {
-		writer.Length(0) // errors of single records
-		if result.Message == "" {
-			writer.NullString()
-		} else {
-			primitive.WriteString(writer, result.Message)
+		writer.Length(len(records))
+		for _, record := range records {
+			writer.Int32(record.Index)
+			writeErrorMessage(writer, record.Message)
+			writer.NoTags()
 		}
+		writeErrorMessage(writer, result.Message)
+	}
+}
+
+// writeErrorMessage sends an empty message as null.
+func writeErrorMessage(writer *primitive.Writer, message string) {
+	if message == "" {
+		writer.NullString()
+	} else {
+		primitive.WriteString(writer, message)
 	}
 }
 

@@ -135,8 +135,16 @@ func TestProduceResponseAgreesWithKmsg(t *testing.T) {
 			wantTopic := kmsg.ProduceResponseTopic{Topic: string(topic.Name), TopicID: topic.ID}
 			for range topic.Partitions {
 				result := rapid.Make[wire.ProduceResult]().Draw(t, "result")
-				response.Partition(result)
+				records := rapid.SliceOfN(rapid.Make[wire.RecordError](), 0, 3).Draw(t, "records")
+				response.RefusedPartition(result, records)
 				partition := kmsg.NewProduceResponseTopicPartition()
+				for _, record := range records {
+					refused := kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: record.Index}
+					if record.Message != "" {
+						refused.ErrorMessage = &record.Message
+					}
+					partition.ErrorRecords = append(partition.ErrorRecords, refused)
+				}
 				partition.Partition, partition.ErrorCode, partition.BaseOffset = result.Index, int16(result.Error), result.BaseOffset
 				partition.LogAppendTime, partition.LogStartOffset = result.LogAppendTime, result.LogStartOffset
 				if result.Message != "" {
