@@ -25,6 +25,7 @@ type DialConfig struct {
 	// Timeout covers resolving, connecting and the TLS handshake. Zero means ten seconds.
 	Timeout time.Duration
 	// TLS, if set, secures the connection. An empty ServerName means the host of Address.
+	// VerifyConnection is told that name, even if it is an IP address.
 	TLS *tls.Config
 	// SendBufferBytes and ReceiveBufferBytes fix the kernel's buffers. Zero or less lets it tune them.
 	SendBufferBytes, ReceiveBufferBytes int
@@ -141,14 +142,22 @@ func (c *Conn) checkDial() {
 		d.succeed(c)
 		return
 	}
-	config := d.config.TLS
-	if config.ServerName == "" {
-		config = config.Clone()
-		config.ServerName = d.host
-	}
 	c.state, c.deadline = statePreparing, d.giveUpAt
-	c.beginHandshake(config, d)
+	c.beginHandshake(d.tlsConfig(), d)
 	c.wakeInput()
+}
+
+// tlsConfig names the server, also to VerifyConnection, which crypto/tls tells no name if it is an IP address.
+func (d *dial) tlsConfig() *tls.Config {
+	config := d.config.TLS.Clone()
+	config.ServerName = cmp.Or(config.ServerName, d.host)
+	if verify := config.VerifyConnection; verify != nil {
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			state.ServerName = config.ServerName
+			return verify(state)
+		}
+	}
+	return config
 }
 
 func (d *dial) succeed(c *Conn) {
