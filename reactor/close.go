@@ -156,6 +156,9 @@ func (c *Conn) reap() {
 	l := c.loop
 	c.dropHeld()
 	c.in.pass = 0
+	if c.tls != nil {
+		l.reactor.tlsMemory.refund(int(c.tls.charged))
+	}
 	l.timers.Cancel(&c.housekeeping)
 	c.SetTimer(0)
 	l.unregister(c)
@@ -168,6 +171,8 @@ func (c *Conn) reap() {
 		c.peer.listener.removePeer(&c.peer)
 		defer l.population.Add(-1)
 		defer l.reactor.quotas.release(c)
+	} else {
+		l.reactor.quotas.countDescriptors(descriptors{dialled: 1}, -1)
 	}
 	defer c.contain()
 	c.protocol.Closed(c, c.cause)

@@ -24,6 +24,9 @@ type Config struct {
 	RequestMemoryBytes int64
 	// ResponseMemoryBytes limits, in the same way, accepted connections' unsent output and dialled ones' input.
 	ResponseMemoryBytes int64
+	// TLSMemoryBytes, if set, limits what crypto/tls holds for established connections, dialled ones included.
+	// It cannot be made to give up a buffer, so beyond the limit the connections that have been quiet for longest are drained.
+	TLSMemoryBytes int64
 	// MaxFrameBytes is the largest frame that a Session is given, without its length prefix.
 	MaxFrameBytes int
 	// MaxFrameBytesName, such as the name of a setting, is what the log says to raise when a frame is over that limit.
@@ -56,6 +59,9 @@ type Limits struct {
 	// MaxConnections makes further clients wait in the listen backlog.
 	// Lowering it drains the connections that have been quiet for longest.
 	MaxConnections int
+	// MaxDescriptors is the reactor's part of the process's limit on open files. Clients wait in the backlog
+	// while one more would not fit. A connection with a Protocol counts twice, so that it can always dial a partner.
+	MaxDescriptors int
 	// MaxConnectionRate slows accepting to this many a second, after a burst of as many.
 	MaxConnectionRate int
 	// MaxConnectionsPerAddress closes further connections from an address at once. See RefuseAll.
@@ -113,6 +119,7 @@ func (c *Config) complete() error {
 		settle("QueuedRequests", &c.QueuedRequests, defaults.QueuedRequests, 1, math.MaxInt32),
 		settle("RequestMemoryBytes", &c.RequestMemoryBytes, defaults.RequestMemoryBytes, minMemoryBytes, math.MaxInt64),
 		settle("ResponseMemoryBytes", &c.ResponseMemoryBytes, defaults.ResponseMemoryBytes, minMemoryBytes, math.MaxInt64),
+		settle("TLSMemoryBytes", &c.TLSMemoryBytes, 0, 0, math.MaxInt64),
 		settle("MaxFrameBytes", &c.MaxFrameBytes, defaults.MaxFrameBytes, 1, math.MaxInt32),
 		settle("MaxInFlight", &c.MaxInFlight, defaults.MaxInFlight, 1, math.MaxInt32),
 		settle("MaxUnsentBytes", &c.MaxUnsentBytes, defaults.MaxUnsentBytes, 1, math.MaxInt32),

@@ -46,6 +46,7 @@ func (l *Loop) Dial(config DialConfig, protocol Protocol) *Conn {
 	config.Timeout = cmp.Or(max(config.Timeout, 0), defaultDialTimeout)
 	d := &dial{config: config, user: protocol, giveUpAt: after(l.now, config.Timeout)}
 	c := &Conn{loop: l, fd: -1, protocol: d, openedAt: l.now, activeAt: l.now, deadline: d.giveUpAt}
+	l.reactor.quotas.countDescriptors(descriptors{dialled: 1}, 1)
 	c.peer.conn = c
 	c.peer.home.Store(l)
 	c.arrive()

@@ -62,7 +62,7 @@ func (c *Conn) growHeld(goal int) bool {
 	case in.waiter != nil && in.waiter.granted:
 		overdraft = in.waiter
 	default:
-		c.awaitMemory(size, t, true)
+		c.awaitMemory(pool, size, t, true)
 		return false
 	}
 	if overdraft != nil {

@@ -70,8 +70,8 @@ func serve(t *testing.T, config Config, listenerConfig ListenerConfig) *testServ
 		if err := s.Shutdown(ctx); err != nil {
 			t.Errorf("Shutdown: %v", err)
 		}
-		if stats := s.Stats(); stats.RequestMemory.Used != 0 || stats.ResponseMemory.Used != 0 || stats.RequestMemory.Waiting != 0 {
-			t.Errorf("memory was not returned: %+v, %+v", stats.RequestMemory, stats.ResponseMemory)
+		if stats := s.Stats(); stats.RequestMemory.Used != 0 || stats.ResponseMemory.Used != 0 || stats.RequestMemory.Waiting != 0 || stats.TLSMemory.Used != 0 {
+			t.Errorf("memory was not returned: %+v, %+v, %+v", stats.RequestMemory, stats.ResponseMemory, stats.TLSMemory)
 		}
 		if t.Failed() {
 			t.Log(s.log.String())

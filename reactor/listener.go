@@ -110,7 +110,9 @@ func (l *Listener) Bind(address string) (*Port, error) {
 		port.cancel()
 		return nil, errors.Join(ErrStopped, file.Close())
 	}
-	if l.ports = append(l.ports, port); l.started {
+	l.reactor.quotas.countDescriptors(descriptors{own: portDescriptors}, 1)
+	l.ports = append(l.ports, port)
+	if l.started {
 		l.acceptors.Go(port.accept)
 	}
 	return port, nil

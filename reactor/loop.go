@@ -50,7 +50,7 @@ type Loop struct {
 	backlog       []*task // refused by the ring; while there are any, no more requests are read
 	ringWaiters   connList
 	dispatched    bool // the ring got something, and no worker was woken yet
-	memoryWaiters [2][tierCount]list.List
+	memoryWaiters [poolCount][tierCount]list.List
 
 	slab       slab
 	receiving  *buffer // during Receive, where its data lies

@@ -21,12 +21,16 @@ const (
 // maxSmallFrameBytes is the largest frame of tierSmall, unless that is over a sixteenth of the pool.
 const maxSmallFrameBytes = 2 << 20
 
+// poolCount is the number of a reactor's pools.
+const poolCount = 4
+
 // memoryPool is a budget that all loops share.
 //
 // Half-received frames could fill their share and wait for each other for
 // ever. So those who are refused also queue for the overdraft: one at a time,
 // oldest first, a connection may take what its frame needs outside the budget.
 type memoryPool struct {
+	index int // of its queues in a loop
 	limit int64
 	freed func()
 
@@ -93,6 +97,7 @@ func (p *memoryPool) stats() MemoryStats {
 // waiter is a connection that is not read for lack of memory.
 type waiter struct {
 	loop *Loop
+	pool *memoryPool
 
 	// The loop's own.
 	conn    *Conn // nil once it waits no more
@@ -176,26 +181,25 @@ func (c *Conn) outputPool() *memoryPool {
 	return c.loop.reactor.requestMemory
 }
 
-func (c *Conn) memoryQueue(t tier) *list.List {
-	if c.accepted() {
-		return &c.loop.memoryWaiters[0][t]
-	}
-	return &c.loop.memoryWaiters[1][t]
-}
+func (w *waiter) queue() *list.List { return &w.loop.memoryWaiters[w.pool.index][w.tier] }
 
 // awaitMemory leaves c unread until size bytes of its tier may be free, or it may overdraw.
-func (c *Conn) awaitMemory(size int, t tier, mayOverdraw bool) {
-	l, pool, w := c.loop, c.inputPool(), c.in.waiter
+func (c *Conn) awaitMemory(pool *memoryPool, size int, t tier, mayOverdraw bool) {
+	if c.in.waiter != nil && c.in.waiter.pool != pool {
+		c.stopAwaitingMemory()
+	}
+	l, w := c.loop, c.in.waiter
 	if w == nil {
-		w = &waiter{loop: l, conn: c}
+		w = &waiter{loop: l, pool: pool, conn: c}
 		c.in.waiter = w
 		pool.countWaiter(1)
 	} else if w.tier != t {
-		c.memoryQueue(w.tier).Remove(w.inLoop)
+		w.queue().Remove(w.inLoop)
 		w.inLoop = nil
 	}
-	if w.size, w.tier = size, t; w.inLoop == nil {
-		w.inLoop = c.memoryQueue(t).PushBack(w)
+	w.size, w.tier = size, t
+	if w.inLoop == nil {
+		w.inLoop = w.queue().PushBack(w)
 		// Memory may have been freed before anyone could see that we wait, so look once more.
 		l.awaited.Or(signalMemory)
 		l.signals.Or(signalMemory)
@@ -211,11 +215,11 @@ func (c *Conn) stopAwaitingMemory() {
 	if w == nil {
 		return
 	}
-	c.memoryQueue(w.tier).Remove(w.inLoop)
+	w.queue().Remove(w.inLoop)
 	c.in.waiter, w.conn = nil, nil
-	c.inputPool().countWaiter(-1)
+	w.pool.countWaiter(-1)
 	if c.in.held == nil || c.in.held.overdraft != w {
-		c.inputPool().leave(w)
+		w.pool.leave(w)
 	}
 	c.loop.signals.Or(signalMemory) // room that was counted for c may be left over
 }
@@ -229,7 +233,7 @@ func (l *Loop) wakeMemoryWaiters() {
 			for e := l.memoryWaiters[i][t].Front(); e != nil; e = e.Next() {
 				waiting = true
 				w := e.Value.(*waiter)
-				if !w.conn.inputPool().fits(promised+w.size, t) {
+				if !w.pool.fits(promised+w.size, t) {
 					break
 				}
 				promised += w.size

@@ -45,6 +45,7 @@ func (p *Port) Close() error {
 		return nil
 	}
 	p.cancel()
+	defer l.reactor.quotas.countDescriptors(descriptors{own: portDescriptors}, -1)
 	return p.file.Close()
 }
 
@@ -113,9 +114,14 @@ func (p *Port) deal(fd int, remote netip.AddrPort) {
 
 func (p *Port) awaitSlot() bool {
 	for {
-		changed := p.listener.reactor.quotas.tryAcquire(&p.listener.quota)
+		r := p.listener.reactor
+		changed, lacksDescriptors := r.quotas.tryAcquire(p.listener)
 		if changed == nil {
 			return true
+		}
+		if lacksDescriptors && r.descriptorWarnings.Allow() {
+			r.config.Logger.Warn("new clients wait, because connections have taken their share of the file descriptors: raise the limit on open files (ulimit -n, LimitNOFILE)",
+				"listener", p.listener.config.Name, "connections", r.quotas.count(&r.quotas.server))
 		}
 		since := clock()
 		select {

@@ -1,12 +1,10 @@
 package reactor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
@@ -36,14 +34,34 @@ func (q *quota) setRate(perSecond int) {
 	}
 }
 
+// What the parts of a reactor keep open.
+const (
+	loopDescriptors = 3 // its poller and the ends of its pipe
+	portDescriptors = 2 // its socket, and a client that waits for a quota
+)
+
+// descriptors counts what a reactor has open, or has promised.
+type descriptors struct {
+	own      int // of loops, ports and accepted connections
+	promised int // a partner for each connection that has a Protocol
+	dialled  int // partners, also those that outlive their client, and others
+}
+
+func (d *descriptors) add(change descriptors, sign int) {
+	d.own += sign * change.own
+	d.promised += sign * change.promised
+	d.dialled += sign * change.dialled
+}
+
 // quotas guards every quota of a reactor. It is used once when a connection opens and once when it closes.
 type quotas struct {
-	mu        sync.Mutex
-	limits    Limits
-	server    quota
-	addresses map[netip.Addr]*quota
-	sweepAt   int
-	changed   chan struct{} // closed when a slot may be free; nil while nobody waits
+	mu          sync.Mutex
+	limits      Limits
+	server      quota
+	descriptors descriptors
+	addresses   map[netip.Addr]*quota
+	sweepAt     int
+	changed     chan struct{} // closed when a slot may be free; nil while nobody waits
 }
 
 func newQuotas() *quotas {
@@ -66,29 +84,8 @@ func (r *Reactor) SetLimits(limits Limits) {
 		r.eachConn((*Conn).scheduleHousekeeping)
 	}
 	if limits.MaxConnections > 0 && q.count(&q.server) > limits.MaxConnections {
-		r.evict(limits.MaxConnections)
+		r.evict(limits.MaxConnections, func(*Conn) int { return 1 })
 	}
-}
-
-// evict drains all connections but the keep most recently active.
-func (r *Reactor) evict(keep int) {
-	activeAt := make(map[*Conn]time.Duration)
-	r.eachConn(func(c *Conn) {
-		if c.accepted() && c.drain == drainNone && c.state < stateClosing {
-			activeAt[c] = c.activeAt
-		}
-	})
-	newestFirst := slices.SortedFunc(maps.Keys(activeAt), func(a, b *Conn) int { return cmp.Compare(activeAt[b], activeAt[a]) })
-	for _, c := range newestFirst[:min(keep, len(newestFirst))] {
-		delete(activeAt, c)
-	}
-	r.eachConn(func(c *Conn) {
-		if _, evicted := activeAt[c]; evicted {
-			delete(activeAt, c)
-			c.countDrop(dropEvicted)
-			c.beginDrain()
-		}
-	})
 }
 
 func (q *quotas) set(one *quota, limit, perSecond int) {
@@ -132,15 +129,36 @@ func (q *quotas) rateDelay(listener *quota) (delay time.Duration) {
 }
 
 // tryAcquire takes a slot and returns nil, or returns a channel that closes when it is worth trying again.
-func (q *quotas) tryAcquire(listener *quota) <-chan struct{} {
+func (q *quotas) tryAcquire(listener *Listener) (changed <-chan struct{}, lacksDescriptors bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.server.full() || listener.full() {
-		return q.watch()
+	if q.server.full() || listener.quota.full() {
+		return q.watch(), false
 	}
+	next := q.descriptors
+	next.add(listener.connectionCost(), 1)
+	if limit := q.limits.MaxDescriptors; limit > 0 && next.own+max(next.promised, next.dialled) > limit && q.server.count > 0 {
+		return q.watch(), true
+	}
+	q.descriptors = next
 	q.server.count++
-	listener.count++
-	return nil
+	listener.quota.count++
+	return nil, false
+}
+
+func (l *Listener) connectionCost() descriptors {
+	if l.config.NewProtocol != nil {
+		return descriptors{own: 1, promised: 1}
+	}
+	return descriptors{own: 1}
+}
+
+// countDescriptors is for those that are opened (1) and closed (-1) without asking.
+func (q *quotas) countDescriptors(change descriptors, sign int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.descriptors.add(change, sign)
+	q.announce()
 }
 
 // admitAddress counts c against its address, or says why not and how long to hold it before closing.
@@ -188,6 +206,7 @@ func (q *quotas) release(c *Conn) {
 	if c.counted {
 		q.addresses[c.peer.remote.Addr()].count--
 	}
+	q.descriptors.add(c.peer.listener.connectionCost(), -1)
 	q.server.count--
 	c.peer.listener.quota.count--
 	q.announce()

@@ -1,13 +1,16 @@
 package reactor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -20,21 +23,27 @@ var ErrStopped = errors.New("reactor: stopped")
 // maxPeerLogLines limits, per second, the log lines that peers can cause.
 const maxPeerLogLines = 100
 
+// warningInterval is how often a shortage that lasts is logged.
+const warningInterval = time.Minute
+
 // Reactor is a set of loops with their ring, workers, memory pools and
 // connection limits. Its methods are for any goroutine but its loops.
 type Reactor struct {
 	// Set by New.
-	config         Config
-	peerLogLines   *rate.Limiter
-	workers        *workers.Pool[*task]
-	requestMemory  *memoryPool
-	responseMemory *memoryPool
-	quotas         *quotas
-	first          *Loop
+	config                          Config
+	peerLogLines                    *rate.Limiter
+	descriptorWarnings, tlsWarnings *rate.Limiter
+	workers                         *workers.Pool[*task]
+	requestMemory                   *memoryPool
+	responseMemory                  *memoryPool
+	tlsMemory                       *memoryPool
+	handshakes                      *memoryPool // counts goroutines, not bytes
+	quotas                          *quotas
+	first                           *Loop
 
 	living      atomic.Pointer[[]*Loop] // retiring loops too; replaced under mu
 	idleTimeout atomic.Int64
-	handshakes  atomic.Int32 // TLS handshake goroutines
+	evicting    atomic.Bool // see makeTLSRoom
 	running     sync.WaitGroup
 
 	changing sync.Mutex // one resize or shutdown at a time; taken before mu
@@ -60,10 +69,13 @@ func New(config Config) (*Reactor, error) {
 	}
 	r := &Reactor{config: config, quotas: newQuotas()}
 	r.peerLogLines = rate.NewLimiter(maxPeerLogLines, maxPeerLogLines)
+	r.descriptorWarnings, r.tlsWarnings = rate.NewLimiter(rate.Every(warningInterval), 1), rate.NewLimiter(rate.Every(warningInterval), 1)
 	r.living.Store(new([]*Loop))
 	memoryFreed := func() { r.signalWaiting(signalMemory) }
-	r.requestMemory = &memoryPool{limit: config.RequestMemoryBytes, freed: memoryFreed}
-	r.responseMemory = &memoryPool{limit: config.ResponseMemoryBytes, freed: memoryFreed}
+	r.requestMemory = &memoryPool{index: 0, limit: config.RequestMemoryBytes, freed: memoryFreed}
+	r.responseMemory = &memoryPool{index: 1, limit: config.ResponseMemoryBytes, freed: memoryFreed}
+	r.tlsMemory = &memoryPool{index: 2, limit: cmp.Or(config.TLSMemoryBytes, math.MaxInt64), freed: memoryFreed}
+	r.handshakes = &memoryPool{index: 3, limit: int64(config.MaxHandshakes), freed: memoryFreed}
 	var err error
 	if r.workers, err = workers.New(config.Workers, config.QueuedRequests, (*task).run, func() { r.signalWaiting(signalRing) }); err != nil {
 		return nil, err
@@ -124,6 +136,7 @@ func (r *Reactor) resizeLoops(count int) error {
 	living := slices.Concat(*r.living.Load(), added)
 	r.living.Store(&living)
 	for _, l := range added {
+		r.quotas.countDescriptors(descriptors{own: loopDescriptors}, 1)
 		r.running.Go(l.run)
 	}
 	r.active = append(r.active, added...)
@@ -158,6 +171,7 @@ func (r *Reactor) pickLoop() *Loop {
 }
 
 func (r *Reactor) forgetLoop(l *Loop) {
+	r.quotas.countDescriptors(descriptors{own: loopDescriptors}, -1)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	living := slices.DeleteFunc(slices.Clone(*r.living.Load()), func(other *Loop) bool { return other == l })

@@ -15,6 +15,10 @@ const maxCarryBytes = 16 << 10
 func (c *Conn) receiveOnce(budget int) (n int, starved bool) {
 	in, pool := &c.in, c.inputPool()
 	switch {
+	case c.tls != nil && c.awaitTLSMemory():
+		return 0, true
+	case c.tls != nil && c.tls.handshake != nil && !c.tls.handshake.started:
+		return 0, !c.tls.handshake.tryStart()
 	case in.unshown:
 		c.showHeld()
 		return 0, false
@@ -26,7 +30,7 @@ func (c *Conn) receiveOnce(budget int) (n int, starved bool) {
 	case in.held != nil && (max(in.want, in.end-in.start) > maxCarryBytes || !pool.fits(2*maxCarryBytes, tierSmall)):
 		return c.gather(budget)
 	case !pool.fits(minBufferBytes, tierArrived):
-		c.awaitMemory(minBufferBytes, tierArrived, false)
+		c.awaitMemory(pool, minBufferBytes, tierArrived, false)
 		return 0, true
 	}
 	if c.maySplice() {

@@ -14,6 +14,7 @@ type Stats struct {
 	QueuedRequests int           // entries in the ring
 
 	RequestMemory, ResponseMemory MemoryStats
+	TLSMemory                     MemoryStats // without a limit, Limit is the largest int64
 
 	Listeners []ListenerStats
 }
@@ -73,7 +74,7 @@ var dropCauseNames = [...]string{"address_limit", "address_rate", "proxy_header"
 
 // Stats may be called from any goroutine.
 func (r *Reactor) Stats() Stats {
-	stats := Stats{RequestMemory: r.requestMemory.stats(), ResponseMemory: r.responseMemory.stats()}
+	stats := Stats{RequestMemory: r.requestMemory.stats(), ResponseMemory: r.responseMemory.stats(), TLSMemory: r.tlsMemory.stats()}
 	stats.Workers, stats.QueuedRequests, stats.WorkerIdle = r.workers.Stats()
 	r.mu.Lock()
 	defer r.mu.Unlock()

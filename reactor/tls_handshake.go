@@ -7,11 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"time"
 )
-
-// handshakeRetry is how often a connection beyond Config.MaxHandshakes asks again.
-const handshakeRetry = 20 * time.Millisecond
 
 // handshake is the Protocol of a connection during its TLS handshake.
 // crypto/tls cannot resume a handshake that found no bytes, so it runs on a
@@ -25,7 +21,7 @@ type handshake struct {
 	input chan []byte // one read; closed when no more will come
 
 	// The loop's own.
-	started, inputClosed bool
+	started, fed, inputClosed bool
 }
 
 func (c *Conn) beginHandshake(config *tls.Config, d *dial) {
@@ -36,14 +32,25 @@ func (c *Conn) beginHandshake(config *tls.Config, d *dial) {
 		return
 	}
 	c.tls.session = tls.Client(c.tls, config)
+	c.loop.reactor.handshakes.charge(1)
 	h.start()
+}
+
+// tryStart is called when a client has sent something. Without a free slot, it waits unread.
+func (h *handshake) tryStart() bool {
+	slots := h.loop.reactor.handshakes
+	if !slots.tryCharge(1, tierArrived) {
+		h.conn.awaitMemory(slots, 1, tierArrived, false)
+		return false
+	}
+	h.start()
+	return true
 }
 
 func (h *handshake) start() {
 	c, session := h.conn, h.conn.tls.session
 	h.started = true
 	c.in.suspended = true
-	h.loop.reactor.handshakes.Add(1)
 	onLoop := c.holdUntilCalled()
 	go func() {
 		var err error
@@ -51,7 +58,7 @@ func (h *handshake) start() {
 			if value := recover(); value != nil { // in a callback of the tls.Config
 				err = h.loop.reactor.reportPanic(fmt.Sprint(value))
 			}
-			h.loop.reactor.handshakes.Add(-1)
+			h.loop.reactor.handshakes.refund(1)
 			onLoop(func() { h.finish(err) })
 		}()
 		err = session.Handshake()
@@ -60,18 +67,15 @@ func (h *handshake) start() {
 
 func (h *handshake) Receive(c *Conn, data []byte) int {
 	switch {
-	case h.started:
-		h.input <- bytes.Clone(data)
-		c.in.suspended = true
-		return len(data)
-	case len(data) < 2:
-	case !looksLikeTLS(data):
+	case !h.started:
+		c.in.unshown = true // it came with the PROXY header
+	case h.dial == nil && !h.fed && len(data) < 2:
+	case h.dial == nil && !h.fed && !looksLikeTLS(data):
 		c.drop(dropHandshake, errors.New("it sent plaintext to a TLS listener: turn TLS on in the client"))
-	case int(h.loop.reactor.handshakes.Load()) >= h.loop.config.MaxHandshakes:
-		c.in.suspended = true
-		c.SetTimer(handshakeRetry)
 	default:
-		h.start()
+		h.input <- bytes.Clone(data)
+		h.fed, c.in.suspended = true, true
+		return len(data)
 	}
 	return 0
 }
@@ -95,9 +99,7 @@ func (h *handshake) Notify(c *Conn, event Event) {
 	switch {
 	case event == TimerFired && h.dial != nil:
 		h.dial.Notify(c, event)
-	case event == TimerFired:
-		c.unsuspend()
-	case event == EndOfInput && h.started:
+	case event == EndOfInput && (h.fed || h.dial != nil):
 		h.closeInput()
 	case event == EndOfInput:
 		c.Abort(nil) // a probe of the port
@@ -154,6 +156,8 @@ func (h *handshake) finish(err error) {
 	c.peer.tls = &state
 	// Records may have come with the handshake's last bytes, where the poller cannot see them.
 	t.handshake, t.established, t.buffered = nil, true, true
+	t.fixedBytes = sessionBytes + handshakeFactor*int32(c.in.received)
+	t.charge()
 	c.unsuspend()
 	if h.dial != nil {
 		h.dial.succeed(c)

@@ -32,11 +32,15 @@ type tlsTransport struct {
 	session *tls.Conn
 
 	// The handshake goroutine's while it runs, then the loop's.
-	handshake *handshake
-	unread    []byte // of the handshake's last read
+	handshake   *handshake
+	bufferBytes int32  // the most room that crypto/tls has offered a read
+	unread      []byte // of the handshake's last read
 
 	// The loop's own.
 	sealed      []byte // ciphertext that the socket has not taken
+	fixedBytes  int32  // see sessionBytes
+	undelivered int32  // bytes read since the last plaintext
+	charged     int32  // to the TLS pool
 	established bool
 	buffered    bool // crypto/tls may hold records, though the socket is empty
 	saidGoodbye bool
@@ -51,6 +55,7 @@ func (wouldBlockError) Temporary() bool { return true }
 var errWouldBlock error = wouldBlockError{}
 
 func (t *tlsTransport) Read(p []byte) (n int, err error) {
+	t.bufferBytes = max(t.bufferBytes, int32(len(p)))
 	if len(t.unread) == 0 && t.handshake != nil {
 		if t.unread, err = t.handshake.receive(); err != nil {
 			return 0, err
@@ -63,7 +68,9 @@ func (t *tlsTransport) Read(p []byte) (n int, err error) {
 		}
 		return n, nil
 	}
-	if n, err = t.conn.readSocket(p); n == 0 && err == nil {
+	n, err = t.conn.readSocket(p)
+	t.undelivered += int32(n)
+	if n == 0 && err == nil {
 		err = errWouldBlock
 	}
 	return n, err
@@ -102,6 +109,10 @@ func (t *tlsTransport) decrypt(p []byte) (n int, err error) {
 		n += more
 	}
 	t.buffered = err == nil
+	if n > 0 {
+		t.undelivered = 0
+	}
+	t.charge()
 	switch {
 	case err == nil || err == errWouldBlock: //nolint:errorlint // our own value, on the path of every request
 		return n, nil

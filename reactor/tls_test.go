@@ -95,7 +95,7 @@ func TestTLSPeerIsDescribedAndKeepsNoGoroutine(t *testing.T) {
 	c.Conn = secured
 	c.send("who am I")
 	c.expect("node.test test 192.0.2.1:1000")
-	if running := s.handshakes.Load(); running != 0 {
+	if running := s.handshakes.used.Load(); running != 0 {
 		t.Errorf("%d handshake goroutines", running)
 	}
 	c.send("once more")
@@ -135,15 +135,15 @@ func TestTLSMismatchesAreNamed(t *testing.T) {
 func TestHandshakesBeyondTheLimitWait(t *testing.T) {
 	authority := newAuthority(t)
 	s := serve(t, Config{MaxHandshakes: 1}, authority.secure(handle(echo)))
-	s.handshakes.Add(1)
+	stalled := s.connect()
+	stalled.write([]byte{0x16, 3})
+	s.awaitReceived(2)
 	c, done := authority.connect(t, s.address), make(chan bool, 1)
 	go func() { done <- c.exchange(1, 1, 10) }()
-	s.awaitReceived(1)
-	s.eachConn(func(c *Conn) {
-		if c.protocol.(*handshake).started {
-			t.Error("the handshake started")
-		}
-	})
-	s.handshakes.Add(-1)
+	eventually(t, "the second to wait", func() bool { return s.handshakes.waiting.Load() == 1 })
+	if received := s.counts().BytesReceived; received != 2 {
+		t.Errorf("%d bytes were read", received)
+	}
+	must(t, stalled.Close())
 	receive(t, done)
 }
