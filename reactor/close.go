@@ -160,7 +160,9 @@ func (c *Conn) reap() {
 		l.reactor.tlsMemory.refund(int(c.tls.charged))
 	}
 	l.timers.Cancel(&c.housekeeping)
-	c.SetTimer(0)
+	for t := c.timers; t != nil; t = t.next {
+		t.Stop()
+	}
 	l.unregister(c)
 	c.closeSocket()
 	if c.partner != nil {
@@ -209,8 +211,9 @@ func (c *Conn) beginDrain() {
 		c.drain, c.in.drainMark = drainBegun, c.in.received+int64(socket.Unread(c.fd))
 		c.listForReading()
 	}
-	if p := c.pipeline(); p != nil && c.peer.listener.closing.Load() {
-		p.interrupt(Stopping)
+	if c.state == stateServing && !c.toldClosing && c.peer.listener.closing.Load() {
+		c.toldClosing = true
+		c.notify(ListenerClosing)
 	}
 }
 

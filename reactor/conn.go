@@ -46,6 +46,9 @@ const (
 	// it is paused, or waits for its partner's output or for memory. It comes at most once, and
 	// EndOfInput still follows when Receive has seen the rest.
 	HungUp
+	// ListenerClosing means that the listener has begun to close. It comes once and at once, also to a
+	// connection that is paused or has had Drain for another reason. Otherwise Drain follows.
+	ListenerClosing
 )
 
 type connState uint8
@@ -83,6 +86,7 @@ type Conn struct {
 	// What the poller last said, until a call finds otherwise.
 	readable, writable, hungUp bool
 	owed                       bool // see SetOwed
+	toldClosing                bool // ListenerClosing was sent
 	moving                     bool // it should go to another loop
 	counted                    bool // in its address's quota
 
@@ -92,7 +96,7 @@ type Conn struct {
 	openedAt, activeAt time.Duration
 	deadline           time.Duration // of the present state, or for serving, of the connection's age; zero: none
 	housekeeping       wheel.Timer[expirer]
-	timer              *Timer // made by the first SetTimer
+	timers             *Timer // linked by next
 	cause              error
 
 	peer Peer

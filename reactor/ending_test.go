@@ -254,3 +254,22 @@ func TestPeersAndDisconnectMissNoConnectionThatMoves(t *testing.T) {
 		c.expectReset()
 	}
 }
+
+func TestPausedConnectionIsToldAtOnceThatItsListenerCloses(t *testing.T) {
+	s, r := servePausing(t, plaintext)
+	s.connect().write([]byte("ab"))
+	s.awaitReceived(2)
+	closed := make(chan error)
+	go func() { closed <- s.listener.Close(context.Background()) }()
+	if event := receive(t, r.events); event != ListenerClosing {
+		t.Errorf("got event %d", event)
+	}
+	s.eachConn(func(c *Conn) {
+		c.beginDrain()
+		c.Abort(nil)
+	})
+	must(t, receive(t, closed))
+	if len(r.events) > 0 {
+		t.Errorf("got event %d as well", <-r.events)
+	}
+}

@@ -1,9 +1,6 @@
 package reactor
 
-import (
-	"slices"
-	"time"
-)
+import "slices"
 
 // A connection moves to another loop together with its partner, its buffers
 // and its timers, and only at rest: when no other goroutine holds a task that
@@ -69,10 +66,10 @@ func (l *Loop) moveConns() {
 		}
 		c.moving = false
 		target, partner := l.reactor.pickLoop(), c.partner
-		timerDue, partnerTimerDue := c.depart(target), partner.depart(target)
+		timers, partnerTimers := c.depart(target), partner.depart(target)
 		arrivals = append(arrivals, newCall(target, nil, func() {
-			partner.resettle(partnerTimerDue)
-			c.resettle(timerDue)
+			partner.resettle(partnerTimers)
+			c.resettle(timers)
 		}))
 	})
 	for _, list := range [...]*connList{&l.toRead, &l.toFlush, &l.ringWaiters} {
@@ -84,10 +81,10 @@ func (l *Loop) moveConns() {
 	}
 }
 
-// depart returns when the connection's own timer is due, or zero.
-func (c *Conn) depart(target *Loop) (timerDue time.Duration) {
+// depart returns the connection's timers that were running.
+func (c *Conn) depart(target *Loop) (running []*Timer) {
 	if c == nil {
-		return 0
+		return nil
 	}
 	l := c.loop
 	if c.state != stateClosed {
@@ -99,24 +96,24 @@ func (c *Conn) depart(target *Loop) (timerDue time.Duration) {
 			l.config.Logger.Warn("cannot stop watching a connection that moves", "error", err)
 		}
 	}
-	if c.timer != nil {
-		if c.timer.entry.Scheduled() {
-			timerDue = c.timer.entry.Due()
+	for t := c.timers; t != nil; t = t.next {
+		if t.entry.Scheduled() {
+			running = append(running, t)
 		}
-		c.timer.Stop()
-		c.timer.loop = target
+		t.Stop()
+		t.loop = target
 	}
 	c.loop, c.listed = target, 0
 	c.peer.home.Store(target)
-	return timerDue
+	return running
 }
 
-func (c *Conn) resettle(timerDue time.Duration) {
+func (c *Conn) resettle(running []*Timer) {
 	if c == nil || c.state == stateClosed {
 		return
 	}
-	if timerDue != 0 {
-		c.loop.timers.Schedule(&c.timer.entry, timerDue)
+	for _, t := range running {
+		c.loop.timers.Schedule(&t.entry, t.entry.Due())
 	}
 	c.arrive()
 	c.wakeInput()

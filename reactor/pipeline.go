@@ -88,6 +88,9 @@ func (p *pipeline) awaitFrame(data []byte) error {
 
 // Notify ends the pipeline when no more is to be read.
 func (p *pipeline) Notify(c *Conn, event Event) {
+	if event == ListenerClosing {
+		p.interrupt(Stopping)
+	}
 	if event == EndOfInput || event == Drain && !c.in.midFrame() {
 		p.ending = true
 		p.advance()

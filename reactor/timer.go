@@ -21,7 +21,9 @@ func after(start, delay time.Duration) time.Duration { return start + min(delay,
 type Timer struct {
 	loop  *Loop
 	entry wheel.Timer[expirer]
-	fire  func()
+	fire  func() // nil for the timer of Conn.SetTimer
+	conn  *Conn  // that it belongs to, if any
+	next  *Timer // of the same connection
 }
 
 // NewTimer returns a timer that is not running.
@@ -31,24 +33,49 @@ func (l *Loop) NewTimer(fire func()) *Timer {
 	return t
 }
 
+// NewTimer returns a timer that is not running and that belongs to c for as long as c lives. It moves with c
+// between loops and never fires once c is closing. A panic in fire is treated as one in c's Protocol.
+func (c *Conn) NewTimer(fire func()) *Timer {
+	t := c.loop.NewTimer(fire)
+	t.conn, t.next = c, c.timers
+	c.timers = t
+	return t
+}
+
 // Reset makes the timer fire once, after delay.
-func (t *Timer) Reset(delay time.Duration) { t.loop.timers.Schedule(&t.entry, after(clock(), delay)) }
+func (t *Timer) Reset(delay time.Duration) {
+	if t.conn == nil || t.conn.state < stateClosing {
+		t.loop.timers.Schedule(&t.entry, after(clock(), delay))
+	}
+}
 
 // Stop keeps the timer from firing.
 func (t *Timer) Stop() { t.loop.timers.Cancel(&t.entry) }
 
-func (t *Timer) expire() { t.fire() }
+func (t *Timer) expire() {
+	switch c := t.conn; {
+	case c == nil:
+		t.fire()
+	case t.fire == nil:
+		c.notify(TimerFired)
+	case c.state < stateClosing:
+		defer c.contain()
+		t.fire()
+	}
+}
 
 // SetTimer reports TimerFired after delay, in place of any earlier setting. Zero or less only cancels.
 func (c *Conn) SetTimer(delay time.Duration) {
-	if delay <= 0 || c.state == stateClosed {
-		if c.timer != nil {
-			c.timer.Stop()
-		}
-		return
+	t := c.timers
+	for t != nil && t.fire != nil {
+		t = t.next
 	}
-	if c.timer == nil {
-		c.timer = c.loop.NewTimer(func() { c.notify(TimerFired) })
+	switch {
+	case delay > 0 && t == nil:
+		c.NewTimer(nil).Reset(delay)
+	case delay > 0:
+		t.Reset(delay)
+	case t != nil:
+		t.Stop()
 	}
-	c.timer.Reset(delay)
 }
