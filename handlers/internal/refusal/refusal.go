@@ -76,17 +76,26 @@ func Append(dst []byte, header wire.RequestHeader, body []byte, reason Reason) (
 	if err := wire.Decode(request, body); err != nil {
 		return nil, err
 	}
-	response := request.ResponseKind()
-	build := builders[header.Key]
+	response, err := Response(request, reason)
+	if err != nil {
+		return nil, err
+	}
+	return wire.AppendResponse(dst, header.CorrelationID, response), nil
+}
+
+// Response is [Append] for a decoded request, of any API but Produce.
+func Response(request kmsg.Request, reason Reason) (kmsg.Response, error) {
+	key, response := wire.APIKey(request.Key()), request.ResponseKind()
+	build := builders[key]
 	if build == nil {
-		build = indirectBuilders[header.Key]
+		build = indirectBuilders[key]
 	}
 	if build != nil {
 		build(request, response, reason)
 	} else if reason.Code == wire.None || !setWholeError(response, int16(reason.Code), reason.Message) {
 		return nil, ErrNoResponse
 	}
-	return wire.AppendResponse(dst, header.CorrelationID, response), nil
+	return response, nil
 }
 
 // whole is the builder for an API whose response has a single error.
