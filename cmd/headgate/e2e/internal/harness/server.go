@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -24,6 +25,8 @@ type Options struct {
 	Environment []string // NAME=value
 	// WithoutRace keeps the race detector and poisoning out, for tests that measure memory.
 	WithoutRace bool
+	// DescriptorLimit, if set, is the server's hard limit on open files from its start.
+	DescriptorLimit int
 }
 
 // Server is a "headgate serve" process. Its methods are for the test's goroutine.
@@ -109,7 +112,11 @@ func (s *Server) names(key string) bool {
 
 func (s *Server) launch() {
 	s.t.Helper()
-	process := exec.Command(binary(s.t, s.options.WithoutRace), append([]string{"serve"}, s.options.Arguments...)...)
+	command := append([]string{binary(s.t, s.options.WithoutRace), "serve"}, s.options.Arguments...)
+	if limit := s.options.DescriptorLimit; limit > 0 {
+		command = append([]string{"sh", "-c", `ulimit -n "$0" && exec "$@"`, strconv.Itoa(limit)}, command...)
+	}
+	process := exec.Command(command[0], command[1:]...)
 	process.Env, process.Stdout, process.Stderr = environment(s.options.Environment), &s.log, &s.log
 	process.SysProcAttr = DieWithTheTest()
 	s.log.beginRun()
