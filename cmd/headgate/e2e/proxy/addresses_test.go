@@ -161,6 +161,7 @@ func TestNewBrokerAcceptsBeforeAHintNamesIt(t *testing.T) {
 	t.Parallel()
 	mock := newMockCluster(t, 1)
 	unlisted := newMockCluster(t, 7) // in no Metadata that Headgate can ask for
+	unlisted.id = mock.id
 	host, port := unlisted.endpoint(7)
 	mock.handle(func(e *exchange) bool {
 		e.reply(&kmsg.ProduceResponse{Brokers: []kmsg.ProduceResponseBroker{{NodeID: 7, Host: host, Port: port}}})

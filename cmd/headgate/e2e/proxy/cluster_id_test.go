@@ -142,11 +142,13 @@ func TestProbeFindsAnAddressTakenOverAndGivenBack(t *testing.T) {
 	produceThrough(t, server, 6)
 	equal(t, "records in the other cluster", other.produced.Load(), 0)
 	equal(t, "its broker was not learnt", refuses(nodeAddress(server, 7)), true)
+	waitForPort(t, nodeAddress(server, 2), false)
 	expectReady(t, server) // it is one lost broker of two
 
 	other.stop(7)
 	ours.add(2, address)
 	server.WaitForLog("belongs to the cluster again", address)
+	waitForPort(t, nodeAddress(server, 2), true)
 	equal(t, "node", dial(t, nodeAddress(server, 2)).node(), 2)
 	equal(t, "errors", len(server.LogLines(`"level":"error"`, other.id)), 1)
 }

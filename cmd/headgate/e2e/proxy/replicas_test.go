@@ -102,14 +102,12 @@ func TestDeadBrokerThatIsAlsoASeedIsNamedOnce(t *testing.T) {
 	server := startProxy(t, mock.address(1)+","+dead)
 	mock.stop(2)
 	for range 10 {
-		c := dial(t, nodeAddress(server, 2))
-		c.send(metadataRequest())
-		c.expectEnd()
+		equal(t, "node", dial(t, server.Address()).node(), 1)
 	}
 	server.WaitForLog("cannot reach a broker", dead)
 	mock.add(2, dead)
-	equal(t, "node", dial(t, nodeAddress(server, 2)).node(), 2)
 	server.WaitForLog("broker is reachable again", dead)
+	equal(t, "node", dial(t, nodeAddress(server, 2)).node(), 2)
 	equal(t, "warnings", len(server.LogLines(`"level":"warn"`)), 1)
 }
 

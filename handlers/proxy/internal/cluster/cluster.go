@@ -42,7 +42,7 @@ type Config struct {
 	ConnectTimeout  time.Duration
 	RefreshInterval time.Duration
 	Logger          zerolog.Logger
-	// Changed is called, with no lock held, when brokers may have come or gone.
+	// Changed is called, with no lock held, when brokers may have come, gone or moved.
 	Changed func()
 	// Owns reports whether an address is one of the proxy's own.
 	Owns func(netip.AddrPort) bool
@@ -168,8 +168,8 @@ func (c *Cluster) DemandsLogin() bool {
 // from a broker that [Cluster.CheckID] has accepted.
 func (c *Cluster) Learn(node int32, address string) {
 	c.mu.Lock()
-	known, existed := c.brokers[node]
-	if !existed {
+	known := c.brokers[node]
+	if known == nil {
 		known = &broker{}
 		c.brokers[node] = known
 	}
@@ -181,12 +181,13 @@ func (c *Cluster) Learn(node int32, address string) {
 	}
 	c.mu.Unlock()
 
-	if previous != nil && previous.Address != address {
+	if previous != nil && previous.Address == address {
+		return
+	}
+	if previous != nil {
 		c.config.Logger.Info().Int32("node", node).Str("from", previous.Address).Str("upstream", address).Msg("broker moved")
 	}
-	if !existed {
-		c.config.Changed()
-	}
+	c.config.Changed()
 }
 
 // forgetMissing drops the brokers that metadata has not named for long.

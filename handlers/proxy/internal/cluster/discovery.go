@@ -70,7 +70,7 @@ func (c *Cluster) targetsToWatch() map[*Target]bool {
 	})
 	for target, needed := range wanted {
 		if !needed {
-			target.health = unprobed
+			target.health, target.absent = unprobed, false
 			delete(wanted, target)
 		}
 	}
@@ -89,32 +89,36 @@ func (c *Cluster) probeOneSoon() {
 	}
 }
 
-// watch probes one address until the context ends: every refresh interval while
-// all is well there, and otherwise with a backoff of up to a second.
+// watch probes one address until the context ends.
 func (c *Cluster) watch(ctx context.Context, loop *reactor.Loop, target *Target) {
 	p := prober{cluster: c, loop: loop, target: target, mechanism: "PLAIN", expectsLogin: c.demandsLogin.Load()}
 	for setbacks := 0; ; {
 		metadata, err := p.probe(ctx)
+		refused := err != nil && p.refuses(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		setbacks++
+		outcome, sound := loginRequired, err == nil
 		switch {
 		case err != nil:
-			c.record(target, failing, c.explain(err))
-		case metadata == nil:
-			setbacks = 0
-			c.config.Changed()
-			c.record(target, loginRequired, nil)
-		default:
-			if c.learnFrom(target, metadata) {
-				setbacks = 0
-			}
-			c.record(target, answering, nil)
+			outcome, err = failing, c.explain(err)
+		case metadata != nil:
+			outcome, sound = answering, c.learnFrom(target, metadata)
 		}
-		delay := c.config.RefreshInterval
-		if setbacks > 0 {
-			delay = client.Backoff{}.Delay(setbacks)
+		// Ports follow before the outcome is on record, so that they are open once the proxy is ready.
+		changed := c.setAbsent(target, refused, outcome)
+		if changed || sound {
+			c.config.Changed()
+		}
+		c.record(target, outcome, err)
+
+		setbacks++
+		delay := client.Backoff{}.Delay(setbacks)
+		switch {
+		case sound:
+			setbacks, delay = 0, c.config.RefreshInterval
+		case refused:
+			delay = min(delay, minProbeGap) // clients are turned away until a probe succeeds
 		}
 		sleep(ctx, min(delay, minProbeGap), nil)
 		sleep(ctx, delay-minProbeGap, target.probeSoon)

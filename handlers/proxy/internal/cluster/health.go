@@ -35,6 +35,7 @@ type Target struct {
 	cause        error     // why it is failing
 	failingSince time.Time // zero unless a probe or a client's connection has failed since the last success
 	logged       bool      // that failure
+	absent       bool      // the latest probe found nothing listening, or a broker of another cluster
 	sighting     sighting
 }
 
@@ -83,6 +84,22 @@ func (c *Cluster) Failed(target *Target, cause error) {
 
 // ConnectFailures counts the connections for clients that could not be made.
 func (c *Cluster) ConnectFailures() uint64 { return c.connectFailures.Load() }
+
+// Down reports whether a known broker is at none of its addresses.
+func (c *Cluster) Down(node int32) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known := c.brokers[node]
+	return known != nil && !slices.ContainsFunc(known.targets(), func(target *Target) bool { return !target.absent })
+}
+
+func (c *Cluster) setAbsent(target *Target, refused bool, outcome health) (changed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	before := target.absent
+	target.absent = refused || outcome == answering && c.foreign(target)
+	return target.absent != before
+}
 
 // probeAllSoon needs mu.
 func (c *Cluster) probeAllSoon() {

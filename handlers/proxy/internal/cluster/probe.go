@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -75,6 +76,18 @@ func (p *prober) demandsLogin(ctx context.Context) (bool, error) {
 	return p.expectsLogin, nil
 }
 
+// refuses reports whether the address takes no TCP connection, as opposed to
+// failing later. A kernel accepts at once however busy its broker is, and the
+// probe has waited already, so this one does not wait long.
+func (p *prober) refuses(ctx context.Context) bool {
+	dialer := net.Dialer{Timeout: p.cluster.config.ConnectTimeout / 5}
+	conn, err := dialer.DialContext(ctx, "tcp", p.target.Address)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err != nil && !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE)
+}
+
 func (p *prober) leadsToProxy(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, p.cluster.config.ConnectTimeout)
 	defer cancel()
@@ -131,6 +144,5 @@ func (c *Cluster) learnFrom(target *Target, metadata *kmsg.MetadataResponse) boo
 		}
 	}
 	c.forgetMissing()
-	c.config.Changed()
 	return true
 }
