@@ -44,8 +44,8 @@ type Config struct {
 	MaxRewriteBytes int
 	// MaxRequestBytes is the largest request; a larger one ends its connection.
 	MaxRequestBytes int
-	// MaxInFlight is how many replies one client may be owed before its socket
-	// is no longer read.
+	// MaxInFlight is how many of one client's requests may be unanswered before
+	// its socket is no longer read.
 	MaxInFlight int
 	// The socket buffers toward the brokers. Zero leaves them to the kernel.
 	SendBufferBytes, ReceiveBufferBytes int

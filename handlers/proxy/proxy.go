@@ -4,9 +4,9 @@
 // Each client connection is paired with one connection to one broker, on the
 // same loop. The port that the client dialled, or the TLS server name, says
 // which. Frames are relayed by their headers alone, and only responses that
-// name a broker are touched. The proxy never retries a request and never
-// acknowledges one: if either side closes, so does the other, and the client
-// recovers as it would from losing a broker.
+// name a broker are touched. The proxy never acknowledges a request, and
+// never repeats one that could change anything: if either side closes, so does
+// the other, and the client recovers as it would from losing a broker.
 //
 // A proxy holds no state that matters. Any number of them with the same
 // settings can stand behind a load balancer.
@@ -47,7 +47,7 @@ type Proxy struct {
 // Stats is a snapshot of a proxy.
 type Stats struct {
 	Brokers         int  // known now
-	Reachable       bool // whether one of them answers
+	Reachable       bool // whether one of them answers where its clients are relayed to
 	ConnectFailures uint64
 	Rewritten       uint64 // responses whose addresses or versions were replaced
 	HintsRemoved    uint64 // streamed responses that lost their leader hints
@@ -92,10 +92,11 @@ func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, er
 	}
 	options := listener.Reactor
 	options.Name, options.NewSession, options.NewProtocol = listener.Kafka.Name, nil, shared.Accept
-	var err error
-	if f.Listener, err = p.reactor.NewListener(options); err != nil {
+	network, err := p.reactor.NewListener(options)
+	if err != nil {
 		return nil, netip.AddrPort{}, err
 	}
+	f.Listener = network
 	if err := p.open(f, &listener); err != nil {
 		_ = f.Listener.Close(context.Background()) // it has no connections to wait for
 		return nil, netip.AddrPort{}, fmt.Errorf("listener %s: %w", listener.Kafka.Name, err)

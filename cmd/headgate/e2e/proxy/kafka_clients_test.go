@@ -137,7 +137,8 @@ func (s *saramaCollector) ConsumeClaim(session sarama.ConsumerGroupSession, clai
 	for message := range claim.Messages() {
 		session.MarkMessage(message, "")
 		s.mutex.Lock()
-		if s.got = append(s.got, string(message.Value)); len(s.got) == len(values) {
+		s.got = append(s.got, string(message.Value))
+		if len(s.got) == len(values) {
 			s.done()
 		}
 		s.mutex.Unlock()

@@ -189,7 +189,8 @@ func (c *mockCluster) serve(broker *mockBroker, socket net.Conn) {
 			return
 		}
 		e := &exchange{node: broker.node, conn: conn}
-		if e.RequestHeader, e.body, err = wire.ReadRequestHeader(frame); err != nil {
+		e.RequestHeader, e.body, err = wire.ReadRequestHeader(frame)
+		if err != nil {
 			return
 		}
 		c.mutex.Lock()

@@ -105,7 +105,8 @@ func (s *stream) check(server *harness.Server) {
 		for _, record := range fetches.Records() {
 			equal(s.t, "record", string(record.Key), strconv.Itoa(next[record.Partition]))
 			next[record.Partition] += streamPartitions
-			if read++; next[record.Partition] >= sent {
+			read++
+			if next[record.Partition] >= sent {
 				equal(s.t, "high watermark", highWatermark(fetches, record.Partition), record.Offset+1)
 			}
 		}
