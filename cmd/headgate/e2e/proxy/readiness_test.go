@@ -72,3 +72,18 @@ func TestNoClientBootstrapsFromAFrozenSeed(t *testing.T) {
 	harness.Eventually(t, "it takes its turn again", func() bool { return bootstrap() == 2 })
 	equal(t, "warnings", len(server.LogLines("cannot reach a broker", mock.address(2))), 1)
 }
+
+func TestDeadPortThatOnlyClientsCanNameFailsReadinessForOneInterval(t *testing.T) {
+	t.Parallel()
+	dead := reservedAddress(t)
+	broker := startGuardedBroker(t, "--advertised-listeners=SASL_PLAINTEXT://"+dead)
+	bootstrapped := func(refresh string) *harness.Server {
+		server := startProxy(t, broker, refresh)
+		c := dial(t, server.Address())
+		equal(t, "accepted", c.logIn(1, "PLAIN", user, password), true)
+		c.metadata()
+		return server
+	}
+	waitForReason(t, bootstrapped(noRefresh), dead, "advertised.listeners")
+	bootstrapped("--upstream-refresh-interval-ms=200").WaitUntilReady()
+}
