@@ -23,7 +23,8 @@ const (
 	// created. Before version 4 there is none, and they may be.
 	AutoCreate
 
-	// Node, Host and Port are a broker's address, and come in that order.
+	// Node, Host and Port are the address of a broker or a controller. The hosts of
+	// clients, in groups and ACLs, have no kind.
 	Node
 	Host
 	Port

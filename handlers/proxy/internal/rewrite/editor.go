@@ -1,22 +1,58 @@
 package rewrite
 
-import "encoding/binary"
+import (
+	"errors"
 
-// An editor reads a response from left to right and builds its new head. Bytes
-// that were read but not replaced are copied only when a later replacement
-// needs them, so a response with nothing to change costs no copy. It reads
-// Kafka's basic types itself, because wire's reader is not exported.
+	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/headgate-kafka/headgate/handlers/internal/schema"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+var (
+	// ErrShort means that the bytes given end before the addresses do.
+	ErrShort = errors.New("the response ends before its addresses do")
+	// ErrMalformed means that a response does not follow its version's layout.
+	ErrMalformed = errors.New("the response does not follow the layout of its version")
+)
+
+// translate returns this package's error for a walker's.
+func translate(err error) error {
+	if errors.Is(err, wire.ErrTruncated) {
+		return ErrShort
+	}
+	return ErrMalformed
+}
+
+// An editor follows a walker through a response, and builds its new head. Bytes
+// that are not replaced are copied only when a later replacement needs them.
 type editor struct {
 	directory Directory
-	version   int16
 	flexible  bool
 
+	walker schema.Walker
 	input  []byte // borrowed
-	offset int    // how much of input has been read
-	err    error  // the first failure; reads after it return zeros
+	err    error  // the first failure; only the end is found after it
 
 	output []byte
 	copied int // how much of input output stands for
+}
+
+// next returns the next field, all of which has arrived.
+func (e *editor) next() schema.Field {
+	if e.err != nil {
+		return schema.Field{}
+	}
+	field, err := e.walker.Next(e.input, 0)
+	switch {
+	case err != nil:
+		e.err = translate(err)
+	case field.Kind == schema.End || field.End <= len(e.input):
+		return field
+	default:
+		e.err = ErrShort
+	}
+	return schema.Field{}
 }
 
 // replace puts the replacement where input[from:to] was. Calls go from left to
@@ -30,97 +66,26 @@ func (e *editor) replace(from, to int, replacement []byte) {
 	e.copied = to
 }
 
-// since returns what has been read from an earlier offset on.
-func (e *editor) since(from int) []byte { return e.input[from:e.offset] }
-
-func (e *editor) fail(err error) {
-	if e.err == nil {
-		e.err = err
-	}
-}
-
-func (e *editor) take(size int) []byte {
-	if size > len(e.input)-e.offset {
-		e.fail(ErrShort)
-	}
-	if e.err != nil {
-		return nil
-	}
-	e.offset += size
-	return e.input[e.offset-size : e.offset]
-}
-
-func (e *editor) int16() int16 {
-	if field := e.take(2); field != nil {
-		return int16(binary.BigEndian.Uint16(field))
-	}
-	return 0
-}
-
-func (e *editor) int32() int32 {
-	if field := e.take(4); field != nil {
-		return int32(binary.BigEndian.Uint32(field))
-	}
-	return 0
-}
-
-func (e *editor) uvarint() int {
-	value, width, err := uvarint(e.input[e.offset:])
-	if err != nil {
-		e.fail(err)
-	} else if width == 0 {
-		e.fail(ErrShort)
-	}
-	if e.take(width) == nil {
-		return 0
-	}
-	return int(value)
-}
-
-// string reads a string, taking null for empty.
-func (e *editor) string() []byte {
+// array returns the encoding of an array, given that of its elements.
+func (e *editor) array(length int, elements []byte) []byte {
 	if e.flexible {
-		return e.take(max(e.uvarint()-1, 0))
+		return append(kbin.AppendCompactArrayLen(nil, length), elements...)
 	}
-	return e.take(max(int(e.int16()), 0))
-}
-
-// arrayLength reads an array's length, taking null for empty.
-func (e *editor) arrayLength() int {
-	if e.flexible {
-		return max(e.uvarint()-1, 0)
-	}
-	return max(int(e.int32()), 0)
-}
-
-func (e *editor) skipTags() {
-	if !e.flexible {
-		return
-	}
-	for count := e.uvarint(); count > 0 && e.err == nil; count-- {
-		e.uvarint()
-		e.take(e.uvarint())
-	}
-}
-
-func (e *editor) appendArrayLength(to []byte, length int) []byte {
-	if e.flexible {
-		return binary.AppendUvarint(to, uint64(length)+1)
-	}
-	return binary.BigEndian.AppendUint32(to, uint32(length))
+	return append(kbin.AppendArrayLen(nil, length), elements...)
 }
 
 func (e *editor) appendEndpoint(to []byte, endpoint Endpoint) []byte {
-	to = binary.BigEndian.AppendUint32(to, uint32(endpoint.Node))
+	to = kbin.AppendInt32(to, endpoint.Node)
 	if e.flexible {
-		to = binary.AppendUvarint(to, uint64(len(endpoint.Host))+1)
+		to = kbin.AppendCompactString(to, endpoint.Host)
 	} else {
-		to = binary.BigEndian.AppendUint16(to, uint16(len(endpoint.Host)))
+		to = kbin.AppendString(to, endpoint.Host)
 	}
-	to = append(to, endpoint.Host...)
-	return binary.BigEndian.AppendUint32(to, uint32(endpoint.Port))
+	return kbin.AppendInt32(to, endpoint.Port)
 }
 
-func (e *editor) endpoint() Endpoint {
-	return Endpoint{Node: e.int32(), Host: string(e.string()), Port: e.int32()}
+// endpoint reads the host and port that follow a node, and returns where they end.
+func (e *editor) endpoint(node schema.Field) (endpoint Endpoint, end int) {
+	host, port := e.next(), e.next()
+	return Endpoint{Node: int32(node.Number), Host: string(host.Value), Port: int32(port.Number)}, port.End
 }

@@ -1,17 +1,20 @@
 package rewrite
 
-import "github.com/twmb/franz-go/pkg/kmsg"
+import (
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers/internal/schema"
+	"github.com/headgate-kafka/headgate/wire"
+)
 
 // rule is what the proxy does about one API.
 type rule struct {
-	withheld   bool
-	maxVersion int16
+	maxVersion int16 // -1 for an API that is not relayed
 
 	// The rest is set only for an API whose responses are edited.
-	firstEdited   int16
-	firstFlexible int16
-	layouts       []layout // by version
-	edit          func(*editor)
+	firstEdited int16
+	query       *schema.Query
+	edit        func(e *editor, first schema.Field)
 }
 
 // withheldAPIs pass between brokers and controllers. Several carry addresses
@@ -25,53 +28,32 @@ var withheldAPIs = []kmsg.Key{
 }
 
 // rules is filled by init, because editing ApiVersions reads it.
-var rules [kmsg.MaxKey + 1]rule
+var rules [wire.MaxAPIKey + 1]rule
 
 func init() {
+	const address, list = schema.Node | schema.Host | schema.Port, schema.Array | schema.Element
+	var (
+		brokers      = schema.Responses(address | list | schema.EndpointType | schema.TagCount | schema.TagSize)
+		coordinators = schema.Responses(address | schema.ErrorCode)
+		listeners    = schema.Responses(schema.Host | list)
+		versions     = schema.Responses(schema.ErrorCode | schema.APIKey | schema.MinVersion | schema.MaxVersion | list)
+	)
+	rules = [len(rules)]rule{
+		wire.Produce:          {firstEdited: 10, query: brokers, edit: (*editor).taggedBrokers},
+		wire.Fetch:            {firstEdited: 16, query: brokers, edit: (*editor).taggedBrokers},
+		wire.Metadata:         {query: brokers, edit: (*editor).replaceBrokers},
+		wire.FindCoordinator:  {query: coordinators, edit: (*editor).findCoordinator},
+		wire.APIVersions:      {query: versions, edit: (*editor).apiVersions},
+		wire.DescribeQuorum:   {firstEdited: 2, query: listeners, edit: (*editor).describeQuorum},
+		wire.DescribeCluster:  {query: brokers, edit: (*editor).describeCluster},
+		wire.ShareFetch:       {query: brokers, edit: (*editor).replaceBrokers},
+		wire.ShareAcknowledge: {query: brokers, edit: (*editor).replaceBrokers},
+	}
 	for key := range rules {
-		if request := kmsg.RequestForKey(int16(key)); request != nil {
-			rules[key].maxVersion = request.MaxVersion()
-		} else {
-			rules[key].withheld = true
-		}
+		rules[key].maxVersion = schema.Newest(wire.APIKey(key))
 	}
 	for _, key := range withheldAPIs {
-		rules[key].withheld = true
-	}
-	// The last versions are spelt out: a newer kmsg must not raise them before
-	// someone has checked the layout.
-	for _, api := range []struct {
-		key                   kmsg.Key
-		first, last, flexible int16
-		describe              func(b *builder, version int16)
-		edit                  func(*editor)
-	}{
-		{kmsg.Produce, 10, 13, 9, produceLayout, (*editor).taggedHints},
-		{kmsg.Fetch, 16, 18, 12, fetchLayout, (*editor).taggedHints},
-		{kmsg.Metadata, 0, 13, 9, metadataLayout, (*editor).metadata},
-		{kmsg.FindCoordinator, 0, 6, 3, findCoordinatorLayout, (*editor).findCoordinator},
-		{kmsg.ApiVersions, 0, 5, 3, nil, (*editor).apiVersions},
-		{kmsg.DescribeQuorum, 2, 2, 0, describeQuorumLayout, (*editor).describeQuorum},
-		{kmsg.DescribeCluster, 0, 2, 0, describeClusterLayout, (*editor).describeCluster},
-		{kmsg.ShareFetch, 0, 2, 0, shareFetchLayout, (*editor).hints},
-		{kmsg.ShareAcknowledge, 0, 2, 0, shareAcknowledgeLayout, (*editor).hints},
-	} {
-		layouts := make([]layout, api.last+1)
-		for version := api.first; version <= api.last; version++ {
-			var b builder
-			b.fixed(4) // correlation id
-			if api.describe != nil {
-				if version >= api.flexible {
-					b.tags()
-				}
-				api.describe(&b, version)
-			}
-			layouts[version] = b.steps
-		}
-		rules[api.key] = rule{
-			maxVersion: api.last, firstEdited: api.first, firstFlexible: api.flexible,
-			layouts: layouts, edit: api.edit,
-		}
+		rules[key].maxVersion = -1
 	}
 }
 
@@ -79,7 +61,7 @@ func init() {
 // returns false for an unknown API, and for one that only brokers and
 // controllers use.
 func Relayable(key int16) (maxVersion int16, ok bool) {
-	if key < 0 || int(key) >= len(rules) || rules[key].withheld {
+	if key < 0 || int(key) >= len(rules) || rules[key].maxVersion < 0 {
 		return 0, false
 	}
 	return rules[key].maxVersion, true

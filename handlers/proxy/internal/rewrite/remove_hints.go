@@ -4,12 +4,18 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/headgate-kafka/headgate/handlers/internal/schema"
+	"github.com/headgate-kafka/headgate/wire"
 )
 
-// firstPaddingTag lies far above any tag that Kafka has assigned. Clients must
-// step over a tag that they do not know.
-const firstPaddingTag = 10000
+const (
+	fetchHintsTag = 0
+	// firstPaddingTag lies far above any tag that Kafka has assigned. Clients must
+	// step over a tag that they do not know.
+	firstPaddingTag = 10000
+)
 
 // RemoveHints takes the end of a [Streamable] response, from where a [Scanner]
 // stopped, and returns one of the same length in which zeros under an unknown
@@ -18,42 +24,40 @@ const firstPaddingTag = 10000
 // The directory is still told of each broker, so that it is served by the time
 // that the client asks for metadata.
 func RemoveHints(key int16, tail []byte, directory Directory) ([]byte, error) {
-	if hasNoHints(key, tail) {
-		return nil, nil
-	}
-	e := editor{directory: directory, flexible: true, input: tail}
-	tagged := key == int16(kmsg.Fetch)
-	var result, keptTags []byte
-	if !tagged {
-		e.brokers(e.skipRack)
-		result = e.appendArrayLength(result, 0)
-	}
-	found := !tagged
-	kept, paddingTag := 0, firstPaddingTag
-	for count := e.uvarint(); count > 0 && e.err == nil; count-- {
-		from := e.offset
-		tag := e.uvarint()
-		content := e.take(e.uvarint())
-		if tagged && tag == hintsTag {
-			hints := editor{directory: directory, flexible: true, input: content}
-			hints.brokers(hints.skipRack)
-			if hints.err != nil || hints.offset != len(content) {
-				return nil, ErrMalformed
-			}
-			if !hasNoHints(int16(kmsg.ShareFetch), content) {
-				found = true
-				continue
-			}
+	api, rule := wire.APIKey(key), &rules[key]
+	// The hints have the same layout in every version that has them.
+	e := editor{directory: directory, flexible: true, walker: rule.query.Walk(api, rule.maxVersion, len(tail)), input: tail}
+	e.walker.SkipToFirstField()
+	found := false
+	for field := e.next(); field.Kind != schema.End; field = e.next() {
+		if field.Kind == schema.Array && field.Number > 0 {
+			found = true
+			e.brokers(field)
 		}
-		keptTags = append(keptTags, e.since(from)...)
-		kept++
-		paddingTag = max(paddingTag, tag+1) // tags must rise
 	}
-	if e.err != nil || e.offset != len(tail) {
+	if e.err != nil || !found {
+		return nil, e.err
+	}
+
+	// Fetch has its hints in a tag, and ShareFetch in an array before its tags.
+	var result, keptTags []byte
+	tags := kbin.Reader{Src: tail}
+	if api == wire.ShareFetch {
+		result, tags.Src = e.array(0, nil), tail[e.walker.Offset():]
+	}
+	kept, paddingTag := 0, firstPaddingTag
+	for count := tags.Uvarint(); count > 0 && tags.Ok(); count-- {
+		field := tags.Src
+		tag := int(tags.Uvarint())
+		tags.Span(int(tags.Uvarint()))
+		if api == wire.ShareFetch || tag != fetchHintsTag {
+			keptTags = append(keptTags, field[:len(field)-len(tags.Src)]...)
+			kept++
+			paddingTag = max(paddingTag, tag+1) // tags must rise
+		}
+	}
+	if !tags.Ok() || len(tags.Src) > 0 {
 		return nil, ErrMalformed
-	}
-	if !found {
-		return nil, nil
 	}
 	result = append(binary.AppendUvarint(result, uint64(kept)+1), keptTags...)
 	return pad(result, paddingTag, len(tail))

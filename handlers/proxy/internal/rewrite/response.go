@@ -1,9 +1,10 @@
 package rewrite
 
 import (
-	"encoding/binary"
+	"github.com/twmb/franz-go/pkg/kbin"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/headgate-kafka/headgate/handlers/internal/schema"
+	"github.com/headgate-kafka/headgate/wire"
 )
 
 // An Endpoint is where a broker can be reached.
@@ -21,11 +22,8 @@ type Directory interface {
 }
 
 const (
-	errorCoordinatorNotAvailable = 15
-	errorUnsupportedVersion      = 35
-
-	endpointTypeBroker = 1
-	hintsTag           = 0
+	errorCoordinatorNotAvailable = int16(wire.CoordinatorNotAvailable)
+	endpointTypeBroker           = 1
 )
 
 // Response rewrites a response of the given size, of which start is the
@@ -35,61 +33,46 @@ const (
 //
 // [Needed] must hold for the key and version.
 func Response(key, version int16, start []byte, size int, directory Directory) (head []byte, replaced int, err error) {
-	scanner := NewScanner(key, version, size)
-	offset, err := scanner.Scan(start)
-	switch {
-	case err != nil:
-		return nil, 0, err
-	case !scanner.Done() || offset > len(start):
-		return nil, 0, ErrShort
-	case hasNoHints(key, start[offset:]):
+	rule, api := &rules[key], wire.APIKey(key)
+	walker := rule.query.Walk(api, version, size)
+	first, err := walker.Next(start, 0)
+	if err != nil {
+		return nil, 0, translate(err)
+	}
+	if first.Number <= 0 && hasHints(api) { // as in nearly every response on the data path
 		return nil, 0, nil
 	}
-	rule := &rules[key]
-	e := editor{
-		directory: directory, version: version, flexible: version >= rule.firstFlexible,
-		input: start, offset: offset,
+	e := editor{directory: directory, flexible: api.Flexible(version), walker: walker, input: start}
+	rule.edit(&e, first)
+	if e.err != nil {
+		return nil, 0, e.err
 	}
-	rule.edit(&e)
-	switch {
-	case e.err == nil:
-		return e.output, e.copied, nil
-	case len(start) == size:
-		return nil, 0, ErrMalformed
-	}
-	return nil, 0, e.err
+	return e.output, e.copied, nil
 }
 
-// hasNoHints recognises the end of nearly every response on the data path.
-func hasNoHints(key int16, tail []byte) bool {
-	switch kmsg.Key(key) {
-	case kmsg.Produce, kmsg.Fetch:
-		return len(tail) > 0 && tail[0] == 0 // no tags
-	case kmsg.ShareFetch, kmsg.ShareAcknowledge:
-		return len(tail) > 0 && tail[0] <= 1 // a null or empty array
-	}
-	return false
+// hasHints reports whether an API's only addresses are leader hints. The first
+// field found is then their number, or that of the tags that hold them.
+func hasHints(key wire.APIKey) bool {
+	return key == wire.Produce || key == wire.Fetch || key == wire.ShareFetch || key == wire.ShareAcknowledge
 }
 
 // brokers reads an array whose elements start with an endpoint, and returns its
-// replacement. skipRest reads what lies between an endpoint and its tags.
-func (e *editor) brokers(skipRest func()) []byte {
+// replacement.
+func (e *editor) brokers(array schema.Field) []byte {
 	var elements []byte
 	kept := 0
-	for count := e.arrayLength(); count > 0; count-- {
-		broker := e.endpoint()
-		rest := e.offset
-		skipRest()
-		e.skipTags()
+	for range array.Number {
+		broker, rest := e.endpoint(e.next())
+		element := e.next()
 		if e.err != nil {
 			return nil
 		}
 		if advertised, ok := e.advertise(broker); ok {
-			elements = append(e.appendEndpoint(elements, advertised), e.since(rest)...)
+			elements = append(e.appendEndpoint(elements, advertised), e.input[rest:element.End]...)
 			kept++
 		}
 	}
-	return append(e.appendArrayLength(nil, kept), elements...)
+	return e.array(kept, elements)
 }
 
 func (e *editor) advertise(broker Endpoint) (Endpoint, bool) {
@@ -99,94 +82,55 @@ func (e *editor) advertise(broker Endpoint) (Endpoint, bool) {
 	return e.directory.Advertise(broker)
 }
 
-func (e *editor) replaceBrokers(skipRest func()) {
-	from := e.offset
-	replacement := e.brokers(skipRest)
-	e.replace(from, e.offset, replacement)
+func (e *editor) replaceBrokers(array schema.Field) {
+	brokers := e.brokers(array)
+	e.replace(array.Start, e.walker.Offset(), brokers)
 }
 
-func (e *editor) skipRack() { e.string() }
-
-func (e *editor) metadata() {
-	e.replaceBrokers(func() {
-		if e.version >= 1 {
-			e.skipRack()
-		}
-	})
+func (e *editor) taggedBrokers(schema.Field) {
+	for size := e.next(); size.Kind == schema.TagSize; size = e.next() {
+		brokers := e.brokers(e.next())
+		e.replace(size.Start, e.walker.Offset(), append(kbin.AppendUvarint(nil, uint32(len(brokers))), brokers...))
+	}
 }
 
-func (e *editor) describeCluster() {
-	if e.version >= 1 {
-		if kind := e.take(1); kind != nil && kind[0] != endpointTypeBroker {
+func (e *editor) describeCluster(field schema.Field) {
+	if field.Kind == schema.EndpointType {
+		if field.Number != endpointTypeBroker {
 			e.directory = nil // controllers are not served, so none is named
 		}
+		field = e.next()
 	}
-	e.string() // cluster id
-	e.int32()  // controller id
-	e.replaceBrokers(func() {
-		e.skipRack()
-		if e.version >= 2 {
-			e.take(1) // fenced
-		}
-	})
+	e.replaceBrokers(field)
 }
 
 // describeQuorum keeps each controller and empties its list of listeners.
-func (e *editor) describeQuorum() {
-	for nodes := e.arrayLength(); nodes > 0 && e.err == nil; nodes-- {
-		e.int32()
-		from := e.offset
-		for listeners := e.arrayLength(); listeners > 0 && e.err == nil; listeners-- {
-			e.string() // name
-			e.string() // host
-			e.int16()  // port
-			e.skipTags()
+func (e *editor) describeQuorum(field schema.Field) {
+	for field.Kind == schema.Array {
+		from, to := field.Start, field.End
+		for field = e.next(); field.Kind == schema.Host || field.Kind == schema.Element; field = e.next() {
+			to = field.End
 		}
-		e.replace(from, e.offset, e.appendArrayLength(nil, 0))
-		e.skipTags()
+		e.replace(from, to, e.array(0, nil))
 	}
 }
 
-func (e *editor) hints() { e.replaceBrokers(e.skipRack) }
-
-func (e *editor) taggedHints() {
-	for count := e.uvarint(); count > 0 && e.err == nil; count-- {
-		tag := e.uvarint()
-		from := e.offset
-		size := e.uvarint()
-		if tag != hintsTag {
-			e.take(size)
-			continue
-		}
-		content := e.offset
-		hints := e.brokers(e.skipRack)
-		if e.offset-content != size {
-			e.fail(ErrMalformed)
-		}
-		e.replace(from, e.offset, append(binary.AppendUvarint(nil, uint64(len(hints))), hints...))
-	}
-}
-
-func (e *editor) findCoordinator() {
-	if e.version < 4 {
-		codeAt := e.offset
-		code := e.int16()
-		if e.version >= 1 {
-			e.string() // error message
-		}
-		from := e.offset
-		endpoint, code := e.coordinator(e.endpoint(), code)
-		e.replace(codeAt, codeAt+2, binary.BigEndian.AppendUint16(nil, uint16(code)))
-		e.replace(from, e.offset, e.appendEndpoint(nil, endpoint))
+// findCoordinator rewrites each coordinator, and its error code. That comes
+// before the address up to version 3, and after it in the list of later versions.
+func (e *editor) findCoordinator(field schema.Field) {
+	if field.Kind == schema.ErrorCode {
+		node := e.next()
+		broker, end := e.endpoint(node)
+		endpoint, code := e.coordinator(broker, int16(field.Number))
+		e.replace(field.Start, field.End, kbin.AppendInt16(nil, code))
+		e.replace(node.Start, end, e.appendEndpoint(nil, endpoint))
 		return
 	}
-	for count := e.arrayLength(); count > 0 && e.err == nil; count-- {
-		e.string() // key
-		from := e.offset
-		endpoint, code := e.coordinator(e.endpoint(), e.int16())
-		e.replace(from, e.offset, binary.BigEndian.AppendUint16(e.appendEndpoint(nil, endpoint), uint16(code)))
-		e.string() // error message
-		e.skipTags()
+	for node := field; node.Kind == schema.Node; node = e.next() {
+		broker, _ := e.endpoint(node)
+		last := e.next()
+		endpoint, code := e.coordinator(broker, int16(last.Number))
+		e.replace(node.Start, last.End, kbin.AppendInt16(e.appendEndpoint(nil, endpoint), code))
 	}
 }
 
@@ -207,24 +151,23 @@ func (e *editor) coordinator(broker Endpoint, code int16) (Endpoint, int16) {
 
 // apiVersions cuts the broker's list down to what can be relayed. Minimums are
 // kept: librdkafka decides from Produce's whether it may compress.
-func (e *editor) apiVersions() {
-	if e.int16() == errorUnsupportedVersion {
+func (e *editor) apiVersions(code schema.Field) {
+	if code.Number == int(wire.UnsupportedVersion) {
 		e.flexible = false // a refusal has the layout of version 0
 	}
-	from := e.offset
 	var elements []byte
-	kept := 0
-	for count := e.arrayLength(); count > 0 && e.err == nil; count-- {
-		element := e.offset
-		key, oldest, newest := e.int16(), e.int16(), e.int16()
-		tags := e.offset
-		e.skipTags()
-		if limit, ok := Relayable(key); ok && oldest <= limit && e.err == nil {
-			elements = append(elements, e.input[element:element+4]...)
-			elements = binary.BigEndian.AppendUint16(elements, uint16(min(newest, limit)))
-			elements = append(elements, e.since(tags)...)
+	array, kept := e.next(), 0
+	for range array.Number {
+		key, oldest, newest, element := e.next(), e.next(), e.next(), e.next()
+		if e.err != nil {
+			return
+		}
+		if limit, ok := Relayable(int16(key.Number)); ok && int16(oldest.Number) <= limit {
+			elements = append(elements, e.input[element.Start:newest.Start]...)
+			elements = kbin.AppendInt16(elements, min(int16(newest.Number), limit))
+			elements = append(elements, e.input[newest.End:element.End]...)
 			kept++
 		}
 	}
-	e.replace(from, e.offset, append(e.appendArrayLength(nil, kept), elements...))
+	e.replace(array.Start, e.walker.Offset(), e.array(kept, elements))
 }
