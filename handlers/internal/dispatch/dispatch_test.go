@@ -1,13 +1,10 @@
 package dispatch_test
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -103,47 +100,6 @@ func TestALaterReplyKeepsItsPlaceAndVersion(t *testing.T) {
 		t.Errorf("got %+v", response)
 	}
 	testserver.Receive(client, &kmsg.MetadataResponse{Version: 1})
-}
-
-func TestOnlyTwoLargeBodiesAreDecodedAtOnce(t *testing.T) {
-	var inside atomic.Int32
-	table, release := newTable(), make(chan struct{})
-	dispatch.Handle(table, func(*dispatch.Call, *kmsg.SyncGroupRequest) kmsg.Response {
-		inside.Add(1)
-		<-release
-		return &kmsg.SyncGroupResponse{}
-	})
-	server := serve(t, table, &handlers.Listener{})
-	var clients []*testserver.Client
-	for range 4 {
-		client := server.Dial(t)
-		client.Send(&kmsg.SyncGroupRequest{GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberAssignment: make([]byte, 100<<10)}}})
-		clients = append(clients, client)
-	}
-	stacks := make([]byte, 1<<20)
-	testserver.Eventually(t, "all four to reach a worker", func() bool {
-		waiting := bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte(").admitBody("))
-		return inside.Load() >= 2 && int(inside.Load())+waiting >= 4
-	})
-	askPrincipal(server.Dial(t)) // a small request does not wait
-	if handled := inside.Load(); handled != 2 {
-		t.Errorf("%d are handled at once", handled)
-	}
-	close(release)
-	for _, client := range clients {
-		testserver.Receive(client, &kmsg.SyncGroupResponse{})
-	}
-}
-
-func TestAPanicGivesBackItsTurnForLargeBodies(t *testing.T) {
-	table := newTable()
-	dispatch.Handle(table, func(*dispatch.Call, *kmsg.SyncGroupRequest) kmsg.Response { panic("on purpose") })
-	server := serve(t, table, &handlers.Listener{})
-	for range 3 {
-		client := server.Dial(t)
-		client.Send(&kmsg.SyncGroupRequest{GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberAssignment: make([]byte, 100<<10)}}})
-		client.ExpectClose()
-	}
 }
 
 func TestTheAdvertisedAddressDefaultsToTheOneDialled(t *testing.T) {

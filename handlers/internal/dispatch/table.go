@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
@@ -36,13 +34,14 @@ func MaxDecodedBytes(listener *handlers.Listener) int {
 // [Table.Sessions].
 type Table struct {
 	handlers    [wire.MaxAPIKey + 1]func(*Call)
+	decoding    decodingBudget
 	largeBodies chan struct{}   // a semaphore
 	offers      func() [][]byte // encodeOffers, run once
 }
 
 // NewTable returns a table that answers ApiVersions and the SASL APIs.
 func NewTable() *Table {
-	table := &Table{largeBodies: make(chan struct{}, maxLargeBodies)}
+	table := &Table{decoding: newDecodingBudget(), largeBodies: make(chan struct{}, maxLargeBodies)}
 	table.offers = sync.OnceValue(table.encodeOffers)
 	table.Raw(wire.APIVersions, table.answerAPIVersions)
 	table.Raw(wire.SASLHandshake, answerStraySASL)
@@ -60,30 +59,7 @@ func (t *Table) Raw(key wire.APIKey, handle func(*Call)) {
 	if t.handlers[key] != nil {
 		panic(fmt.Sprintf("dispatch: %v is registered twice", key))
 	}
-	t.handlers[key] = handle
-}
-
-// Handle registers a handler for the API of a kmsg request type. The request's
-// strings are copies, but its byte fields borrow from the frame.
-//
-// The handler returns the response, whose version is set for it. Or it returns
-// nil, and ends the request by [Call.Later] or by the reactor's methods.
-func Handle[Message any, Request interface {
-	*Message
-	kmsg.Request
-}](table *Table, handle func(*Call, Request) kmsg.Response) {
-	table.Raw(wire.APIKey(Request(new(Message)).Key()), func(call *Call) {
-		defer table.releaseBody(table.admitBody(call.session.listener, call.Body))
-		request := Request(new(Message))
-		request.SetVersion(call.Header.Version)
-		if err := wire.Decode(request, call.Body); err != nil {
-			call.Malformed(err)
-			return
-		}
-		if response := handle(call, request); response != nil {
-			call.Later().Reply(response)
-		}
-	})
+	t.handlers[key] = t.decoding.meter(key, handle)
 }
 
 // Sessions returns the NewSession function of a reactor listener that this
@@ -96,17 +72,6 @@ func (t *Table) Sessions(listener *handlers.Listener) func(*reactor.Peer) reacto
 		}
 		return &session{table: t, listener: listener, peer: peer, login: login}
 	}
-}
-
-// admits returns why a request of this size is too large, or nil.
-func (t *Table) admits(listener *handlers.Listener, key wire.APIKey, size int) error {
-	switch {
-	case key != wire.Produce && size > MaxControlFrameBytes:
-		return fmt.Errorf("a %v request of %d bytes is over the limit of %d", key, size, MaxControlFrameBytes)
-	case key != wire.Produce && key != wire.Fetch && size > MaxDecodedBytes(listener):
-		return fmt.Errorf("a %v request of %d bytes is over the limit of %d, which follows memory.limit", key, size, MaxDecodedBytes(listener))
-	}
-	return nil
 }
 
 // admitBody waits until body may be decoded. Pass its result to releaseBody.
