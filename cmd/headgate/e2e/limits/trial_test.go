@@ -38,10 +38,10 @@ type trial struct {
 // login or a PROXY header; PLAINTEXT stays open to a bystander.
 func (x *trial) serve(settings ...string) {
 	x.Helper()
-	port := harness.FreePorts(x, 8)
+	port := harness.FreePorts(x, 12)
 	config := append([]string{
 		"memory.limit=" + strconv.Itoa(x.budget),
-		"listeners=PLAINTEXT://" + harness.Loopback(port) + ",TRIED://" + harness.Loopback(port+4),
+		"listeners=PLAINTEXT://" + harness.Loopback(port) + ",TRIED://" + harness.Loopback(port+5),
 		"listener.security.protocol.map=TRIED:PLAINTEXT",
 		"sasl.login.timeout.ms=10m", "socket.request.stall.ms=10m",
 	}, settings...)

@@ -34,7 +34,7 @@ func load(config *settings.Config) (map[string]*listener, *upstream, error) {
 		if err != nil {
 			return nil, nil, fmt.Errorf("listener %s: %w", options.Name, err)
 		}
-		l.kafka.MaxDecodedBytes = config.MaxDecodedBytes()
+		l.kafka.MaxDecodedBytes, l.kafka.MaxDecodedElements = config.DecodingLimits()
 		listeners[options.Name] = l
 		if !options.Control {
 			fronts = append(fronts, l.forProxy())

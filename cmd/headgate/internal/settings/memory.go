@@ -1,7 +1,9 @@
 package settings
 
 import (
+	"cmp"
 	"io/fs"
+	"os"
 	"path"
 	"strconv"
 	"strings"
@@ -9,19 +11,25 @@ import (
 	"github.com/headgate-kafka/headgate/reactor"
 )
 
-// Shares of memory.limit. The pools take half. The rest is for the one frame that
-// may overdraw the request pool, TLS, connections and the collector's headroom.
+// The shares of memory.limit, as divisors. docs/limits.md lists them, and its tests
+// show that each kind of load stays within the limit at its share.
 const (
-	poolDivisor  = 4
-	frameDivisor = 8
+	poolDivisor = 4
+	// One request at a time may be held outside the request pool. The proxy streams requests, and needs no share.
+	frameDivisor = 2
+	// A decoded request is copied several times on the way to its response.
+	decodedBytesDivisor = 32
+	// Decoding and answering a list element takes about a quarter of this many bytes.
+	decodedElementDivisor = 2 * kibibyte
+	// A batch's buffer is copied as it grows, and again if its topic has another codec.
+	batchDivisor      = 8
+	groupDivisor      = 8
+	producerDivisor   = 8
+	compactionDivisor = 16
+	tlsDivisor        = 4
 	// TLS handshakes get a sixteenth, at an estimate of what one holds in its goroutine and buffers.
-	handshakeDivisor = 16
-	handshakeBytes   = 96 << 10
-	// A few batches are decompressed at once, and each buffer is copied as it grows.
-	batchDivisor = 16
-	groupDivisor = 8
-	// Two requests are decoded at once, and each can take hundreds of times its size.
-	decodedDivisor = 1024
+	handshakeDivisor = 16 * 96 * kibibyte
+
 	// Beyond this a larger pool only holds more waiting work.
 	largestDerivedPool = gibibyte
 )
@@ -33,35 +41,48 @@ func (c *Config) GoMemoryLimit() int64 {
 	return max(c.memoryLimit-max(c.memoryLimit/10, leastHeadroom), c.memoryLimit/2)
 }
 
-// MaxDecodedBytes returns the value for handlers.Listener's field of that name.
-func (c *Config) MaxDecodedBytes() int { return int(c.memoryLimit / decodedDivisor) }
+// DecodingLimits returns a listener's MaxDecodedBytes and MaxDecodedElements.
+func (c *Config) DecodingLimits() (bytes, elements int) {
+	return int(c.memoryLimit / decodedBytesDivisor), int(c.memoryLimit / decodedElementDivisor)
+}
 
 // budgetMemory derives from memory.limit whatever was not set itself.
-func (c *Config) budgetMemory(root fs.FS) {
+func (c *Config) budgetMemory() {
 	if c.memoryLimit == 0 {
-		c.memoryLimit = cgroupMemoryLimit(root)
+		c.memoryLimit = cgroupMemoryLimit(os.DirFS("/"))
 	}
 	standard := reactor.DefaultConfig()
 	requests, responses := standard.RequestMemoryBytes, standard.ResponseMemoryBytes
+	c.Reactor.MaxFrameBytesName = "socket.request.max.bytes"
 	if c.memoryLimit > 0 {
 		requests = min(c.memoryLimit/poolDivisor, largestDerivedPool)
 		responses = requests
-		c.Reactor.MaxHandshakes = int(min(max(c.memoryLimit/handshakeDivisor/handshakeBytes, 1), int64(standard.MaxHandshakes)))
-		if !c.isGiven("socket.request.max.bytes") {
-			c.Reactor.MaxFrameBytes = int(min(int64(c.Reactor.MaxFrameBytes), c.memoryLimit/frameDivisor))
-		}
-		c.Broker.MaxDecompressedBytes = int(min(int64(c.Broker.MaxDecompressedBytes), c.memoryLimit/batchDivisor))
-		if groups := &c.Broker.Groups; !c.isGiven("group.max.state.bytes") {
-			groups.MaxStateBytes = min(groups.MaxStateBytes, c.memoryLimit/groupDivisor)
+		c.Reactor.MaxHandshakes = int(min(c.memoryLimit/handshakeDivisor, int64(standard.MaxHandshakes)))
+		c.Reactor.TLSMemoryBytes = c.memoryLimit / tlsDivisor
+		if !c.Proxying() {
+			c.budgetEmbeddedLog()
 		}
 	}
-	if c.Reactor.RequestMemoryBytes == 0 {
-		c.Reactor.RequestMemoryBytes = requests
+	c.Reactor.RequestMemoryBytes = cmp.Or(c.Reactor.RequestMemoryBytes, requests)
+	c.Reactor.ResponseMemoryBytes = cmp.Or(c.Reactor.ResponseMemoryBytes, responses)
+	c.Proxy.MaxRequestBytes = c.Reactor.MaxFrameBytes
+}
+
+func (c *Config) budgetEmbeddedLog() {
+	if share := c.memoryLimit / frameDivisor; share < int64(c.Reactor.MaxFrameBytes) && !c.isGiven("socket.request.max.bytes") {
+		c.Reactor.MaxFrameBytes = int(share)
+		c.Reactor.MaxFrameBytesName = "memory.limit, half of which is the default of socket.request.max.bytes"
 	}
-	if c.Reactor.ResponseMemoryBytes == 0 {
-		c.Reactor.ResponseMemoryBytes = responses
+	b := &c.Broker
+	lower(&b.MaxDecompressedBytes, c.memoryLimit/batchDivisor)
+	lower(&b.MaxProducerStateBytes, c.memoryLimit/producerDivisor)
+	lower(&b.CompactionBytes, c.memoryLimit/compactionDivisor)
+	if !c.isGiven("group.max.state.bytes") {
+		lower(&b.Groups.MaxStateBytes, c.memoryLimit/groupDivisor)
 	}
 }
+
+func lower[Number int | int64](limit *Number, share int64) { *limit = Number(min(int64(*limit), share)) }
 
 // cgroupMemoryLimit returns the tightest limit on this process's cgroup and its
 // ancestors, of version 1 or 2, or 0 if there is none.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -194,8 +193,7 @@ func (r *resolver) checkLimits() error {
 	if c.Pprof && c.HTTPAddress == Off {
 		c.Warnings = append(c.Warnings, "http.pprof has no effect while http.listen is off")
 	}
-	c.budgetMemory(os.DirFS("/"))
-	c.Proxy.MaxRequestBytes = c.Reactor.MaxFrameBytes
+	c.budgetMemory()
 	if c.isGiven("max.in.flight.requests") { // A relayed request costs less, so the proxy's own default is higher.
 		c.Proxy.MaxInFlight = c.Reactor.MaxInFlight
 	} else if c.Proxying() {

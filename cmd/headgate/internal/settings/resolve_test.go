@@ -95,7 +95,7 @@ func TestValues(t *testing.T) {
 		{"upstream=127.0.0.1:1|upstream.ssl.ca.file=ca.pem", "upstream.ssl", "true"},
 		{"memory.limit=256MiB", "queued.max.request.bytes", "64MiB"},
 		{"memory.limit=256MiB|queued.max.response.bytes=-1", "queued.max.response.bytes", "64MiB"},
-		{"memory.limit=256MiB", "socket.request.max.bytes", "32MiB"},
+		{"memory.limit=128MiB", "socket.request.max.bytes", "64MiB"},
 		{"memory.limit=256MiB|socket.request.max.bytes=50MiB", "socket.request.max.bytes", "50MiB"},
 		{"memory.limit=64GiB", "queued.max.request.bytes", "1GiB"},
 	} {

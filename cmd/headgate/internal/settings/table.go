@@ -257,7 +257,7 @@ func (c *Config) connectionSettings(o *ListenerOptions) []setting {
 		help: "SO_RCVBUF of clients' sockets. With auto (or -1) the kernel tunes it.",
 	}, {
 		key: "socket.request.max.bytes", value: size(&c.Reactor.MaxFrameBytes, 1, maxInt32),
-		help: "The largest request. A larger one closes its connection. The default shrinks to an eighth of a small memory.limit.",
+		help: "The largest request. A larger one closes its connection. On the embedded log the default shrinks to half of a small memory.limit.",
 	}, {
 		key: "socket.request.stall.ms", value: duration(&c.Reactor.FrameStallTimeout, time.Millisecond, time.Millisecond),
 		help: "Closes a connection whose half-sent request makes no progress for this long, or that takes no replies for as long while others lack its memory.",
