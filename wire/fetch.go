@@ -75,7 +75,8 @@ func (r *FetchRequest) readToEnd() error {
 	}
 	if version >= 7 {
 		for range reader.ArrayLength() { // topics that a session should forget
-			if forgotten := r.topics.beginTopic(); forgotten.Partitions > 0 {
+			forgotten := r.topics.beginTopic()
+			if forgotten.Partitions > 0 {
 				reader.Span(4 * forgotten.Partitions)
 				reader.SkipTags()
 			}
@@ -85,9 +86,11 @@ func (r *FetchRequest) readToEnd() error {
 		reader.String() // rack
 	}
 	for range reader.TagCount() {
-		if tag, value := reader.Tag(); tag == replicaStateTag && version >= 15 {
+		tag, value := reader.Tag()
+		if tag == replicaStateTag && version >= 15 {
 			state := primitive.NewReader(value, true)
-			if r.ReplicaID = state.Int32(); state.Err() != nil {
+			r.ReplicaID = state.Int32()
+			if state.Err() != nil {
 				return state.Err()
 			}
 		}

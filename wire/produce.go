@@ -49,7 +49,8 @@ func ReadProduceRequest(body []byte, version int16) (ProduceRequest, error) {
 	check, entries := request, request.Topics
 	for range check.Topics {
 		partitions := check.NextTopic().Partitions
-		if entries += partitions; entries > maxProduceEntries {
+		entries += partitions
+		if entries > maxProduceEntries {
 			return ProduceRequest{}, fmt.Errorf("%v version %d: more than %d topics and partitions: %w", Produce, version, maxProduceEntries, ErrMalformed)
 		}
 		for range partitions {

@@ -92,7 +92,13 @@ func Response(request kmsg.Request, reason Reason) (kmsg.Response, error) {
 	}
 	if build != nil {
 		build(request, response, reason)
-	} else if reason.Code == wire.None || !setWholeError(response, int16(reason.Code), reason.Message) {
+		return response, nil
+	}
+	if reason.Code == wire.None {
+		return nil, ErrNoResponse
+	}
+	carried := setWholeError(response, int16(reason.Code), reason.Message)
+	if !carried {
 		return nil, ErrNoResponse
 	}
 	return response, nil
@@ -118,8 +124,8 @@ func setWholeError(response kmsg.Response, code int16, message string) bool {
 	if slices.Equal(without, response.AppendTo(nil)) {
 		return false
 	}
-	if field = fields.FieldByName("ErrorMessage"); field.IsValid() {
-		field.Set(reflect.ValueOf(&message))
+	if text := fields.FieldByName("ErrorMessage"); text.IsValid() {
+		text.Set(reflect.ValueOf(&message))
 	}
 	return true
 }

@@ -1,6 +1,9 @@
 // Package primitive reads and appends the basic types of the Kafka protocol:
 // big-endian integers, varints, and strings, bytes and arrays in their classic
 // and compact forms.
+//
+// franz-go's kbin does not serve here: it cannot tell a message that is still
+// arriving from a malformed one, and it returns strings as copies or unsafely.
 package primitive
 
 import (
