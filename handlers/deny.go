@@ -19,6 +19,7 @@ type DenyList struct {
 func DeniableAPIs() []wire.APIKey { return refusal.APIs() }
 
 // ParseDenyList reads Kafka's names of APIs, in any case, separated by commas.
+// AlterConfigs and IncrementalAlterConfigs do the same, so either denies both.
 func ParseDenyList(names string) (DenyList, error) {
 	var list DenyList
 	deniable := DeniableAPIs()
@@ -30,10 +31,16 @@ func ParseDenyList(names string) (DenyList, error) {
 		if !ok || !slices.Contains(deniable, key) {
 			return DenyList{}, fmt.Errorf("%q is not an API that can be denied: choose from %s", name, joinAPIs(deniable, ", "))
 		}
-		list.denied[key/64] |= 1 << (key % 64)
+		list.add(key)
+		if key == wire.AlterConfigs || key == wire.IncrementalAlterConfigs {
+			list.add(wire.AlterConfigs)
+			list.add(wire.IncrementalAlterConfigs)
+		}
 	}
 	return list, nil
 }
+
+func (d *DenyList) add(key wire.APIKey) { d.denied[key/64] |= 1 << (key % 64) }
 
 // Denies reports whether the list holds an API.
 func (d DenyList) Denies(key wire.APIKey) bool {

@@ -18,8 +18,8 @@ func LoadUsers(path string) (*Users, error) {
 }
 
 // PrepareReload reads the file again. What it has read takes effect when commit
-// is called, so that a caller can change several things or none. A client that
-// is logged in is not affected until it renews its login.
+// is called, so that a caller can change several things or none. Commit closes the
+// connections of users that are gone or whose password has changed.
 func (u *Users) PrepareReload() (commit func(), err error) { return (*sasl.LiveUsers)(u).Prepare() }
 
 // AddUser adds a user to a users file, or changes the user's password. It

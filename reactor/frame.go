@@ -12,11 +12,13 @@ const prefixBytes = 4
 // admitBytes is how much of a frame Session.Admit is shown.
 const admitBytes = 8
 
+// ErrFrameTooLarge is wrapped by the error of [FrameSize] for a length above its limit.
+var ErrFrameTooLarge = errors.New("above the limit")
+
 var (
-	errAboveLimit = errors.New("above the limit")
-	errSawTLS     = errors.New("it sent TLS where plaintext is expected: turn TLS off there, or on here")
-	errSawHTTP    = errors.New("it sent HTTP, which this port does not speak")
-	errSawPROXY   = errors.New("it sent a PROXY protocol header, which this listener does not expect")
+	errSawTLS   = errors.New("it sent TLS where plaintext is expected: turn TLS off there, or on here")
+	errSawHTTP  = errors.New("it sent HTTP, which this port does not speak")
+	errSawPROXY = errors.New("it sent a PROXY protocol header, which this listener does not expect")
 )
 
 // FrameSize returns the length in the first four bytes of prefix, if that is
@@ -42,7 +44,7 @@ func FrameSize(prefix []byte, limit int) (int, error) {
 	case size == 0:
 		return 0, errors.New("frame length is zero")
 	}
-	return 0, fmt.Errorf("frame length %d is %w of %d bytes", size, errAboveLimit, limit)
+	return 0, fmt.Errorf("frame length %d is %w of %d bytes", size, ErrFrameTooLarge, limit)
 }
 
 // looksLikeTLS recognises the first two bytes of an alert or handshake record.

@@ -76,7 +76,7 @@ func (p *pipeline) awaitFrame(data []byte) error {
 	}
 	config := p.conn.loop.config
 	size, err := FrameSize(data, config.MaxFrameBytes)
-	if errors.Is(err, errAboveLimit) && config.MaxFrameBytesName != "" {
+	if errors.Is(err, ErrFrameTooLarge) && config.MaxFrameBytesName != "" {
 		return fmt.Errorf("%w: raise %s", err, config.MaxFrameBytesName)
 	}
 	if err != nil || len(data) < prefixBytes+admitBytes {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/internal/decoding"
 	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
@@ -21,11 +22,8 @@ const (
 	// fetchBytesCeiling leaves room for headers in a frame's 32-bit length.
 	fetchBytesCeiling = 1 << 30
 	// maxFetchEntries bounds the topics and partitions of one request, and so
-	// what it makes us build. Past it, the connection closes.
+	// what it makes us build. Past it, the connection closes. A small memory limit lowers it.
 	maxFetchEntries = 100_000
-	// decodedBytesPerFetchEntry lowers that under a small memory budget. An entry
-	// costs about as much to answer as this many bytes of a decoded request.
-	decodedBytesPerFetchEntry = 4
 	// maxWatchedPartitions bounds the memory of all parked fetches, at about 100
 	// bytes for each topic and partition that they name. Past it, a fetch is
 	// answered at once with what there is.
@@ -102,7 +100,7 @@ func (b *Broker) fetch(call *dispatch.Call) {
 	f.maxBytes = min(max(0, int(request.MaxBytes)), b.config.MaxFetchBytes)
 	f.minBytes = min(int(request.MinBytes), f.maxBytes)
 	f.deadline = time.Now().Add(time.Duration(request.MaxWaitMillis) * time.Millisecond)
-	maxEntries := min(maxFetchEntries, dispatch.MaxDecodedBytes(call.Listener())/decodedBytesPerFetchEntry)
+	maxEntries := min(maxFetchEntries, decoding.MaxElements(call.Listener()))
 	if err := f.copyPartitions(&request, maxEntries); err != nil {
 		call.Malformed(err)
 		return
@@ -114,7 +112,7 @@ func (f *fetch) copyPartitions(request *wire.FetchRequest, maxEntries int) error
 	for range request.Topics {
 		named := request.NextTopic()
 		if len(f.topics)+len(f.partitions)+named.Partitions >= maxEntries {
-			return fmt.Errorf("the request names more than %d topics and partitions", maxEntries)
+			return fmt.Errorf("the request names more than %d topics and partitions%s", maxEntries, decoding.Advice(maxEntries, maxFetchEntries))
 		}
 		topic, topicErr := f.broker.topicOf(named, f.version)
 		start := len(f.names)

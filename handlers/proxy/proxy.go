@@ -91,7 +91,7 @@ func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, er
 		SendBufferBytes: p.config.SendBufferBytes, ReceiveBufferBytes: p.config.ReceiveBufferBytes,
 	}
 	options := listener.Reactor
-	options.Name, options.NewSession, options.NewProtocol = listener.Kafka.Name, nil, shared.Accept
+	options.Name, options.NewSession, options.NewProtocol = listener.Kafka.Name, nil, shared.Acceptor()
 	network, err := p.reactor.NewListener(options)
 	if err != nil {
 		return nil, netip.AddrPort{}, err

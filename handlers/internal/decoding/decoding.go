@@ -45,6 +45,9 @@ func limitsOf(listener *handlers.Listener) limits {
 	return limits{within(listener.MaxDecodedBytes, mostBytes), within(listener.MaxDecodedElements, mostElements)}
 }
 
+// MaxElements returns how many list elements a request may have.
+func MaxElements(listener *handlers.Listener) int { return limitsOf(listener).elements }
+
 // CheckSize returns why a request of this size is too large to decode, or nil.
 func CheckSize(listener *handlers.Listener, key wire.APIKey, size int) error {
 	if limit := limitsOf(listener).bytes; size > limit {
@@ -108,9 +111,13 @@ func countElements(header wire.RequestHeader, body []byte, limit, ceiling int) (
 }
 
 func overLimit(key wire.APIKey, amount int, unit string, limit, ceiling int) error {
-	advice := ""
+	return fmt.Errorf("a %v request of %d %s is over the limit of %d%s", key, amount, unit, limit, Advice(limit, ceiling))
+}
+
+// Advice returns the end of a refusal's message, which names the setting that would lift a limit below its ceiling.
+func Advice(limit, ceiling int) string {
 	if limit < ceiling {
-		advice = ": raise memory.limit"
+		return ": raise memory.limit"
 	}
-	return fmt.Errorf("a %v request of %d %s is over the limit of %d%s", key, amount, unit, limit, advice)
+	return ""
 }

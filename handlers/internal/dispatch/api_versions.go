@@ -1,45 +1,37 @@
 package dispatch
 
 import (
-	"regexp"
-	"unique"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers/internal/gate"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-// maxSoftwareChars cuts what a connection remembers of its client's software.
-const maxSoftwareChars = 64
-
-var softwarePattern = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
-
 func (t *Table) answerAPIVersions(call *Call) {
-	defer t.releaseBody(t.admitBody(call.session.listener, call.Body))
-	software, rejection, err := checkAPIVersions(call.Header.Version, call.Body)
-	switch session := call.session; {
+	switch _, valid, err := gate.ReadSoftware(call.Header.Version, call.Body); {
 	case err != nil:
-		call.Malformed(err)
-	case rejection != nil:
-		call.Reply(wire.AppendResponse(call.Buffer(), call.Header.CorrelationID, rejection))
+		call.Malformed(fmt.Errorf("%v version %d: %w", call.Header.Key, call.Header.Version, err))
+	case !valid:
+		rejection := offer(call.Header.Version, nil)
+		rejection.ErrorCode = int16(wire.InvalidRequest)
+		call.Later().Reply(rejection)
 	default:
-		if software != "" {
-			session.software = unique.Make(software[:min(len(software), maxSoftwareChars)])
-		}
-		if session.login != nil {
-			session.login.VersionsAnswered()
-		}
 		call.Reply(append(call.Begin(), t.offers()[call.Header.Version]...))
 	}
 }
+
+// lists reports whether ApiVersions offers an API. The gate answers those of SASL.
+func (t *Table) lists(key wire.APIKey) bool { return t.handlers[key] != nil || gate.IsSASL(key) }
 
 // encodeOffers returns the body of a successful response, by version. Every new
 // connection asks for one, so they are encoded once.
 func (t *Table) encodeOffers() (bodies [][]byte) {
 	var list []kmsg.ApiVersionsResponseApiKey
-	for key, handler := range t.handlers {
-		if handler != nil {
-			list = append(list, servedVersions(wire.APIKey(key)))
+	for key := range wire.MaxAPIKey + 1 {
+		if t.lists(key) {
+			list = append(list, servedVersions(key))
 		}
 	}
 	for version := range servedVersions(wire.APIVersions).MaxVersion + 1 {
@@ -57,29 +49,4 @@ func offer(version int16, list []kmsg.ApiVersionsResponseApiKey) *kmsg.ApiVersio
 func servedVersions(key wire.APIKey) kmsg.ApiVersionsResponseApiKey {
 	versions, _ := Served(key)
 	return kmsg.ApiVersionsResponseApiKey{ApiKey: int16(key), MinVersion: versions.Min, MaxVersion: versions.Max}
-}
-
-// checkAPIVersions returns the client's software, which versions before 3 do not
-// name, or else the response that rejects the request.
-func checkAPIVersions(version int16, body []byte) (software string, rejection *kmsg.ApiVersionsResponse, err error) {
-	own := servedVersions(wire.APIVersions)
-	if version < own.MinVersion || version > own.MaxVersion {
-		// Version 0 is the one form that a client of any age can read.
-		rejection = offer(0, []kmsg.ApiVersionsResponseApiKey{own})
-		rejection.ErrorCode = int16(wire.UnsupportedVersion)
-		return "", rejection, nil
-	}
-	if version < 3 {
-		return "", nil, nil
-	}
-	request := kmsg.ApiVersionsRequest{Version: version}
-	if err := wire.Decode(&request, body); err != nil {
-		return "", nil, err
-	}
-	if !softwarePattern.MatchString(request.ClientSoftwareName) || !softwarePattern.MatchString(request.ClientSoftwareVersion) {
-		rejection = offer(version, nil)
-		rejection.ErrorCode = int16(wire.InvalidRequest)
-		return "", rejection, nil
-	}
-	return request.ClientSoftwareName + " " + request.ClientSoftwareVersion, nil, nil
 }

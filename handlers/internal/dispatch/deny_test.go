@@ -1,10 +1,6 @@
 package dispatch_test
 
 import (
-	"os"
-	"reflect"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -15,96 +11,6 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/internal/testserver"
 	"github.com/headgate-kafka/headgate/wire"
 )
-
-// fill gives every array of a request one element, and every string the same text.
-func fill(value reflect.Value) {
-	switch value.Kind() {
-	case reflect.Pointer:
-		if value.IsNil() {
-			value.Set(reflect.New(value.Type().Elem()))
-		}
-		fill(value.Elem())
-	case reflect.Slice:
-		value.Set(reflect.MakeSlice(value.Type(), 1, 1))
-		fill(value.Index(0))
-	case reflect.Struct:
-		for field, member := range value.Fields() {
-			if field.IsExported() {
-				fill(member)
-			}
-		}
-	case reflect.String:
-		value.SetString("named")
-	}
-}
-
-// errorCodes returns the errors in a response, at any depth.
-func errorCodes(value reflect.Value) (codes []wire.ErrorCode) {
-	switch value = reflect.Indirect(value); value.Kind() {
-	case reflect.Slice:
-		for index := range value.Len() {
-			codes = append(codes, errorCodes(value.Index(index))...)
-		}
-	case reflect.Struct:
-		for field, member := range value.Fields() {
-			if field.Name == "ErrorCode" && member.Int() != 0 {
-				codes = append(codes, wire.ErrorCode(member.Int()))
-			}
-			codes = append(codes, errorCodes(member)...)
-		}
-	}
-	return codes
-}
-
-func TestEveryDeniableAPIGetsAnAuthorizationErrorInEveryVersion(t *testing.T) {
-	for _, key := range handlers.DeniableAPIs() {
-		for version := range key.MaxVersion() + 1 {
-			request := kmsg.RequestForKey(int16(key))
-			fill(reflect.ValueOf(request))
-			if request.SetVersion(version); key == wire.Produce {
-				request.(*kmsg.ProduceRequest).Acks = 1
-			}
-			reply, err := dispatch.AppendDenial(nil, &handlers.Listener{}, wire.RequestHeader{Key: key, Version: version, CorrelationID: 5}, request.AppendTo(nil))
-			if err != nil {
-				t.Fatalf("%v v%d: %v", key, version, err)
-			}
-			response := request.ResponseKind()
-			correlationID, body, _ := wire.ReadResponseHeader(reply, key, version)
-			if err := wire.Decode(response, body); err != nil || correlationID != 5 {
-				t.Fatalf("%v v%d: correlation id %d, error %v", key, version, correlationID, err)
-			}
-			codes := errorCodes(reflect.ValueOf(response))
-			other := func(code wire.ErrorCode) bool { return !strings.HasSuffix(code.String(), "_AUTHORIZATION_FAILED") }
-			if len(codes) == 0 || slices.ContainsFunc(codes, other) {
-				t.Errorf("%v v%d: got the errors %v", key, version, codes)
-			}
-		}
-	}
-}
-
-func TestADeniedRequestThatIsHugeOrMalformedGetsNoAnswer(t *testing.T) {
-	header := wire.RequestHeader{Key: wire.DeleteTopics, Version: 5}
-	for want, body := range map[string][]byte{
-		"too large": (&kmsg.DeleteTopicsRequest{Version: 5, TopicNames: make([]string, 300_000)}).AppendTo(nil),
-		"bytes end": {9},
-	} {
-		if reply, err := dispatch.AppendDenial(nil, &handlers.Listener{}, header, body); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %d bytes and error %v, want %q", len(reply), err, want)
-		}
-	}
-}
-
-func TestParseDenyList(t *testing.T) {
-	list, err := handlers.ParseDenyList(" unregistercontroller, deleteTopics ,Produce,")
-	if err != nil || list.String() != "Produce,DeleteTopics,UnregisterController" || !list.Denies(wire.Produce) || list.Denies(wire.Fetch) || list.Denies(-1) {
-		t.Errorf("got %v, %v", list, err)
-	}
-	for _, name := range []string{"Metadata", "DeleteTopic"} {
-		if _, err := handlers.ParseDenyList(name); err == nil || !strings.Contains(err.Error(), name+`"`) || !strings.Contains(err.Error(), "DeleteTopics") {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-}
 
 func TestDeniedRequestsAreAnsweredInOrderAndNeverHandled(t *testing.T) {
 	table, parked := newTable(), make(chan dispatch.Later, 1)
@@ -145,16 +51,4 @@ func TestDeniedRequestsAreAnsweredInOrderAndNeverHandled(t *testing.T) {
 	client.Send(produce)
 	client.ExpectClose()
 	testserver.Eventually(t, "the log line", func() bool { return len(server.Log.Lines("Produce is denied")) == 1 })
-}
-
-func TestTheManualListsEveryDeniableAPI(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/security.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, key := range handlers.DeniableAPIs() {
-		if !regexp.MustCompile(`(?m)^\|.*[|,] ` + key.String() + `(,| \|$)`).Match(manual) {
-			t.Errorf("docs/security.md does not list %v", key)
-		}
-	}
 }

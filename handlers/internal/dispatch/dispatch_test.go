@@ -45,6 +45,8 @@ func withLength(length int, frame []byte) []byte {
 	return append(binary.BigEndian.AppendUint32(nil, uint32(length)), frame...)
 }
 
+const maxDecodedBytes = 2 << 20
+
 func TestBadInputClosesOneConnectionAfterTheRepliesItIsOwed(t *testing.T) {
 	whole := func(frame []byte) []byte { return withLength(len(frame), frame) }
 	metadata := frameOf(&kmsg.MetadataRequest{Version: 12})
@@ -59,10 +61,10 @@ func TestBadInputClosesOneConnectionAfterTheRepliesItIsOwed(t *testing.T) {
 		"malformed request: header of Metadata":     whole(metadata[:12]),
 		"malformed request: Metadata version 12":    whole(metadata[:len(metadata)-2]),
 		"malformed request: ApiVersions version 3":  whole(wire.RequestHeader{Key: wire.APIVersions, Version: 3}.AppendTo(nil)),
-		"Metadata request of 2097153 bytes is over": withLength(dispatch.MaxControlFrameBytes+1, metadata), // refused before it has arrived
+		"Metadata request of 2097153 bytes is over": withLength(maxDecodedBytes+1, metadata), // refused before it has arrived
 	} {
 		t.Run(cause, func(t *testing.T) {
-			server := serve(t, newTable(), &handlers.Listener{})
+			server := serve(t, newTable(), &handlers.Listener{MaxDecodedBytes: maxDecodedBytes})
 			bystander, client := server.Dial(t), server.Dial(t)
 			client.SendBytes(slices.Concat(whole(metadata), input))
 			testserver.Receive(client, &kmsg.MetadataResponse{Version: 12})
@@ -80,9 +82,9 @@ func TestBadInputClosesOneConnectionAfterTheRepliesItIsOwed(t *testing.T) {
 }
 
 func TestProduceMayBeLargerThanOtherRequests(t *testing.T) {
-	client := serve(t, newTable(), &handlers.Listener{}).Dial(t)
+	client := serve(t, newTable(), &handlers.Listener{MaxDecodedBytes: maxDecodedBytes}).Dial(t)
 	testserver.Ask[*kmsg.ProduceResponse](client, &kmsg.ProduceRequest{Version: 12, Topics: []kmsg.ProduceRequestTopic{{
-		Partitions: []kmsg.ProduceRequestTopicPartition{{Records: make([]byte, 2*dispatch.MaxControlFrameBytes)}},
+		Partitions: []kmsg.ProduceRequestTopicPartition{{Records: make([]byte, 2*maxDecodedBytes)}},
 	}}})
 }
 

@@ -1,17 +1,10 @@
 // Package dispatch takes a request from its frame to its handler.
 //
 // A back end that answers requests itself registers its APIs in a [Table] and
-// gives the reactor [Table.Sessions]. Each frame then passes these gates, in
-// this order:
+// gives the reactor [Table.Sessions]. A session shows each frame to the gate:
+// first its size, API and version, before the frame is buffered, and then the
+// whole of it, on a worker. What the gate forwards goes to the API's handler.
 //
-//	size, API and version   by its first bytes, before it is gathered
-//	login                   only ApiVersions and SASL until the client is known
-//	deny list               answered with an authorization error
-//	the API's handler       on a worker
-//
-// Input that cannot be answered closes that connection alone, after the replies
-// that it is owed.
-//
-// A back end that relays bytes on an event loop uses the same gates one by one:
-// [Login] and [AppendDenial] do no I/O.
+// Input that cannot be answered closes that connection alone, after the
+// responses to the requests before it.
 package dispatch

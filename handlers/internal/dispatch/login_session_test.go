@@ -1,20 +1,26 @@
 package dispatch_test
 
 import (
+	"cmp"
 	"net"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers"
-	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/handlers/internal/testserver"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
+
+const password, failureDelay = "correct horse", 100 * time.Millisecond
+
+func saslListener(t *testing.T, config handlers.SASL) *handlers.Listener {
+	config.Users, _ = testserver.Users(t, password, "alice")
+	config.FailureDelay = cmp.Or(config.FailureDelay, failureDelay)
+	return &handlers.Listener{SASL: &config}
+}
 
 func sendPlainLogin(client *testserver.Client, password string) {
 	testserver.Ask[*kmsg.SASLHandshakeResponse](client, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"})
@@ -121,40 +127,5 @@ func TestSASLOnAListenerWithoutItIsAnIllegalState(t *testing.T) {
 	sendPlainLogin(client, password)
 	if code := receiveLoginError(client); code != wire.IllegalSASLState || askPrincipal(client) != handlers.Anonymous {
 		t.Errorf("got %v", code)
-	}
-}
-
-func TestReloadingUsers(t *testing.T) {
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	path := filepath.Join(t.TempDir(), "users.json")
-	check(handlers.AddUser(path, "alice", password))
-	users, err := handlers.LoadUsers(path)
-	check(err)
-	listener := &handlers.Listener{SASL: &handlers.SASL{Users: users, MaxSessionLifetime: time.Hour}}
-	logsIn := func(user string) bool { return attempt{user: user}.run(t, dispatch.NewLogin(listener)).LoggedIn }
-	session := dispatch.NewLogin(listener)
-	attempt{}.run(t, session)
-
-	check(handlers.AddUser(path, "bob", password))
-	check(handlers.RemoveUser(path, "alice"))
-	commit, err := users.PrepareReload()
-	if check(err); logsIn("bob") || !logsIn("alice") {
-		t.Error("the change took effect before its commit")
-	}
-	if commit(); !logsIn("bob") || logsIn("alice") {
-		t.Error("the change took no effect")
-	}
-	if session.Wants(metadataFrame) || (attempt{}).run(t, session).LoggedIn {
-		t.Error("a removed user's session must last until its renewal, and no longer")
-	}
-
-	check(os.WriteFile(path, []byte("{"), 0o600))
-	if _, err := users.PrepareReload(); err == nil || !logsIn("bob") {
-		t.Errorf("a broken file must be refused and the old users kept: %v", err)
 	}
 }

@@ -15,7 +15,9 @@ var (
 	durationDescription = prometheus.NewDesc("headgate_request_duration_seconds",
 		"Time that requests spent in each phase: queue, handler or upstream, and send.", []string{"listener", "api", "phase"}, nil)
 	loginsDescription = prometheus.NewDesc("headgate_logins_total",
-		"SASL logins that Headgate checked itself, by result.", []string{"listener", "result"}, nil)
+		"SASL logins, checked by Headgate or passed through to a broker, by result.", []string{"listener", "result"}, nil)
+	denialsDescription = prometheus.NewDesc("headgate_denied_requests_total",
+		"Requests that Headgate denied, whole or in part.", []string{"listener"}, nil)
 )
 
 // Describe implements prometheus.Collector.
@@ -23,6 +25,7 @@ func (*Set) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- requestsDescription
 	descriptions <- durationDescription
 	descriptions <- loginsDescription
+	descriptions <- denialsDescription
 }
 
 // Collect implements prometheus.Collector. An API that no client has used has
@@ -33,6 +36,7 @@ func (m *Set) Collect(metrics chan<- prometheus.Metric) {
 		for result, label := range loginResultNames {
 			metrics <- prometheus.MustNewConstMetric(loginsDescription, prometheus.CounterValue, float64(listener.logins[result].Load()), name, label)
 		}
+		metrics <- prometheus.MustNewConstMetric(denialsDescription, prometheus.CounterValue, float64(listener.denials.Load()), name)
 		for api := range apiSlots {
 			var shards []*apiCounters
 			for shard := range shardCount {

@@ -73,8 +73,9 @@ type Set struct {
 // Listener is one listener's share of a [Set]. Its methods are for any
 // goroutine, and do nothing on nil.
 type Listener struct {
-	shards [shardCount][apiSlots]atomic.Pointer[apiCounters] // made on first use
-	logins [loginResultCount]atomic.Uint64
+	shards  [shardCount][apiSlots]atomic.Pointer[apiCounters] // made on first use
+	logins  [loginResultCount]atomic.Uint64
+	denials atomic.Uint64
 }
 
 type apiCounters struct {
@@ -144,7 +145,14 @@ func (m *Listener) count(shard, kind int) *apiCounters {
 	return counters
 }
 
-// CountLogin records a login that Headgate checked itself.
+// CountDenial records a request that the gate denied, whole or in part.
+func (m *Listener) CountDenial() {
+	if m != nil {
+		m.denials.Add(1)
+	}
+}
+
+// CountLogin records a login, whether Headgate or a broker checked it.
 func (m *Listener) CountLogin(result LoginResult) {
 	if m != nil {
 		m.logins[result].Add(1)

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -62,6 +64,18 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}
+}
+
+// Users returns users who share a password, and the path of their file.
+func Users(t testing.TB, password string, names ...string) (*handlers.Users, string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "users.json")
+	for _, name := range names {
+		check(t, handlers.AddUser(path, name, password))
+	}
+	users, err := handlers.LoadUsers(path)
+	check(t, err)
+	return users, path
 }
 
 // Server is a reactor with one listener.

@@ -77,7 +77,8 @@ func checkLoginsPassThrough(t *testing.T, broker string) {
 			equal(t, "a wrong password accepted", dial(t, server.Address()).logIn(version, mechanism, user, "wrong"), false)
 		}
 	}
-	equal(t, "warnings", len(server.LogLines(`"level":"warn"`)), 0)
+	harness.Eventually(t, "each failure to be logged", func() bool { return len(server.LogLines("SASL login failed")) == 4 })
+	equal(t, "warnings", len(server.LogLines(`"level":"warn"`)), 4)
 
 	c := dial(t, nodeAddress(server, 1))
 	ask[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{})

@@ -17,7 +17,7 @@ func waitUntilUnready(t *testing.T, server *harness.Server) {
 	})
 }
 
-func TestAReloadChangesTheUpstreamPassword(t *testing.T) {
+func TestAReloadChangesTheUpstreamCredentials(t *testing.T) {
 	t.Parallel()
 	users := usersFile(t, user, password)
 	broker := harness.Serve(t, listenOn(t, "SASL_PLAINTEXT"), "--sasl-users-file", users)
@@ -31,11 +31,11 @@ func TestAReloadChangesTheUpstreamPassword(t *testing.T) {
 	equal(t, "a half-written file is refused", server.Reload("") != nil, true)
 	dial(t, server.Address()).metadata()
 
-	harness.ReplaceFile(t, credentials, login+"rotated")
+	harness.ReplaceFile(t, credentials, "mechanism=SCRAM-SHA-512\nusername=successor\npassword=rotated")
 	harness.Must(t, server.Reload(""))
-	waitUntilUnready(t, server) // Kafka does not know that password yet
+	waitUntilUnready(t, server) // Kafka does not know that user yet
 
-	harness.Must(t, handlers.AddUser(users, user, "rotated"))
+	harness.Must(t, handlers.AddUser(users, "successor", "rotated"))
 	harness.Must(t, broker.Reload(""))
 	server.WaitUntilReady()
 	dial(t, server.Address()).metadata()

@@ -54,7 +54,7 @@ func (b embeddedBackend) open(l *listener) error { return l.bind(b.plane, b.brok
 
 func (embeddedBackend) remove(ctx context.Context, l *listener) error { return l.network.Close(ctx) }
 
-func (embeddedBackend) ready() error { return nil }
+func (b embeddedBackend) ready() error { return b.broker.Ready() }
 
 func (b embeddedBackend) describe(line *zerolog.Event) { line.Str("data_dir", b.directory) }
 

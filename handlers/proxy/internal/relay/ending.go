@@ -1,101 +1,165 @@
 package relay
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/headgate-kafka/headgate/wire"
 )
 
 const (
-	// abandonTimeout is how long a silent broker may keep a client that has
-	// closed its side.
+	// abandonTimeout is how long a silent broker may keep a client that has closed its side.
 	abandonTimeout = 30 * time.Second
-	// lastCallTimeout is how long acks=0 requests are still relayed after a drain
-	// has sent its FIN. Their sender would never know that they were dropped.
+	// stopTimeout is how long a silent broker may hold up a stop with requests that the
+	// client can safely send again, such as a long poll or a join.
+	stopTimeout = time.Second
+	// lastCallTimeout is how long acks=0 requests are still relayed after a drain has sent
+	// its FIN. Their sender would never know that they were dropped.
 	lastCallTimeout = time.Second
 )
 
-// ending is how far a relay has come toward closing.
+// life only ever moves down this list.
+type life uint8
+
+const (
+	serving    life = iota
+	finishing       // no exchange begins; it closes when the last has ended
+	lastCall        // FIN has been sent, and only acks=0 requests are relayed
+	discarding      // a request was not relayed, so no later one may be
+	closed
+)
+
+// presence is whether the client still sends.
+type presence uint8
+
+const (
+	present presence = iota
+	hungUp           // it has closed its side, behind requests that are still unread
+	gone             // all that it sent has been dealt with
+)
+
+// history is the set of things that have happened on a connection.
+type history uint8
+
+const (
+	served             history = 1 << iota // the client has had a response to more than greetings
+	sentUnacknowledged                     // it uses acks=0
+	refused                                // it is at fault, and a retry would not help
+)
+
+// ending is how far a downstream has come toward closing.
 type ending struct {
-	cause              error // for the log; nil if nobody is at fault
-	draining           bool  // the reactor has asked for an end
-	finishing          bool  // take no more debts, and close once quiet
-	discarding         bool  // a request was not relayed, so no later one may be
-	inputEnded         bool
-	sentUnacknowledged bool // the client uses acks=0
-	lastCall           bool
-	closed             bool
+	life     life
+	presence presence
+	history  history
+	stopping bool // the listener is closing
+
+	patience time.Duration // what the connection's timer was last set to; it gives up on the broker
+	cause    error         // for the log; nil if nobody is at fault
 }
 
-// refuse drops this request and all that follow. Replies already owed still go out.
-func (r *relay) refuse(cause error) verdict {
-	r.finishing, r.discarding, r.cause = true, true, cause
-	return leave
+// refuse drops the next request and all that follow. Pending responses still go out.
+func (d *downstream) refuse(cause error) {
+	if d.life < discarding {
+		d.life, d.cause = discarding, d.client.Blame(cause)
+		d.history |= refused
+	}
 }
 
-func (r *relay) clientLeft() {
-	r.finishing, r.inputEnded = true, true
-	if r.quiet() {
-		r.close(r.cause)
+func (d *downstream) endInput() {
+	d.life, d.presence = max(d.life, finishing), gone
+	if d.exchanges.length == 0 {
+		d.close(d.cause)
 		return
 	}
-	r.client.SetTimer(abandonTimeout)
-	// Kafka answers all that precedes a FIN in plaintext, but under TLS it drops
-	// what it has buffered. There the close waits for the replies, unless one of
-	// them can never come.
-	if r.passingRequest || !r.config.Cluster.SpeaksTLS() {
-		r.broker.CloseWrite()
+	d.upstream.endRequests(d.input == uploading)
+}
+
+// windDown closes a connection that is ending as soon as that harms nobody.
+func (d *downstream) windDown() {
+	switch {
+	case d.life == closed:
+	case d.life == serving || d.exchanges.length > 0 || d.input != reading && d.presence != gone:
+		d.setPatience()
+	case d.history&sentUnacknowledged == 0 || d.life == discarding || d.presence == gone:
+		d.drop(d.cause)
+	case d.life != lastCall:
+		d.life, d.patience = lastCall, lastCallTimeout
+		d.conn.CloseWrite()
+		d.conn.SetTimer(d.patience)
 	}
 }
 
-func (r *relay) brokerLeft() {
+func (d *downstream) setPatience() {
+	var patience time.Duration
 	switch {
-	case r.upstreamLogin != nil:
-		r.loginFailed(errors.New("it closed the connection"))
-	case r.skippedLogin():
-		r.close(fmt.Errorf("the client sent %v without logging in, and %s demands SASL", r.owed.oldest().key, r.brokerName()))
-	case r.unproven != nil && r.owed.length > 0 && r.owed.oldest().key == wire.APIVersions && !r.inputEnded:
-		// Every broker answers that. This is a port forwarder with nothing behind
-		// it, say, and the next client should try elsewhere first.
-		r.config.Cluster.Failed(r.unproven, errors.New("it accepted a connection and hung up without a response"))
-		r.close(r.cause)
-	default:
-		if r.owed.length > 0 && !r.inputEnded {
-			r.config.Cluster.Nudge()
+	case d.life == lastCall:
+		return
+	case d.stopping && d.repeatable():
+		patience = stopTimeout
+	case d.presence != present:
+		patience = abandonTimeout
+	}
+	if patience != d.patience {
+		d.patience = patience
+		d.conn.SetTimer(patience)
+	}
+}
+
+// heardFromBroker starts the wait for a silent broker afresh.
+func (d *downstream) heardFromBroker() {
+	if d.patience > 0 {
+		d.conn.SetTimer(d.patience)
+	}
+}
+
+func (d *downstream) giveUp() {
+	if d.conn.Unsent() > 0 && d.life != lastCall {
+		d.heardFromBroker() // a slow reader, not a silent broker
+		return
+	}
+	d.drop(d.cause)
+}
+
+// repeatable reports whether cutting the connection would leave no write in doubt.
+func (d *downstream) repeatable() bool {
+	if d.history&sentUnacknowledged != 0 || d.input == uploading || d.input == awaitingUpstream && d.awaited == wire.Produce {
+		return false
+	}
+	for e := d.exchanges.oldest; e != nil; e = e.next {
+		if e.reply == nil && !isRepeatable(e.key) {
+			return false
 		}
-		r.close(r.cause)
 	}
+	return true
 }
 
-// skippedLogin recognises the one way in which Kafka says that it needs a login:
-// by hanging up on the first request that is not part of one.
-func (r *relay) skippedLogin() bool {
-	return !r.config.OwnAuth && r.config.Cluster.DemandsLogin() && !r.passthrough.served &&
-		r.owed.length > 0 && r.owed.oldest().key != wire.APIVersions && r.owed.oldest().key != wire.SASLHandshake
+// isRepeatable lists the requests that can wait long at a broker, and those that clients
+// queue behind them. Every client sends these again after losing a connection.
+func isRepeatable(key wire.APIKey) bool {
+	switch key {
+	case wire.Fetch, wire.ShareFetch, wire.JoinGroup, wire.SyncGroup,
+		wire.Heartbeat, wire.Metadata, wire.FindCoordinator, wire.ListOffsets, wire.OffsetFetch, wire.OffsetForLeaderEpoch,
+		wire.GetTelemetrySubscriptions, wire.PushTelemetry:
+		return true
+	}
+	return isGreeting(key)
 }
 
-// finish closes a relay that owes nothing.
-func (r *relay) finish() {
-	switch {
-	case !r.sentUnacknowledged || r.discarding || r.inputEnded:
-		r.close(r.cause)
-	case !r.lastCall:
-		r.lastCall = true
-		r.client.CloseWrite()
-		r.client.SetTimer(lastCallTimeout)
+// drop ends the relay for a reason that may pass, such as an outage or a drain. A client
+// that has not been served yet gets a reset. It takes a clean close for a broker that
+// refuses its security settings, and franz-go then fails its records without a retry.
+func (d *downstream) drop(cause error) {
+	if d.life != closed && d.history&(served|sentUnacknowledged|refused) == 0 && d.presence != gone {
+		d.conn.Reset(cause)
 	}
+	d.close(cause)
 }
 
-// close ends both connections, each after what has been written to it.
-func (r *relay) close(cause error) {
-	if r.closed {
-		return
-	}
-	r.closed, r.discarding = true, true
-	r.client.Close(cause)
-	if r.broker != nil {
-		r.broker.Close(nil)
+// close ends both halves, each after what has been written to it.
+func (d *downstream) close(cause error) {
+	if d.life != closed {
+		d.life = closed
+		d.conn.Close(cause)
+		d.upstream.close()
 	}
 }

@@ -1,30 +1,32 @@
-// Package relay moves frames between one client and one broker.
+// Package relay moves frames between clients and brokers, on the event loops.
 //
-// A relay lives on a loop, with both of its connections, and no field of it is
-// touched anywhere else. It reads each request's header, notes what reply is
-// owed, and forwards every whole run of frames in one piece. A frame that is
-// longer than what has arrived is passed on unseen.
+// A relay has two halves, which live on one loop and are touched nowhere else:
 //
-// The broker answers in order, so the oldest note says what the next response
-// is, and whether it may hold an address.
+//	client ─► downstream ─► gate ─► upstream ─► broker
+//	client ◄─ exchanges, in order ◄─ a broker's response, or the gate's answer
 //
-// Anything out of the ordinary stops the client's input until the relay is
-// quiet, that is, until nothing is owed: an answer of our own, a SASL handshake,
-// the renewal of our login. That keeps replies in order without a second queue,
-// and costs the client nothing, since Kafka too serves one request at a time.
+// The [downstream] half belongs to the client. It shows each request to the gate, and
+// keeps an [exchange] for each that expects a response. Any source may complete an
+// exchange; the client gets the responses in the order of its requests.
+//
+// The [upstream] half gets requests to a broker. A [dedicated] one is a connection of the
+// client's own. Consecutive frames cross in one piece, and the part of a frame that has
+// not arrived yet is passed on unseen.
 package relay
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net/netip"
 	"sync/atomic"
 	"time"
 
-	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
+	"github.com/headgate-kafka/headgate/handlers/internal/gate"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/front"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
+	"github.com/headgate-kafka/headgate/wire"
 )
 
 // prefixBytes is the size of the length that precedes each frame.
@@ -52,69 +54,48 @@ type Counters struct {
 	Rewritten, HintsRemoved, Denied atomic.Uint64
 }
 
-// wait is the reason why the client's input is stopped.
-type wait uint8
-
-const (
-	running     wait = iota
-	forUpstream      // the dial, or our login at the broker
-	forQuiet
-	forRoom   // in the queue of owed replies
-	forAnswer // one of our own, which is on a worker or held back
-)
-
-type relay struct {
-	config *Config
-	client *reactor.Conn
-	broker *reactor.Conn // nil until a request needs it
-	node   int32
-	owed   queue
-
-	waiting         wait
-	inputHeld       bool // the wait left some of the client's bytes unconsumed
-	passingRequest  bool
-	passingResponse bool
-	scanning        bool // a response is streaming through scanner
-	scanner         rewrite.Scanner
-	scannedKey      int16
-
-	dialling      *dialling       // nil unless a dial is under way
-	unproven      *cluster.Target // connected, until its first response
-	upstreamLogin *upstreamLogin
-	renewAt       time.Duration // by clock; zero if our login does not expire
-
-	login       *dispatch.Login // the client's, where Headgate checks it
-	passthrough passthrough     // the client's, where the broker does
-	heldAnswer  *answer         // a refusal that waits out its delay
-
-	ending
+// Acceptor returns the function that starts the relay for each new client of the listener.
+func (c *Config) Acceptor() func(*reactor.Conn) reactor.Protocol {
+	rules := c.newGate()
+	return func(conn *reactor.Conn) reactor.Protocol {
+		d := &downstream{config: c, conn: conn, client: rules.Open(conn.Peer())}
+		node, err := c.Front.Route(conn.Peer())
+		d.upstream = &dedicated{downstream: d, node: node}
+		if err != nil {
+			d.close(err)
+		}
+		return d
+	}
 }
 
-// The two connections need a Protocol each, and these cost no allocation.
-type (
-	clientSide relay
-	brokerSide relay
-)
-
-// Accept starts the relay for a new client.
-func (c *Config) Accept(conn *reactor.Conn) reactor.Protocol {
-	r := &relay{config: c, client: conn}
-	if c.OwnAuth {
-		r.login = dispatch.NewLogin(c.Front.Kafka)
+func (c *Config) newGate() *gate.Gate {
+	config := gate.Config{
+		Listener: c.Front.Kafka, Backend: relayed{}, Now: time.Now, PassesLogins: !c.OwnAuth,
+		Denied: func() { c.Counters.Denied.Add(1) },
 	}
-	if c.Front.Kafka.SASL == nil {
-		conn.Peer().MarkLoggedIn()
+	if c.OwnAuth || ownCertificate(c.Cluster.Security()) != nil {
+		config.OwnUsers = c.ownUsers
 	}
-	var err error
-	if r.node, err = c.Front.Route(conn.Peer()); err != nil {
-		r.close(err)
-	}
-	return (*clientSide)(r)
+	return gate.New(config)
 }
 
-// Advertise makes a relay the [rewrite.Directory] for its own responses.
-func (r *relay) Advertise(broker rewrite.Endpoint) (rewrite.Endpoint, bool) {
-	return r.config.Front.Advertise(r.client.Peer(), broker)
+// relayed tells the gate which requests may go to a broker.
+type relayed struct{}
+
+func (relayed) Serves(key wire.APIKey, version int16, _ int) error {
+	newest, relayable := rewrite.Relayable(int16(key))
+	switch {
+	case !relayable:
+		return fmt.Errorf("the API %v is not relayed: it is unknown, or for brokers and controllers only", key)
+	case key != wire.APIVersions && (version < 0 || version > newest):
+		return fmt.Errorf("%v v%d is not relayed: the newest that ApiVersions offers is v%d", key, version, newest)
+	}
+	return nil
+}
+
+func (relayed) NewestAPIVersions() int16 {
+	newest, _ := rewrite.Relayable(int16(wire.APIVersions))
+	return newest
 }
 
 var epoch = time.Now()
@@ -122,96 +103,9 @@ var epoch = time.Now()
 // clock reads only the monotonic clock, which halves the cost of time.Now.
 func clock() time.Duration { return time.Since(epoch) }
 
-func (r *relay) quiet() bool { return r.owed.length == 0 && !r.passingResponse && !r.scanning }
-
-// settle acts on whatever has just changed. Every entry point ends with it.
-func (r *relay) settle() {
-	switch {
-	case r.closed:
-		return
-	case r.waiting == forQuiet && r.quiet(), r.waiting == forRoom && r.owed.length <= r.config.MaxInFlight/2:
-		r.resume()
-	}
-	r.client.SetOwed(!r.inputEnded && (r.owed.length > 0 || r.waiting == forUpstream))
-	if r.draining && !r.inputHeld {
-		r.finishing = true // requests that had arrived before the drain have gone out
-	}
-	if r.finishing && r.waiting == running && r.quiet() && !r.passingRequest {
-		r.finish()
-	}
+// withPrefix returns the start of a frame of the given size.
+func withPrefix(size int, start []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(make([]byte, 0, prefixBytes+len(start)), uint32(size)), start...)
 }
 
-func (r *relay) resume() {
-	r.waiting = running
-	r.client.Resume()
-}
-
-// Notify handles the events of the client's connection.
-func (c *clientSide) Notify(_ *reactor.Conn, event reactor.Event) {
-	r := (*relay)(c)
-	if r.closed {
-		return
-	}
-	switch event {
-	case reactor.Passed:
-		r.passingRequest = false
-	case reactor.EndOfInput:
-		r.clientLeft()
-	case reactor.Drain:
-		r.draining = true
-	case reactor.TimerFired:
-		r.clientTimerFired()
-	default:
-	}
-	r.settle()
-}
-
-func (r *relay) clientTimerFired() {
-	switch {
-	case r.heldAnswer != nil:
-		r.deliver(*r.heldAnswer)
-	case r.dialling != nil:
-		r.findTargets()
-	case r.inputEnded && r.client.Unsent() > 0:
-		r.client.SetTimer(abandonTimeout) // a slow reader, not a silent broker
-	default:
-		r.close(nil)
-	}
-}
-
-// Notify handles the events of the broker's connection.
-func (b *brokerSide) Notify(_ *reactor.Conn, event reactor.Event) {
-	r := (*relay)(b)
-	if r.closed {
-		return
-	}
-	switch event {
-	case reactor.Connected:
-		r.connected()
-	case reactor.Passed:
-		r.passingResponse = false
-	case reactor.EndOfInput:
-		r.brokerLeft()
-	case reactor.TimerFired:
-		r.loginFailed(errLoginTimeout)
-	default:
-	}
-	r.settle()
-}
-
-// Closed ends the relay when the reactor has closed the client.
-func (c *clientSide) Closed(*reactor.Conn, error) { (*relay)(c).close(nil) }
-
-// Closed ends the relay, unless it was a dial that failed.
-func (b *brokerSide) Closed(_ *reactor.Conn, cause error) {
-	r := (*relay)(b)
-	r.broker = nil
-	if r.dialling != nil && !r.closed {
-		r.dialFailed(cause)
-		return
-	}
-	if cause != nil {
-		cause = fmt.Errorf("%s: %w", r.brokerName(), cause)
-	}
-	r.close(cause)
-}
+func framed(frame []byte) []byte { return withPrefix(len(frame), frame) }

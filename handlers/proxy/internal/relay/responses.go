@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/headgate-kafka/headgate/handlers/internal/gate"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
-	"github.com/headgate-kafka/headgate/wire"
 )
 
 const (
@@ -18,157 +18,176 @@ const (
 	maxTailBytes = 1 << 20
 )
 
-// A stretch is the next part of the broker's input: a response, or some of one.
-type stretch struct {
+var errSpeaksTLS = errors.New("it answered in TLS, where plaintext was expected: set --upstream-ssl")
+
+// A piece is the next part of the broker's input: a response, or some of one.
+type piece struct {
 	size int // may reach past what has arrived; zero if more bytes are needed
 	// replacement, if set, goes to the client in place of the first replaced bytes.
 	replacement []byte
 	replaced    int
 }
 
-// Receive relays the broker's responses.
-func (b *brokerSide) Receive(_ *reactor.Conn, data []byte) int {
-	r := (*relay)(b)
-	if r.closed {
+// Receive takes the broker's input.
+func (u *dedicated) Receive(conn *reactor.Conn, data []byte) (consumed int) {
+	const tlsAlert, tlsMajorVersion = 21, 3
+	d := u.downstream
+	if conn != u.conn || d.life == closed {
 		return len(data)
 	}
-	if r.upstreamLogin != nil {
-		return r.receiveLogin(data)
+	if u.response == betweenResponses && len(data) < prefixBytes {
+		return 0
 	}
-	now := clock()
-	start, end := 0, 0 // the run to forward is data[start:end]
+	if u.search != nil && u.search.progress == unheard {
+		if data[0] == tlsAlert && data[1] == tlsMajorVersion {
+			d.close(fmt.Errorf("%s: %w", u.name(), errSpeaksTLS))
+			return len(data)
+		}
+		u.noteFirstResponse()
+	}
+	switch u.state {
+	case loggingIn, renewing:
+		consumed = u.session.Receive(data)
+	case checking:
+		consumed = u.receiveClusterID(data)
+	default:
+		consumed = u.relayResponses(data)
+	}
+	d.heardFromBroker()
+	d.settle()
+	return consumed
+}
+
+// relayResponses writes to the client, whose oldest exchange is always the broker's next.
+func (u *dedicated) relayResponses(data []byte) (consumed int) {
+	d, now := u.downstream, clock()
+	start, end := 0, 0 // data[start:end] goes to the client as it is
 	var err error
 	for end < len(data) {
-		var next stretch
-		if r.scanning {
-			next, err = r.scan(data[end:])
-		} else {
-			next, err = r.nextResponse(data[end:], now)
-		}
+		var next piece
+		next, err = u.nextPiece(data[end:], now)
 		if next.size == 0 {
 			break
 		}
 		if next.replacement != nil {
-			r.forwardToClient(data[start:end])
-			r.client.WriteOwned(next.replacement)
+			d.conn.Forward(data[start:end])
+			d.conn.WriteOwned(next.replacement)
 			start = end + next.replaced
 		}
 		end += next.size
+		if end > len(data) || u.response == scanningResponse {
+			continue
+		}
+		d.responded()
+		if e := d.exchanges.oldest; e != nil && e.reply != nil {
+			d.conn.Forward(data[start:end])
+			start = end
+			d.sendCompleted()
+		}
 	}
-	r.forwardToClient(data[start:min(end, len(data))])
+	consumed = min(end, len(data))
+	d.conn.Forward(data[start:consumed])
 	if err != nil {
-		r.close(fmt.Errorf("%s: %w", r.brokerName(), err))
+		d.close(fmt.Errorf("%s: %w", u.name(), err))
 		return len(data)
 	}
-	if end > len(data) {
-		r.passingResponse = true
-		r.broker.Pass(end - len(data))
-	}
-	if r.inputEnded {
-		r.client.SetTimer(abandonTimeout)
-	}
-	r.settle()
-	return min(end, len(data))
-}
-
-func (r *relay) forwardToClient(run []byte) {
-	if len(run) > 0 {
-		r.client.Forward(run)
-	}
-}
-
-func (r *relay) wantFromBroker(bytes int) (stretch, error) {
-	r.broker.Want(bytes)
-	return stretch{}, nil
-}
-
-// responseSize reads the length at the start of input.
-func (r *relay) responseSize(input []byte) (int, error) {
-	const tlsAlert, tlsMajorVersion = 21, 3
-	if r.unproven != nil {
-		if input[0] == tlsAlert && input[1] == tlsMajorVersion {
-			return 0, errors.New("it answered in TLS, where plaintext was expected: set --upstream-ssl")
+	if end > consumed {
+		if u.response == betweenResponses {
+			u.response = passingResponse
 		}
-		r.config.Cluster.Reached(r.unproven)
-		r.unproven = nil
+		u.conn.Pass(end - consumed)
 	}
-	size := int(int32(binary.BigEndian.Uint32(input)))
-	if size < 0 {
-		return 0, fmt.Errorf("a response has the length %d", size)
-	}
-	return size, nil
+	return consumed
 }
 
-// nextResponse takes on the response at the start of input.
-func (r *relay) nextResponse(input []byte, now time.Duration) (stretch, error) {
-	if len(input) < prefixBytes {
-		return r.wantFromBroker(prefixBytes)
-	}
-	size, err := r.responseSize(input)
-	if err != nil {
-		return stretch{}, err
-	}
-	if r.owed.length == 0 {
-		return stretch{}, errors.New("it sent a response that no request was owed")
-	}
-	asked := r.owed.oldest()
-	if asked.key == bareToken {
-		r.owed.pop()
-		r.tokenAccepted() // a refusal is only a close
-		return stretch{size: prefixBytes + size}, nil
-	}
+func (u *dedicated) want(bytes int) (piece, error) {
+	u.conn.Want(bytes)
+	return piece{}, nil
+}
 
+func (u *dedicated) nextPiece(input []byte, now time.Duration) (piece, error) {
+	if u.response == scanningResponse {
+		return u.scan(input)
+	}
+	if len(input) < prefixBytes {
+		return u.want(prefixBytes)
+	}
+	size, e := int(int32(binary.BigEndian.Uint32(input))), u.downstream.exchanges.oldest
+	switch {
+	case size < 0:
+		return piece{}, fmt.Errorf("a response has the length %d", size)
+	case e == nil:
+		return piece{}, errors.New("it sent a response to no request")
+	}
 	arrived := input[prefixBytes:min(len(input), prefixBytes+size)]
 	switch {
+	case e.key == gate.BareToken:
 	case size < correlationIDBytes:
-		return stretch{}, fmt.Errorf("its response to %v has only %d bytes", asked.key, size)
+		return piece{}, fmt.Errorf("its response to %v has only %d bytes", e.key, size)
 	case len(arrived) < correlationIDBytes:
-		return r.wantFromBroker(prefixBytes + correlationIDBytes)
-	case int32(binary.BigEndian.Uint32(arrived)) != asked.correlationID:
-		return stretch{}, fmt.Errorf("it answered request %d, where %v request %d was next",
-			int32(binary.BigEndian.Uint32(arrived)), asked.key, asked.correlationID)
+		return u.want(prefixBytes + correlationIDBytes)
+	case int32(binary.BigEndian.Uint32(arrived)) != e.correlationID:
+		return piece{}, fmt.Errorf("it answered request %d, where %v request %d was next",
+			int32(binary.BigEndian.Uint32(arrived)), e.key, e.correlationID)
 	}
 
-	next := stretch{size: prefixBytes + size}
+	next, err := piece{size: prefixBytes + size}, error(nil)
 	switch {
-	case r.passthrough.follows(asked.key):
-		if len(arrived) < size {
-			return r.wantFromBroker(next.size)
-		}
-		r.loginAnswered(asked, arrived)
-	case rewrite.Needed(int16(asked.key), asked.version):
-		if next, err = r.rewrite(asked, arrived, size); next.size == 0 {
-			return next, err
-		}
+	case e.review != nil:
+		next, err = u.review(e, arrived, size)
+	case rewrite.Needed(int16(e.key), e.version):
+		next, err = u.rewrite(e, arrived, size)
 	}
-	if asked.key == wire.APIVersions && r.login != nil && succeeded(arrived) {
-		r.login.VersionsAnswered()
+	if next.size > 0 {
+		u.downstream.timeUpstream(e, now)
 	}
-	r.answered(asked, now)
-	return next, nil
+	return next, err
+}
+
+// review shows the gate a whole response, and then rewrites what the gate made of it.
+func (u *dedicated) review(e *exchange, arrived []byte, size int) (piece, error) {
+	if len(arrived) < size {
+		return u.want(prefixBytes + size)
+	}
+	reply, err := e.review(arrived)
+	if reply == nil {
+		return piece{}, err
+	}
+	if err != nil {
+		u.downstream.refuse(err)
+	}
+	replacement := framed(reply)
+	if rewrite.Needed(int16(e.key), e.version) {
+		rewritten, err := u.rewrite(e, reply, len(reply))
+		if err != nil {
+			return piece{}, err
+		}
+		replacement = append(rewritten.replacement, replacement[rewritten.replaced:]...)
+	}
+	return piece{size: prefixBytes + size, replacement: replacement, replaced: prefixBytes + size}, nil
 }
 
 // rewrite takes on a response that may name a broker.
-func (r *relay) rewrite(asked request, arrived []byte, size int) (stretch, error) {
-	key := int16(asked.key)
+func (u *dedicated) rewrite(e *exchange, arrived []byte, size int) (piece, error) {
+	key, config := int16(e.key), u.downstream.config
 	switch {
-	case size > r.config.MaxRewriteBytes && rewrite.Streamable(key):
-		r.scanning, r.scannedKey, r.scanner = true, key, rewrite.NewScanner(key, asked.version, size)
-		return stretch{size: prefixBytes}, nil
-	case size <= r.config.MaxRewriteBytes && len(arrived) < size:
-		return r.wantFromBroker(prefixBytes + size)
+	case size > config.MaxRewriteBytes && rewrite.Streamable(key):
+		u.response, u.scanner = scanningResponse, rewrite.NewScanner(key, e.version, size)
+		return piece{size: prefixBytes}, nil
+	case size <= config.MaxRewriteBytes && len(arrived) < size:
+		return u.want(prefixBytes + size)
 	}
-	head, replaced, err := rewrite.Response(key, asked.version, arrived, size, r)
+	head, replaced, err := rewrite.Response(key, e.version, arrived, size, u.downstream)
 	switch {
 	case err == nil && replaced == 0:
-		return stretch{size: prefixBytes + size}, nil
+		return piece{size: prefixBytes + size}, nil
 	case errors.Is(err, rewrite.ErrShort):
-		return r.wantFromBroker(prefixBytes + min(size, 2*len(arrived)))
+		return u.want(prefixBytes + min(size, 2*len(arrived)))
 	case err != nil:
-		return stretch{}, fmt.Errorf("%v v%d: %w", asked.key, asked.version, err)
+		return piece{}, fmt.Errorf("%v v%d: %w", e.key, e.version, err)
 	}
-	r.config.Counters.Rewritten.Add(1)
-	return stretch{
+	config.Counters.Rewritten.Add(1)
+	return piece{
 		size:        prefixBytes + size,
 		replacement: withPrefix(size-replaced+len(head), head),
 		replaced:    prefixBytes + replaced,
@@ -176,45 +195,31 @@ func (r *relay) rewrite(asked request, arrived []byte, size int) (stretch, error
 }
 
 // scan goes on with a streamed response.
-func (r *relay) scan(input []byte) (stretch, error) {
-	key := wire.APIKey(r.scannedKey)
-	size, err := r.scanner.Scan(input)
-	tail := r.scanner.Remaining()
+func (u *dedicated) scan(input []byte) (piece, error) {
+	key := u.downstream.exchanges.oldest.key
+	size, err := u.scanner.Scan(input)
+	tail := u.scanner.Remaining()
 	switch {
 	case err != nil:
-		return stretch{}, fmt.Errorf("%v: %w", key, err)
+		return piece{}, fmt.Errorf("%v: %w", key, err)
 	case tail == 0:
-		return stretch{}, fmt.Errorf("%v: %w", key, rewrite.ErrMalformed)
-	case r.scanner.Done() && tail > maxTailBytes:
-		return stretch{}, fmt.Errorf("%v: the %d bytes after the records are over the limit of %d", key, tail, maxTailBytes)
+		return piece{}, fmt.Errorf("%v: %w", key, rewrite.ErrMalformed)
+	case u.scanner.Done() && tail > maxTailBytes:
+		return piece{}, fmt.Errorf("%v: the %d bytes after the records are over the limit of %d", key, tail, maxTailBytes)
 	case size > 0:
-		return stretch{size: size}, nil
-	case !r.scanner.Done():
-		return r.wantFromBroker(len(input) + 1)
+		return piece{size: size}, nil
+	case !u.scanner.Done():
+		return u.want(len(input) + 1)
 	case len(input) < tail:
-		return r.wantFromBroker(tail)
+		return u.want(tail)
 	}
-	padded, err := rewrite.RemoveHints(r.scannedKey, input[:tail], r)
+	padded, err := rewrite.RemoveHints(int16(key), input[:tail], u.downstream)
 	if err != nil {
-		return stretch{}, fmt.Errorf("%v: %w", key, err)
+		return piece{}, fmt.Errorf("%v: %w", key, err)
 	}
 	if padded != nil {
-		r.config.Counters.HintsRemoved.Add(1)
+		u.downstream.config.Counters.HintsRemoved.Add(1)
 	}
-	r.scanning = false
-	return stretch{size: tail, replacement: padded, replaced: len(padded)}, nil
-}
-
-// answered settles the oldest debt, when its response starts toward the client.
-func (r *relay) answered(asked request, now time.Duration) {
-	r.owed.pop()
-	if asked.key != wire.APIVersions {
-		r.passthrough.served = true
-	}
-	r.config.Front.Metrics.Relayed(r.client.LoopID(), asked.key, asked.version, now-asked.sent)
-}
-
-// succeeded reads the error code with which an ApiVersions response begins.
-func succeeded(response []byte) bool {
-	return len(response) >= correlationIDBytes+2 && binary.BigEndian.Uint16(response[correlationIDBytes:]) == 0
+	u.response = betweenResponses
+	return piece{size: tail, replacement: padded, replaced: len(padded)}, nil
 }

@@ -1,18 +1,20 @@
-package dispatch
+package gate
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/internal/sasl"
 )
 
-// LoginFrameBytes returns the largest frame that a client may send while it logs in.
-func LoginFrameBytes(settings *handlers.SASL) int {
-	if settings.MaxFrameBytes <= 0 {
-		return handlers.DefaultLoginFrameBytes
+// checkLoginFrame refuses a frame that is too large for a client that is logging in.
+func checkLoginFrame(settings *handlers.SASL, size int) error {
+	if limit := cmp.Or(max(settings.MaxFrameBytes, 0), handlers.DefaultLoginFrameBytes); size > limit {
+		return fmt.Errorf("a frame of %d bytes before the login is over sasl.server.max.receive.size, which is %d", size, limit)
 	}
-	return settings.MaxFrameBytes
+	return nil
 }
 
 func enabledMechanisms(settings *handlers.SASL) []string {

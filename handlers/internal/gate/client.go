@@ -1,0 +1,119 @@
+package gate
+
+import (
+	"crypto/tls"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"fmt"
+	"net/netip"
+	"unique"
+
+	"github.com/rs/zerolog"
+
+	"github.com/headgate-kafka/headgate/handlers"
+)
+
+const (
+	principalPrefix = "User:"
+
+	// What a connection remembers of the names that its client gives is cut to these.
+	maxClientIDBytes = 255
+	maxSoftwareBytes = 64
+)
+
+// Peer is the connection of a client. Its methods are for any goroutine.
+type Peer interface {
+	Remote() netip.AddrPort
+	TLS() *tls.ConnectionState
+	MarkLoggedIn()
+	Disconnect(cause error)
+}
+
+// Client is the gate's state for one connection. It is for one goroutine at a time.
+type Client struct {
+	gate  *Gate
+	peer  Peer
+	login login
+	// Interned, since an idle connection must be small and a fleet shares its names.
+	id, software unique.Handle[string]
+}
+
+// Open returns the client of a new connection. Close it when the connection has ended.
+func (g *Gate) Open(peer Peer) *Client {
+	c := &Client{gate: g, peer: peer, id: unique.Make(""), software: unique.Make("")}
+	switch {
+	case g.PassesLogins:
+		c.login = &passedLogin{client: c}
+	case g.Listener.SASL != nil:
+		c.login = &checkedLogin{client: c}
+	default:
+		c.login = noLogin{}
+	}
+	if g.Listener.SASL == nil {
+		peer.MarkLoggedIn()
+	}
+	return c
+}
+
+// Close forgets the client.
+func (c *Client) Close() { c.login.close() }
+
+// LoggedIn reports whether the client has logged in with SASL, here or at the broker.
+func (c *Client) LoggedIn() bool { return c.login.principal() != "" }
+
+// Principal names the client as Kafka does: "User:" and then its SASL user or, on a
+// listener without SASL, the subject of its verified certificate. Otherwise it is
+// [handlers.Anonymous].
+func (c *Client) Principal() string {
+	if c.LoggedIn() {
+		return c.login.principal()
+	}
+	state := c.peer.TLS()
+	if c.gate.Listener.SASL != nil || state == nil || len(state.VerifiedChains) == 0 {
+		return handlers.Anonymous
+	}
+	subject, err := Subject(state.VerifiedChains[0][0].RawSubject)
+	if err != nil {
+		return handlers.Anonymous
+	}
+	return principalPrefix + subject
+}
+
+// Subject spells a certificate's subject as Kafka does. The parsed Subject of
+// crypto/x509 would put the parts in Go's order, not the certificate's.
+func Subject(raw []byte) (string, error) {
+	var subject pkix.RDNSequence
+	_, err := asn1.Unmarshal(raw, &subject)
+	return subject.String(), err
+}
+
+// ID returns the client id of the latest request.
+func (c *Client) ID() string { return c.id.Value() }
+
+// Software returns the name and version that the client gave in ApiVersions, if any.
+func (c *Client) Software() string { return c.software.Value() }
+
+func (c *Client) noteID(id []byte) {
+	id = id[:min(len(id), maxClientIDBytes)]
+	if string(id) != c.id.Value() {
+		c.id = unique.Make(string(id))
+	}
+}
+
+// Blame adds the client's software, if it is known, to the cause of a close.
+func (c *Client) Blame(err error) error {
+	if err == nil || c.Software() == "" {
+		return err
+	}
+	return fmt.Errorf("%w (the client is %s)", err, c.Software())
+}
+
+// warn starts a log line about the client, unless the listener has had its share of those.
+func (c *Client) warn() *zerolog.Event {
+	line := c.gate.sampledLogger.Warn()
+	if !line.Enabled() {
+		return line
+	}
+	return line.Str("listener", c.gate.Listener.Name).Stringer("peer", c.peer.Remote()).
+		Str("principal", c.Principal()).Str("client_id", c.ID())
+}

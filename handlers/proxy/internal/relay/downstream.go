@@ -1,0 +1,146 @@
+package relay
+
+import (
+	"time"
+
+	"github.com/headgate-kafka/headgate/handlers/internal/gate"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
+	"github.com/headgate-kafka/headgate/reactor"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// inputState says what is being done with the client's bytes. In the states after
+// uploading, its socket is not read.
+type inputState uint8
+
+const (
+	reading           inputState = iota
+	uploading                    // the rest of a frame passes to the broker unseen
+	awaitingUpstream             // it must connect, log in or check the broker first
+	awaitingRoom                 // the queue of exchanges is full
+	awaitingResponses            // the gate must see one first, or its own answer is queued
+	examining                    // a worker has the next request, and the gate's client
+	delaying                     // the verdict on the next request is not due yet
+)
+
+// downstream is the client's half of a relay, and the Protocol of its connection.
+type downstream struct {
+	config    *Config
+	conn      *reactor.Conn
+	client    *gate.Client
+	upstream  upstream
+	exchanges exchanges
+
+	input   inputState
+	awaited wire.APIKey  // the request that waits for the upstream
+	held    *heldVerdict // nil unless the next request has been examined or delayed
+	// flushedAt is when a slow reader last caught up. Until then its broker was not read.
+	flushedAt time.Duration
+
+	ending
+}
+
+// Advertise makes a downstream the [rewrite.Directory] for its own responses.
+func (d *downstream) Advertise(broker rewrite.Endpoint) (rewrite.Endpoint, bool) {
+	return d.config.Front.Advertise(d.conn.Peer(), broker)
+}
+
+// Notify handles the events of the client's connection.
+func (d *downstream) Notify(_ *reactor.Conn, event reactor.Event) {
+	if d.life == closed {
+		return
+	}
+	switch event {
+	case reactor.Passed:
+		d.uploaded()
+	case reactor.Flushed:
+		d.flushedAt = clock()
+	case reactor.HungUp:
+		d.presence = max(d.presence, hungUp)
+	case reactor.EndOfInput:
+		d.endInput()
+	case reactor.ListenerClosing:
+		d.stopping = true
+	case reactor.Drain:
+		d.life = max(d.life, finishing)
+	case reactor.TimerFired:
+		d.giveUp()
+	default:
+	}
+	d.settle()
+}
+
+// uploaded starts the broker's clock for the request, so that a slow client does not pass for a slow broker.
+func (d *downstream) uploaded() {
+	d.input = reading
+	if e := d.exchanges.newest; e != nil && e.started == stillUploading {
+		e.started = clock()
+	}
+}
+
+// Closed ends the relay when the reactor has closed the client.
+func (d *downstream) Closed(*reactor.Conn, error) {
+	d.close(nil)
+	if d.input != examining { // Otherwise the worker still has the client.
+		d.client.Close()
+	}
+}
+
+// settle acts on whatever has just changed. Every entry point of either half ends with it.
+func (d *downstream) settle() {
+	if d.life == closed {
+		return
+	}
+	d.sendCompleted()
+	pending := d.exchanges.length
+	switch {
+	case d.input == awaitingUpstream && !d.upstream.accepts(d.awaited):
+		d.upstream.prepare(d.awaited)
+	case d.input == awaitingUpstream, d.input == awaitingResponses && pending == 0,
+		d.input == awaitingRoom && pending <= d.config.MaxInFlight/2:
+		d.resume()
+	}
+	// A client that has left is not spared the idle timeout.
+	d.conn.SetOwed(d.presence == present && (pending > 0 || d.input == awaitingUpstream))
+	if d.life != serving || d.presence != present || d.stopping {
+		d.windDown()
+	}
+}
+
+func (d *downstream) resume() {
+	d.input = reading
+	d.conn.Resume()
+}
+
+// complete gives an exchange its whole response, with the length. Any source may call
+// it, in any order.
+func (d *downstream) complete(e *exchange, reply []byte) {
+	e.reply = reply
+	d.sendCompleted()
+}
+
+// sendCompleted writes the responses whose turn has come.
+func (d *downstream) sendCompleted() {
+	for e := d.exchanges.oldest; e != nil && e.reply != nil; e = d.exchanges.oldest {
+		d.conn.WriteOwned(e.reply)
+		d.responded()
+	}
+}
+
+// responded ends the oldest exchange, all of whose response has been written to the client.
+func (d *downstream) responded() {
+	if !isGreeting(d.exchanges.oldest.key) {
+		d.history |= served
+	}
+	d.exchanges.pop()
+}
+
+// timeUpstream records a request whose response has begun to arrive.
+func (d *downstream) timeUpstream(e *exchange, now time.Duration) {
+	if e.key != gate.BareToken {
+		d.config.Front.Metrics.Relayed(d.conn.LoopID(), e.key, e.version, now-min(max(e.started, d.flushedAt), now))
+	}
+}
+
+// isGreeting reports whether a request is one of those with which a client opens a connection.
+func isGreeting(key wire.APIKey) bool { return key == wire.APIVersions || gate.IsSASL(key) }

@@ -1,0 +1,63 @@
+package relay
+
+import (
+	"math"
+	"sync"
+	"time"
+
+	"github.com/headgate-kafka/headgate/handlers/internal/gate"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// stillUploading is the start of an exchange whose request has not all arrived.
+const stillUploading = time.Duration(math.MaxInt64)
+
+// exchange is a request that expects a response, from the request's arrival until the
+// response has been written to the client.
+type exchange struct {
+	next *exchange // the client's next request
+
+	key           wire.APIKey
+	version       int16
+	correlationID int32
+	started       time.Duration // by clock: when the whole request had gone upstream
+	review        gate.Review   // nil for nearly all
+
+	// reply is the response with its length, once the exchange is complete and waits for
+	// its turn. One that is relayed straight from a broker's connection never has it.
+	reply []byte
+}
+
+// Exchanges are pooled, so that relaying allocates nothing and an idle client holds none.
+var spareExchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+// exchanges is a client's queue of them. Config.MaxInFlight bounds it.
+type exchanges struct {
+	oldest, newest *exchange
+	length         int
+}
+
+func (q *exchanges) push(header wire.RequestHeader) *exchange {
+	e := spareExchanges.Get().(*exchange)
+	e.key, e.version, e.correlationID = header.Key, header.Version, header.CorrelationID
+	if q.newest == nil {
+		q.oldest = e
+	} else {
+		q.newest.next = e
+	}
+	q.newest = e
+	q.length++
+	return e
+}
+
+// pop forgets the oldest exchange, to which nobody may hold on.
+func (q *exchanges) pop() {
+	e := q.oldest
+	q.oldest = e.next
+	if q.oldest == nil {
+		q.newest = nil
+	}
+	q.length--
+	*e = exchange{}
+	spareExchanges.Put(e)
+}

@@ -1,0 +1,38 @@
+package relay
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+
+	"github.com/headgate-kafka/headgate/handlers/internal/gate"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
+)
+
+// ownUsers returns the names under which Kafka may know Headgate: its SASL user, and its
+// certificate's subject, whole or cut to the common name as mapping rules usually do.
+func (c *Config) ownUsers() (users []string) {
+	security := c.Cluster.Security()
+	if c.OwnAuth {
+		users = append(users, security.Credentials.User())
+	}
+	if shown := ownCertificate(security); shown != nil && len(shown.Certificate) > 0 {
+		if leaf, err := x509.ParseCertificate(shown.Certificate[0]); err == nil {
+			subject, _ := gate.Subject(leaf.RawSubject) // It has just been parsed.
+			users = append(users, subject, leaf.Subject.CommonName)
+		}
+	}
+	return users
+}
+
+// ownCertificate returns the certificate that brokers are shown, or nil if there is none.
+func ownCertificate(security cluster.Security) *tls.Certificate {
+	switch config := security.TLS; {
+	case config == nil:
+		return nil
+	case len(config.Certificates) > 0:
+		return &config.Certificates[0]
+	case config.GetClientCertificate != nil:
+		return new(tls.Certificate) // Only a handshake can tell which.
+	}
+	return nil
+}
