@@ -60,7 +60,7 @@ func (c *realCluster) testClients(t *testing.T) {
 	server := c.guardedProxy(t)
 	for name, test := range map[string]func(*testing.T, *harness.Server){
 		"Java": testJava, "Java tools": c.testJavaTools, "kcat": c.testKcat,
-		"franz-go": testFranz, "sarama": c.testSarama, "kafka-go": c.testKafkaGo,
+		"franz-go": c.testFranz, "sarama": c.testSarama, "kafka-go": c.testKafkaGo,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -99,12 +99,13 @@ func (c *realCluster) testKcat(t *testing.T, server *harness.Server) {
 	harness.ExpectText(t, run(t, "", kcat, "-b", server.Address(), "-L"), "3 brokers", "broker 3 at "+nodeAddress(server, 3))
 }
 
-func testFranz(t *testing.T, server *harness.Server) {
+func (c *realCluster) testFranz(t *testing.T, server *harness.Server) {
 	ctx := within(t)
-	producer := newClient(t, server, kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.UnknownTopicRetries(-1))
+	producer := newClient(t, server, kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
 	admin := kadm.NewClient(producer)
 	_, err := admin.CreateTopic(ctx, 3, 3, nil, "franz")
 	harness.Must(t, err)
+	c.awaitReplicas(t, "franz")
 	for _, value := range values {
 		harness.Must(t, producer.ProduceSync(ctx, &kgo.Record{Topic: "franz", Value: []byte(value)}).FirstErr())
 	}

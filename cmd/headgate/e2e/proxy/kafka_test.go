@@ -136,6 +136,7 @@ func TestBeforeKafka(t *testing.T) {
 		harness.Serve(t, "--upstream", broker, trusting).WaitForLog("--upstream-ssl-cert-file")
 		harness.Serve(t, "--upstream", cluster.Node(1).Address("PLAINTEXT"), trusting).WaitForLog("drop --upstream-ssl")
 	})
+	t.Run("seeds of two clusters", cluster.testSecondCluster)
 	t.Run("kill -9", func(t *testing.T) {
 		server := startProxy(t, cluster.Bootstrap())
 		cluster.createTopic(t, "killed", onEveryBroker...)
@@ -161,4 +162,5 @@ func TestBeforeKafka(t *testing.T) {
 		s.check(server)
 		equal(t, "brokers behind the moved one's port", len(dial(t, nodeAddress(server, 2)).brokers()), 3)
 	})
+	t.Run("a frozen seed", cluster.testFrozenSeed) // last, since Kafka may fence that broker
 }

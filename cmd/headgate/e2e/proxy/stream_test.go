@@ -19,6 +19,7 @@ import (
 const streamPartitions = 3
 
 // newClient returns a franz-go client that fails the test if it dials anything but the proxy.
+// Its short pauses only shorten the tests: package outages runs clients on their defaults.
 func newClient(t *testing.T, server *harness.Server, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
 	first := portOf(server.Address())
@@ -48,7 +49,7 @@ type stream struct {
 func startStream(t *testing.T, server *harness.Server, topic string, valueBytes int, interval time.Duration) *stream {
 	s := &stream{t: t, topic: topic}
 	client := newClient(t, server, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.UnknownTopicRetries(-1))
+		kgo.ProducerBatchCompression(kgo.NoCompression()))
 	stopping, total := make(chan struct{}), make(chan int)
 	go func() {
 		ticker := time.NewTicker(interval)
