@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/headgate-kafka/headgate/wire/internal/primitive"
 )
 
@@ -23,8 +25,13 @@ type ErrorCode int16
 
 // String returns Kafka's name for the code, such as "CORRUPT_MESSAGE".
 func (c ErrorCode) String() string {
-	if known, ok := errorCodes[c]; ok {
-		return known.name
+	switch known := kerr.TypedErrorForCode(int16(c)); {
+	case c == None:
+		return "NONE"
+	case c == NotLeaderOrFollower:
+		return "NOT_LEADER_OR_FOLLOWER" // kerr has its name from before Kafka 2.6
+	case known.Code == int16(c):
+		return known.Message
 	}
 	return "Kafka error " + strconv.Itoa(int(c))
 }
@@ -32,8 +39,17 @@ func (c ErrorCode) String() string {
 // Error returns the same as String.
 func (c ErrorCode) Error() string { return c.String() }
 
-// Retriable reports whether the same request may succeed later.
-func (c ErrorCode) Retriable() bool { return errorCodes[c].retriable }
+// Retriable reports whether the same request may succeed later, as Kafka's own client judges it.
+func (c ErrorCode) Retriable() bool {
+	switch c {
+	case None, BrokerNotAvailable: // kerr differs from Kafka in this code and the next three
+		return false
+	case ConcurrentTransactions, ShareSessionNotFound, InvalidShareSessionEpoch:
+		return true
+	default:
+		return kerr.TypedErrorForCode(int16(c)).Retriable
+	}
+}
 
 // Err returns nil for [None], and otherwise the code.
 func (c ErrorCode) Err() error {

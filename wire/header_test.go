@@ -6,7 +6,6 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/wire"
@@ -98,16 +97,6 @@ func TestAPITableAgreesWithKmsg(t *testing.T) {
 	for key := range wire.MaxAPIKey + 1 {
 		if parsed, ok := wire.ParseAPIKey(key.String()); !ok || parsed != key || key.String() == "" {
 			t.Errorf("key %d is named %q, which parses to %d", key, key, parsed)
-		}
-	}
-}
-
-func TestErrorCodesAgreeWithFranzGo(t *testing.T) {
-	for code := wire.OffsetOutOfRange; code <= wire.ControllerIDNotRegistered; code++ {
-		want := kerr.TypedErrorForCode(int16(code))
-		renamed := code == wire.NotLeaderOrFollower
-		if code.Retriable() != want.Retriable || (code.String() != want.Message && !renamed) {
-			t.Errorf("code %d is %v, retriable %v; want %+v", code, code, code.Retriable(), want)
 		}
 	}
 }
