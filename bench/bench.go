@@ -111,6 +111,7 @@ func (r *runner) runAt(ctx context.Context, rate float64) (harness.Result, error
 	result, err := harness.Run(ctx, scenario, r.config.Rounds, func(_ int, target string) {
 		r.progress.Target, r.progress.Step = target, r.progress.Step+1
 	})
+	result.PoolLatencies()
 	if err == nil && len(r.config.Targets) > 1 {
 		result.Rank(rankBy)
 	}

@@ -33,8 +33,11 @@ func (r *runner) facts() []harness.Fact {
 	}
 	add("Load", load)
 	add("Time", fmt.Sprintf("rounds %d, each %s after %s of warm-up", c.Rounds, c.Duration, c.WarmUp))
+	if c.Rounds > 1 {
+		add("Figures", "latencies are over the requests of all rounds together; the others are medians of the rounds")
+	}
 	if kind.UsesTopic() {
-		add("Records", fmt.Sprintf("%d bytes, %.0f%% compressible, %d to a batch, codec %s; all read back and checked",
+		add("Records", fmt.Sprintf("%d bytes, %.0f%% compressible, %d to a batch, codec %s; all read back and checked; MB/s counts their values, uncompressed",
 			c.RecordBytes, 100*c.Compressibility, c.BatchRecords, c.Codec))
 	}
 	latency := latencyMeanings[kind]

@@ -90,9 +90,9 @@ func decade(microseconds float64) float64 { return math.Log10(max(microseconds, 
 
 func duration(microseconds float64) string {
 	switch {
-	case microseconds < 1e3:
+	case microseconds < 999.5: // three digits would round more to 1e+03
 		return fmt.Sprintf("%.3g µs", microseconds)
-	case microseconds < 1e6:
+	case microseconds < 999.5e3:
 		return fmt.Sprintf("%.3g ms", microseconds/1e3)
 	default:
 		return fmt.Sprintf("%.3g s", microseconds/1e6)
@@ -136,7 +136,7 @@ func loadChart(results []Result, metric Metric) string {
 		for _, result := range results {
 			for _, row := range result.Rows {
 				if rate := row.Figures[RequestRate.Key].Median; row.Name == s.name {
-					s.points, top = append(s.points, point{rate, row.Figures[metric.Key].Median}), max(top, rate)
+					s.points, top = append(s.points, point{rate, row.Figures[metric.Key].shown()}), max(top, rate)
 				}
 			}
 		}

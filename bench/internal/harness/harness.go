@@ -1,13 +1,15 @@
 // Package harness compares contenders at the same work, and reports the outcome.
 //
-// A Scenario is run in rounds. Each round measures every contender once, in an order that rotates, so a machine
-// that drifts slows all of them alike. A figure is the median of its rounds. A ratio is taken within each round
-// first, and its spread decides a Goal: met or missed only if the whole spread is on one side, otherwise a tie.
+// A Scenario is run in rounds. Each round measures every contender once, in an order that rotates, so a machine that
+// drifts slows all of them alike. A figure is the median of its rounds, unless it has an overall value, as the greatest
+// latency always does. A ratio is taken within each round first, and its spread decides a Goal: met or missed only if
+// the whole spread is on one side, otherwise a tie.
 package harness
 
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
@@ -66,6 +68,8 @@ type Row struct {
 	Figures     map[string]Summary `json:"figures"` // by Metric.Key
 	Percentiles []Percentile       `json:"latency_percentiles,omitempty"`
 	Notes       []string           `json:"notes,omitempty"`
+
+	latency *hdrhistogram.Histogram // of all rounds; may be nil
 }
 
 // A Percentile is a point of the latency distribution of all rounds together.
@@ -131,23 +135,51 @@ func newRow(name string, samples []Sample) Row {
 		}
 	}
 	for key, rounds := range values {
-		row.Figures[key] = Summarize(rounds)
+		figure := Summarize(rounds)
+		if key == MaxLatency.Key {
+			figure.Overall = new(slices.Max(rounds))
+		}
+		row.Figures[key] = figure
 	}
-	if latency != nil {
-		row.Percentiles = percentiles(latency)
+	if latency != nil && latency.TotalCount() > 0 {
+		row.latency, row.Percentiles = latency, percentiles(latency)
 	}
 	return row
 }
 
-// percentiles steps evenly through the nines, as far as there are measurements to tell them apart.
-func percentiles(latency *hdrhistogram.Histogram) []Percentile {
-	const stepTowardsTail = 0.7943282347242815 // ten steps to a nine
-	var points []Percentile
-	for tail := 1.0; tail*float64(latency.TotalCount()) >= 1; tail *= stepTowardsTail {
-		percent := 100 * (1 - tail)
-		points = append(points, Percentile{percent, float64(max(latency.ValueAtPercentile(percent), latency.Min())) / 1e3})
+// PoolLatencies makes the tables give each percentile over the requests of all rounds, as the chart of percentiles does.
+// A median of the rounds would hide a stall that only one of them met.
+func (r *Result) PoolLatencies() {
+	for _, row := range r.Rows {
+		for metric, percent := range map[Metric]float64{P50: 50, P99: 99, P999: 99.9} {
+			if figure, found := row.Figures[metric.Key]; found && row.latency != nil {
+				figure.Overall = new(percentile(row.latency, percent).Microseconds)
+				row.Figures[metric.Key] = figure
+			}
+		}
 	}
-	return points
+}
+
+// percentiles steps evenly through the nines, as far as there are measurements to tell them apart, and ends with the
+// slowest request. It passes through each percentile that a table gives.
+func percentiles(latency *hdrhistogram.Histogram) []Percentile {
+	const stepsPerNine, medianStep, digits = 10, 3, 1e10
+	count := float64(latency.TotalCount())
+	var points []Percentile
+	for step := 0.0; ; step++ {
+		tail := math.Pow(10, -step/stepsPerNine)
+		if step == medianStep {
+			tail = 0.5
+		}
+		if tail*count < 1 {
+			return append(points, Percentile{100 * (1 - 0.5/count), float64(latency.Max()) / 1e3})
+		}
+		points = append(points, percentile(latency, math.Round(100*(1-tail)*digits)/digits))
+	}
+}
+
+func percentile(latency *hdrhistogram.Histogram, percent float64) Percentile {
+	return Percentile{percent, float64(max(latency.ValueAtPercentile(percent), latency.Min())) / 1e3}
 }
 
 func (r Row) has(metric Metric) bool {

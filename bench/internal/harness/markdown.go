@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -22,28 +23,44 @@ func (r Result) Markdown() string {
 	return text.String()
 }
 
-// table returns the cells, headings first. To stay narrow it shows the spread only in the first column of figures
-// and in those that a goal is about.
-func (r Result) table() [][]string {
-	headings := []string{""}
-	for _, metric := range r.Metrics {
-		headings = append(headings, metric.Title)
+// A column shows one metric: its figure, or the median of its rounds with their spread.
+type column struct {
+	metric     Metric
+	heading    string
+	withSpread bool
+}
+
+// columns shows the spread only of the first metric and of those that a goal is about, to stay narrow. If such a metric
+// also has an overall figure, each of the two gets a column.
+func (r Result) columns() (columns []column) {
+	for index, metric := range r.Metrics {
+		compared := index == 0 || slices.ContainsFunc(r.Verdicts, func(verdict Verdict) bool { return verdict.Metric == metric })
+		overall := slices.ContainsFunc(r.Rows, func(row Row) bool { return row.Figures[metric.Key].Overall != nil })
+		if compared && overall && r.Rounds > 1 {
+			columns = append(columns, column{metric, "median round's " + metric.Title, true})
+		}
+		columns = append(columns, column{metric, metric.Title, compared && !overall})
 	}
-	judged := make(map[Metric]bool)
-	for _, verdict := range r.Verdicts {
-		judged[verdict.Metric] = true
+	return columns
+}
+
+// table returns the cells, headings first.
+func (r Result) table() [][]string {
+	columns, headings := r.columns(), []string{""}
+	for _, column := range columns {
+		headings = append(headings, column.heading)
 	}
 	cells := [][]string{headings}
 	for _, row := range r.Rows {
 		line := []string{row.Name}
-		for column, metric := range r.Metrics {
-			switch figure := row.Figures[metric.Key]; {
-			case !row.has(metric):
+		for _, column := range columns {
+			switch figure := row.Figures[column.metric.Key]; {
+			case !row.has(column.metric):
 				line = append(line, "")
-			case column == 0 || judged[metric]:
+			case column.withSpread:
 				line = append(line, figure.withSpread())
 			default:
-				line = append(line, Number(figure.Median))
+				line = append(line, Number(figure.shown()))
 			}
 		}
 		cells = append(cells, line)

@@ -17,6 +17,16 @@ type Summary struct {
 	Low    float64   `json:"low"`
 	High   float64   `json:"high"`
 	Rounds []float64 `json:"rounds"` // in the order measured
+	// Overall, where it is set, is the figure of all rounds' requests taken together.
+	Overall *float64 `json:"overall,omitempty"`
+}
+
+// shown returns the figure that tables and charts give.
+func (s Summary) shown() float64 {
+	if s.Overall != nil {
+		return *s.Overall
+	}
+	return s.Median
 }
 
 // Summarize takes at least one value. The spread is the narrowest pair of order statistics that holds the true
@@ -28,7 +38,8 @@ func Summarize(rounds []float64) Summary {
 	trimmed, exactly := 0, math.Pow(0.5, float64(n))
 	for atMost := exactly; trimmed < (n-1)/2; trimmed++ {
 		exactly *= float64(n-trimmed) / float64(trimmed+1)
-		if atMost += exactly; atMost > 0.05 {
+		atMost += exactly
+		if atMost > 0.05 {
 			break
 		}
 	}

@@ -35,7 +35,7 @@ Workloads, and what latency means in each:
 const benchExamples = `  headgate bench
   headgate bench end-to-end -b kafka:9092 --rate 5000 --acks all
   headgate bench --against kafka=127.0.0.1:9092 --rate 2000,5000,10000,max --html report.html
-  headgate bench --sweep num-io-threads=1,4,16 --rate 20000
+  headgate bench --sweep num-io-threads=1,4,16 --sweep turn-bytes=64KiB,1MiB --rate 20000
   headgate bench --upstream kafka:9092 --sweep busy-poll=0,50us --rate 5000`
 
 // Telling a difference from noise takes several rounds, and shorter ones keep the wait about the same.
@@ -50,7 +50,7 @@ type benchFlags struct {
 	targets  benchTargetFlags
 	config   bench.Config
 	batches  batchFlags
-	rates    string
+	rates    []string
 	json     bool
 	htmlPath string
 }
@@ -64,7 +64,8 @@ func newBenchCommand() *cobra.Command {
 	}
 	flags, c := command.Flags(), &f.config
 	flags.SortFlags = false
-	flags.StringVar(&f.rates, "rate", "max", "requests per second, as `N,...`, in an open loop; max is a closed loop (idle: 1000)")
+	flags.StringArrayVar(&f.rates, "rate", []string{"max"}, "requests per second, as `N,...`, in an open loop; max is a closed loop (idle: 1000)")
+	flags.Lookup("rate").DefValue = "max"
 	flags.IntVarP(&c.Connections, "connections", "c", c.Connections, "connections to open (idle: 5000)")
 	flags.IntVar(&c.Pipelining, "pipelining", c.Pipelining, "requests in flight on each connection")
 	flags.DurationVarP(&c.Duration, "duration", "d", c.Duration, "length of a measurement (several targets: 2s)")
@@ -122,13 +123,16 @@ func (f *benchFlags) resolve(command *cobra.Command, arguments []string) (err er
 	if len(arguments) == 1 {
 		c.Workload = arguments[0]
 	}
-	if c.Rates, err = parseRates(f.rates); err != nil {
+	c.Rates, err = parseRates(strings.Join(f.rates, ","))
+	if err != nil {
 		return err
 	}
-	if c.Acks, c.Codec, err = f.batches.resolve(); err != nil {
+	c.Acks, c.Codec, err = f.batches.resolve()
+	if err != nil {
 		return err
 	}
-	if c.Targets, err = f.targets.resolve(command); err != nil {
+	c.Targets, err = f.targets.resolve(command)
+	if err != nil {
 		return err
 	}
 	if len(c.Targets) > 1 && !given("rounds") {
@@ -169,7 +173,8 @@ func checkWritable(path string) error {
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if errors.Is(err, os.ErrNotExist) {
-		if file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err == nil {
 			defer func() { _ = os.Remove(path) }()
 		}
 	}
@@ -190,12 +195,13 @@ func (f *benchFlags) showProgress(output io.Writer) (erase func()) {
 	f.config.Progress = func(now bench.Progress) {
 		state := "preparing"
 		if now.Step == last.Step && now.Elapsed > last.Elapsed {
-			if state = "warming up"; now.Elapsed >= warmUp {
+			state = "warming up"
+			if now.Elapsed >= warmUp {
 				state = fmt.Sprintf("%.1f s of %s", (now.Elapsed - warmUp).Seconds(), duration)
 			}
 			state += fmt.Sprintf(", %.0f requests/s", float64(now.Requests-last.Requests)/(now.Elapsed-last.Elapsed).Seconds())
 		}
-		fmt.Fprintf(output, "%s[%d/%d] %.30s: %s", eraseLine, now.Step, now.Steps, now.Target, state)
+		fmt.Fprintf(output, "%s[%d/%d] %.60s: %s", eraseLine, now.Step, now.Steps, now.Target, state)
 		last = now
 	}
 	return func() { fmt.Fprint(output, eraseLine) }

@@ -14,22 +14,25 @@ import (
 	"github.com/headgate-kafka/headgate/wire/client"
 )
 
+// maxSweptServers keeps a grid from running for days: at the defaults, each server takes a quarter of a minute.
+const maxSweptServers = 256
+
 // reservedServeFlags are those by which the benchmark finds its own server.
 var reservedServeFlags = []string{"listeners", "advertised-listeners", "http-listen", "upstream", "help"}
 
 // benchTargetFlags say what is measured. The flags for TLS and SASL apply to every cluster that is named.
 type benchTargetFlags struct {
-	dial            dialFlags
-	against         []string
-	upstream, sweep string
-	serveFlags      []string
+	dial             dialFlags
+	against          []string
+	upstream, sweeps []string
+	serveFlags       []string
 }
 
 func (f *benchTargetFlags) register(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVar(&f.sweep, "sweep", "", "run our own server with each value of a serve flag, as `FLAG=A,B,...`, and rank them")
+	flags.StringArrayVar(&f.sweeps, "sweep", nil, "run our own server with each value of a serve flag, as `FLAG=A,B,...`, and rank them; several make a grid")
 	flags.StringArrayVar(&f.serveFlags, "serve-flag", nil, "a serve flag for our own server, as `FLAG=VALUE`; may be repeated")
-	flags.StringVar(&f.upstream, "upstream", "", "make our own server a proxy before `HOST:PORT,...`, and measure going direct too")
+	flags.StringArrayVar(&f.upstream, "upstream", nil, "make our own server a proxy before `HOST:PORT,...`, and measure going direct too")
 	flags.StringArrayVar(&f.against, "against", nil, "another cluster to measure, as `[NAME=]HOST:PORT,...`; may be repeated")
 	f.dial.register(command)
 	brokers := flags.Lookup("brokers")
@@ -72,8 +75,8 @@ func (f *benchTargetFlags) ownTargets(command *cobra.Command, dial client.Config
 		return nil, err
 	}
 	if command.Flags().Changed("upstream") {
-		if dial.Seeds, err = parseBrokers(f.upstream); err != nil {
-			return nil, exit.Usagef("--upstream: %q is not HOST:PORT,...", f.upstream)
+		if dial.Seeds, err = parseBrokers(strings.Join(f.upstream, ",")); err != nil {
+			return nil, exit.Usagef("--upstream: %q is not HOST:PORT,...", strings.Join(f.upstream, ","))
 		}
 		targets = append(targets, bench.Target{Name: "direct", Client: dial})
 		own.Name, own.Upstream, own.Flags = "proxy", strings.Join(dial.Seeds, ","), f.upstreamFlags(dial)
@@ -86,23 +89,44 @@ func (f *benchTargetFlags) ownTargets(command *cobra.Command, dial client.Config
 		}
 		own.Flags = append(own.Flags, "--"+name+"="+value)
 	}
-	if !command.Flags().Changed("sweep") {
+	if len(f.sweeps) == 0 {
 		return append(targets, own), nil
 	}
-	name, values, err := parseServeFlag("--sweep", f.sweep)
-	if err != nil {
-		return nil, err
-	}
-	for value := range strings.SplitSeq(values, ",") {
-		if value = strings.TrimSpace(value); value == "" || !strings.Contains(values, ",") {
-			return nil, exit.Usagef("--sweep needs two or more values, as in num-io-threads=1,4,16")
+	grid, err := sweep(own, f.sweeps)
+	return append(targets, grid...), err
+}
+
+// sweep returns a variant of the server for each combination of the flags' values.
+func sweep(own bench.Target, sweeps []string) ([]bench.Target, error) {
+	own.Name = ""
+	grid := []bench.Target{own}
+	for _, text := range sweeps {
+		name, list, err := parseServeFlag("--sweep", text)
+		if err != nil {
+			return nil, err
 		}
-		variant := own
-		variant.Name = name + "=" + value
-		variant.Flags = append(slices.Clone(own.Flags), "--"+variant.Name)
-		targets = append(targets, variant)
+		values := strings.Split(list, ",")
+		isSet := func(flag string) bool { return strings.HasPrefix(flag, "--"+name+"=") }
+		switch {
+		case len(values) < 2 || slices.ContainsFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" }):
+			return nil, exit.Usagef("--sweep needs two or more values, as in num-io-threads=1,4,16")
+		case name != "set" && slices.ContainsFunc(grid[0].Flags, isSet): // each --set may name another key
+			return nil, exit.Usagef("--%s is given twice; put all its values in one --sweep", name)
+		case len(grid)*len(values) > maxSweptServers:
+			return nil, exit.Usagef("--sweep makes more than %d combinations", maxSweptServers)
+		}
+		var wider []bench.Target
+		for _, target := range grid {
+			for _, value := range values {
+				setting, variant := name+"="+strings.TrimSpace(value), target
+				variant.Name = strings.TrimSpace(target.Name + " " + setting)
+				variant.Flags = append(slices.Clone(target.Flags), "--"+setting)
+				wider = append(wider, variant)
+			}
+		}
+		grid = wider
 	}
-	return targets, nil
+	return grid, nil
 }
 
 // upstreamFlags make our proxy reach the cluster as the generator does when it goes direct.
