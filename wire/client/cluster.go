@@ -85,7 +85,7 @@ func (c *Cluster) requestAny(request kmsg.Request, abandoned *bool, tried []stri
 	conn := c.leastLoaded(tried)
 	if conn == nil {
 		if len(tried) > 1 {
-			last = fmt.Errorf("none of %d addresses answered; the last was %w", len(tried), last)
+			last = fmt.Errorf("none of %d addresses answered; one was %w", len(tried), last)
 		}
 		done(nil, last)
 		return
@@ -94,7 +94,10 @@ func (c *Cluster) requestAny(request kmsg.Request, abandoned *bool, tried []stri
 	repeatable := true
 	call := conn.callFor(request, func(response kmsg.Response, err error) {
 		if repeatable && (errors.Is(err, ErrDisconnected) || errors.Is(err, ErrTimeout) || errors.Is(err, ErrUnknownNode)) {
-			c.requestAny(request, abandoned, tried, err, done)
+			if !errors.Is(last, ErrHungUp) { // which says more than an address where nothing listens
+				last = err
+			}
+			c.requestAny(request, abandoned, tried, last, done)
 			return
 		}
 		done(response, err)
@@ -148,6 +151,20 @@ func (c *Conn) prospect(now time.Time) int {
 		return dialable
 	}
 	return dialableSeed
+}
+
+// rebootstrap forgets the brokers' addresses and drops every connection, so that the next request starts from the seeds
+// and resolves their names again.
+func (c *Cluster) rebootstrap() {
+	c.distrusted = time.Now()
+	conns := append(slices.Collect(maps.Values(c.nodes)), c.seeds...)
+	conns = slices.DeleteFunc(conns, func(conn *Conn) bool { return conn.socket == nil })
+	for _, conn := range c.nodes {
+		conn.address = "" // all before any callback runs, so that none can dial an old address
+	}
+	for _, conn := range conns {
+		conn.failAll(fmt.Errorf("%w: %w", ErrDisconnected, wire.RebootstrapRequired))
+	}
 }
 
 // Close closes every connection.

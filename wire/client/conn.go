@@ -30,6 +30,7 @@ type Conn struct {
 	ending queue[failed] // requests that have failed and have yet to be told
 
 	failures       int // since the last socket that became ready
+	dismissals     int // sockets in a row that were lost on their first request
 	lastDial       time.Time
 	dialAfter      time.Time
 	throttledUntil time.Time

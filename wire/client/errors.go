@@ -15,6 +15,9 @@ var (
 	// ErrNegotiation comes with ErrDisconnected when the connection was made, but the broker hung up or sent something
 	// else in place of its versions. Most often the two sides disagree about TLS or a client certificate.
 	ErrNegotiation = errors.New("cannot negotiate versions")
+	// ErrHungUp comes with ErrDisconnected when the broker accepted the connection, and then closed or reset it. So the
+	// address is right, and a broker that is restarting, or a proxy whose broker is away, may answer soon.
+	ErrHungUp = errors.New("it hung up")
 	// ErrTimeout means that a request waited too long to be sent, or for its response.
 	ErrTimeout = errors.New("timed out")
 	// ErrLogin means that the broker refused the credentials or the mechanism. Trying again will not help.
@@ -33,8 +36,9 @@ var (
 var ErrWakeup = errors.New("woken up")
 
 // Retriable reports whether a failure may pass by itself: a lost connection, a timeout, a full queue, a broker that
-// is away, or a [wire.ErrorCode] that Kafka marks as retriable. It does not say whether a request is safe to repeat.
+// is away, a cluster that sends its clients back to the seeds, or a [wire.ErrorCode] that Kafka marks as retriable. It
+// does not say whether a request is safe to repeat.
 func Retriable(err error) bool {
 	return errors.Is(err, ErrDisconnected) || errors.Is(err, ErrTimeout) || errors.Is(err, ErrQueueFull) ||
-		errors.Is(err, ErrUnknownNode) || wire.CodeOf(err).Retriable()
+		errors.Is(err, ErrUnknownNode) || errors.Is(err, wire.RebootstrapRequired) || wire.CodeOf(err).Retriable()
 }

@@ -60,12 +60,14 @@ func (c *Client) Send(node int32, request kmsg.Request) *Future {
 	f := &Future{client: c, node: node}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
-	case c.futures[node] >= c.maxFutures:
+	if c.futures[node] >= c.maxFutures {
 		f.done, f.err = true, fmt.Errorf("%w: %d futures for node %d await a response or a Poll", ErrQueueFull, c.maxFutures, node)
-	case c.post(func() { c.cluster.Request(node, request, f.finish) }):
+		return f
+	}
+	posted := c.post(func() { c.cluster.Request(node, request, f.finish) })
+	if posted {
 		c.futures[node]++
-	default:
+	} else {
 		f.done, f.err = true, ErrClosed
 	}
 	return f
@@ -122,7 +124,8 @@ func (c *Client) completeFinished() (completed bool) {
 		f := c.finished[0]
 		c.finished[0] = nil
 		c.finished = c.finished[1:]
-		if c.futures[f.node]--; c.futures[f.node] == 0 {
+		c.futures[f.node]--
+		if c.futures[f.node] == 0 {
 			delete(c.futures, f.node)
 		}
 		listeners := f.listeners

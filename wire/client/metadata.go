@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -43,7 +44,8 @@ func (c *Cluster) Cached(name string) (Topic, bool) {
 }
 
 // Refresh fetches the brokers' addresses and the named topics, which done receives in the same order. With create,
-// the broker is asked to create the topics that it lacks, which it does only if it is set up to.
+// the broker is asked to create the topics that it lacks, which it does only if it is set up to. If it
+// answers REBOOTSTRAP_REQUIRED, every connection is dropped and the seeds are asked.
 func (c *Cluster) Refresh(names []string, create bool, done func([]Topic, error)) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.AllowAutoTopicCreation = create
@@ -55,17 +57,35 @@ func (c *Cluster) Refresh(names []string, create bool, done func([]Topic, error)
 		}
 		request.Topics[i].Topic = &name
 	}
-	c.Request(AnyNode, request, func(response kmsg.Response, err error) {
-		metadata, _ := response.(*kmsg.MetadataResponse)
-		if err == nil {
-			err = wire.ErrorCode(metadata.ErrorCode).Err()
-		}
+	learn := func(metadata *kmsg.MetadataResponse, err error) {
 		if err != nil {
 			done(nil, err)
 			return
 		}
 		c.learnBrokers(metadata.Brokers)
 		done(c.learnTopics(names, metadata.Topics), nil)
+	}
+	c.askMetadata(request, func(metadata *kmsg.MetadataResponse, err error) {
+		if errors.Is(err, wire.RebootstrapRequired) {
+			c.askMetadata(request, learn) // only once: if the seeds say the same, the caller backs off
+			return
+		}
+		learn(metadata, err)
+	})
+}
+
+func (c *Cluster) askMetadata(request *kmsg.MetadataRequest, done func(*kmsg.MetadataResponse, error)) {
+	c.Request(AnyNode, request, func(response kmsg.Response, err error) {
+		if err != nil {
+			done(nil, err)
+			return
+		}
+		metadata := response.(*kmsg.MetadataResponse)
+		code := wire.ErrorCode(metadata.ErrorCode)
+		if code == wire.RebootstrapRequired {
+			c.rebootstrap()
+		}
+		done(metadata, code.Err())
 	})
 }
 

@@ -3,6 +3,8 @@ package client
 import (
 	"errors"
 	"fmt"
+	"io"
+	"syscall"
 	"time"
 
 	"github.com/headgate-kafka/headgate/reactor"
@@ -15,6 +17,9 @@ const (
 	keptFrameBytes = 8 << 20
 	// correlationIDs is how many ids ordinary requests use. Kafka keeps the eight above them for SASL.
 	correlationIDs = loginCorrelationID - 7
+	// maxDismissals is how often in a row a broker may give its versions and hang up on the next request, before that
+	// counts as its policy and not as a passing fault.
+	maxDismissals = 3
 )
 
 // A stage is how far a socket has come. It goes through them in order, skipping loggingIn without credentials, and
@@ -81,7 +86,8 @@ func (s *socket) writeFrame(key wire.APIKey, version int16, encode func([]byte, 
 	frame, start := wire.BeginFrame(s.frame[:0])
 	frame = encode(header.AppendTo(frame), version)
 	wire.EndFrame(frame, start)
-	if s.frame = frame; cap(frame) > keptFrameBytes {
+	s.frame = frame
+	if cap(frame) > keptFrameBytes {
 		s.frame = nil
 	}
 	s.conn.WriteOwned(frame)
@@ -180,6 +186,7 @@ func (s *socket) receiveFrame(frame []byte) error {
 		return err
 	}
 	request := s.inFlight.pop()
+	s.owner.dismissals = 0
 	request.Done(request.version, body, nil)
 	return nil
 }
@@ -213,8 +220,11 @@ func (s *socket) Notify(_ *reactor.Conn, event reactor.Event) {
 
 // Closed implements [reactor.Protocol].
 func (s *socket) Closed(_ *reactor.Conn, cause error) {
-	if cause == nil {
+	switch {
+	case cause == nil:
 		cause = s.hungUp()
+	case errors.Is(cause, syscall.ECONNRESET), errors.Is(cause, syscall.EPIPE), errors.Is(cause, io.EOF), errors.Is(cause, io.ErrUnexpectedEOF):
+		cause = fmt.Errorf("%w: %w", s.hungUp(), cause)
 	}
 	s.fail(cause)
 }
@@ -222,6 +232,9 @@ func (s *socket) Closed(_ *reactor.Conn, cause error) {
 func (s *socket) fail(cause error) {
 	if !s.current() {
 		return
+	}
+	if s.awaitsFirstResponse() {
+		s.owner.dismissals++
 	}
 	if s.stage == negotiating {
 		cause = fmt.Errorf("%w: %w", ErrNegotiation, cause)
@@ -238,13 +251,19 @@ func (s *socket) hungUp() error {
 	config := &s.owner.config
 	switch {
 	case s.stage == negotiating && config.TLS == nil:
-		return errors.New("it hung up before its first response (does that port need TLS?)")
+		return fmt.Errorf("%w before its first response (does that port need TLS?)", ErrHungUp)
 	case s.stage != ready:
-		return fmt.Errorf("it hung up while we were %s", s.doing())
-	case config.Credentials == nil && s.inFlight.size > 0 && s.inFlight.at(0).correlationID == s.versionsID+1:
-		return errors.New("it hung up on the first request (does that port need a SASL login?)")
+		return fmt.Errorf("%w while we were %s", ErrHungUp, s.doing())
+	case config.Credentials != nil || !s.awaitsFirstResponse():
+		return ErrHungUp
+	case s.owner.dismissals < maxDismissals:
+		return fmt.Errorf("%w on the first request (does that port need a SASL login?)", ErrHungUp)
 	}
-	return errors.New("it hung up")
+	return errors.New("it hangs up on the first request each time (does that port need a SASL login?)")
+}
+
+func (s *socket) awaitsFirstResponse() bool {
+	return s.inFlight.size > 0 && s.inFlight.at(0).correlationID == s.versionsID+1
 }
 
 func (s *socket) doing() string {

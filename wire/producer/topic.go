@@ -2,6 +2,7 @@ package producer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync/atomic"
@@ -122,7 +123,7 @@ func (p *pipeline) addTopic(ctx context.Context, name string, deadline time.Time
 }
 
 // lookUp asks until a topic has partitions, since one that is being created has none at first. It does not insist
-// with a cluster that has never answered: that is far more often a wrong address than an outage.
+// where nothing has ever answered or even accepted a connection: that is far more often a wrong address than an outage.
 func (p *pipeline) lookUp(ctx context.Context, name string, deadline time.Time) (client.Topic, error) {
 	expired := time.After(time.Until(deadline))
 	answers := make(chan client.Topic, 1)
@@ -132,7 +133,9 @@ func (p *pipeline) lookUp(ctx context.Context, name string, deadline time.Time) 
 		case <-pause:
 			p.loop.Post(func() { p.sender.lookUp(name, answers) })
 		case answer := <-answers:
-			if last = answer.Err; last == nil || !client.Retriable(last) || !p.reached.Load() {
+			last = answer.Err
+			somethingListens := p.reached.Load() || errors.Is(last, client.ErrHungUp) || errors.Is(last, wire.RebootstrapRequired)
+			if last == nil || !client.Retriable(last) || !somethingListens {
 				return answer, last
 			}
 			failures++
