@@ -50,6 +50,10 @@ func TestWithKafka(t *testing.T) {
 
 	t.Run("Java agrees", func(t *testing.T) { compareWithJava(t, cluster.Bootstrap(), "keys") })
 	t.Run("Java agrees through the proxy", func(t *testing.T) { compareWithJava(t, proxy.Address(), "proxied-keys") })
+	t.Run("transactions", func(t *testing.T) {
+		createTopic(t, cluster.Bootstrap(), "transactions", 1, nil)
+		checkTransactions(t, cluster.Bootstrap(), "transactions")
+	})
 	t.Run("logins", func(t *testing.T) {
 		createTopic(t, cluster.Bootstrap(), "secure", 1, nil)
 		checkLogins(t, cluster.Addresses("SECURE"), authority)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,11 +18,12 @@ const (
 )
 
 type consumeFlags struct {
-	dial    dialFlags
-	records recordFlags
-	from    string
-	json    bool
-	options consumer.Options
+	dial      dialFlags
+	records   recordFlags
+	from      string
+	isolation string
+	json      bool
+	options   consumer.Options
 }
 
 func newConsumeCommand() *cobra.Command {
@@ -41,6 +43,7 @@ func newConsumeCommand() *cobra.Command {
 	flags.Int32SliceVarP(&f.options.Partitions, "partition", "p", nil, "the partitions' `numbers` (default: all)")
 	flags.BoolVarP(&f.options.StopAtEnd, "exit-at-end", "e", false, "stop at the end that the topic had at the start")
 	flags.Int64VarP(&f.options.Limit, "count", "c", 0, "stop after this `number` of records")
+	flags.StringVar(&f.isolation, "isolation-level", "read_committed", "`level`: read_committed, or read_uncommitted to print open and aborted transactions too")
 	flags.BoolVar(&f.json, "json", false, "print each record as JSON, with its key, headers, time and place")
 	return command
 }
@@ -50,8 +53,16 @@ func (f *consumeFlags) run(command *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	f.options.Topic = f.records.topic
-	if f.options.From, err = consumer.ParsePosition(f.from, time.Now()); err != nil {
+	f.options.From, err = consumer.ParsePosition(f.from, time.Now())
+	if err != nil {
 		return exit.Usagef("--from: %w", err)
+	}
+	switch strings.ReplaceAll(strings.ToLower(f.isolation), "-", "_") {
+	case "read_committed":
+	case "read_uncommitted":
+		f.options.ReadUncommitted = true
+	default:
+		return exit.Usagef("--isolation-level is read_committed or read_uncommitted, not %q", f.isolation)
 	}
 	if command.Flags().Changed("count") && f.options.Limit < 1 {
 		return exit.Usagef("-c must be at least 1")
@@ -63,10 +74,12 @@ func (f *consumeFlags) run(command *cobra.Command, _ []string) (err error) {
 		}
 		sink = consumer.NewJSONSink(command.OutOrStdout(), f.options.Topic)
 	}
-	if f.options.Client, err = f.dial.config(); err != nil {
+	f.options.Client, err = f.dial.config()
+	if err != nil {
 		return err
 	}
 	f.options.Client.MetadataMaxAge, f.options.GiveUpAfter = newPartitionDelay, giveUpAfter
+	f.options.StartTimeout = startTimeout(f.options.Client)
 	ctx, stop := untilSignal(command)
 	defer stop()
 	return consumer.Run(ctx, f.options, sink, command.ErrOrStderr())

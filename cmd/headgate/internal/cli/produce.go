@@ -101,7 +101,6 @@ func (f *produceFlags) resolve(command *cobra.Command) (err error) {
 		f.options.Headers = append(f.options.Headers, producer.Header{Key: name, Value: []byte(value)})
 	}
 	config.Client, err = f.dial.config()
-	// Enough to try every seed, and then for the broker to create the topic.
-	config.TopicTimeout = f.dial.connectTimeout * time.Duration(len(config.Client.Seeds)+1)
+	config.TopicTimeout = startTimeout(config.Client)
 	return err
 }

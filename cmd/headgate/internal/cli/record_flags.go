@@ -3,10 +3,12 @@ package cli
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
+	"github.com/headgate-kafka/headgate/wire/client"
 )
 
 // recordFlags are the flags that produce and consume share.
@@ -32,4 +34,9 @@ func (r *recordFlags) check(command *cobra.Command) error {
 		return exit.Usagef("-K needs a delimiter within a line, as in -K :")
 	}
 	return nil
+}
+
+// startTimeout is enough to try every seed, and then for a broker to come back or to create the topic.
+func startTimeout(config client.Config) time.Duration {
+	return config.ConnectTimeout * time.Duration(len(config.Seeds)+1)
 }

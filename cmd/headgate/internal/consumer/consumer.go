@@ -31,6 +31,10 @@ type Options struct {
 	From       Position
 	StopAtEnd  bool  // stop at the end that each partition had when reading began
 	Limit      int64 // stop after so many records; zero for never
+	// ReadUncommitted also reads the records of open and aborted transactions.
+	ReadUncommitted bool
+	// StartTimeout is how long to keep trying, at the start, brokers that accept a connection and then hang up.
+	StartTimeout time.Duration
 	// GiveUpAfter is how long a partition may fail with StopAtEnd. Other runs keep trying.
 	GiveUpAfter time.Duration
 }
@@ -66,7 +70,8 @@ func Run(ctx context.Context, options Options, sink Sink, notices io.Writer) err
 	}
 	c := &consumer{Options: options, client: connection, sink: sink, notices: notices, busy: map[int32]bool{}}
 	defer context.AfterFunc(ctx, connection.Wakeup)()
-	if err = c.start(ctx); err == nil {
+	err = c.start(ctx)
+	if err == nil {
 		err = c.run(ctx)
 	}
 	if ctx.Err() != nil || errors.Is(err, errLimitReached) {
@@ -79,12 +84,23 @@ func Run(ctx context.Context, options Options, sink Sink, notices io.Writer) err
 	return errors.Join(err, connection.Close())
 }
 
-func (c *consumer) start(ctx context.Context) error {
-	topic, err := c.client.Refresh(ctx, c.Topic)
-	for attempt := 1; attempt < topicAttempts && wire.CodeOf(err).Retriable(); attempt++ {
+// findTopic asks again while the answer may change. It does not insist where nothing listens, since that is far more
+// often a wrong address than an outage.
+func (c *consumer) findTopic(ctx context.Context) (client.Topic, error) {
+	deadline := time.Now().Add(c.StartTimeout)
+	for attempt := 1; ; attempt++ {
+		topic, err := c.client.Refresh(ctx, c.Topic)
+		settling := attempt < topicAttempts && wire.CodeOf(err).Retriable()
+		away := time.Now().Before(deadline) && (errors.Is(err, client.ErrHungUp) || errors.Is(err, wire.RebootstrapRequired))
+		if !settling && !away {
+			return topic, err
+		}
 		_ = c.client.Poll(c.Client.Backoff.Delay(attempt), nil) // a pause that the context can end
-		topic, err = c.client.Refresh(ctx, c.Topic)
 	}
+}
+
+func (c *consumer) start(ctx context.Context) error {
+	topic, err := c.findTopic(ctx)
 	if errors.Is(err, wire.UnknownTopicOrPartition) {
 		return fmt.Errorf("topic %q does not exist", c.Topic)
 	} else if err != nil {
@@ -92,7 +108,7 @@ func (c *consumer) start(ctx context.Context) error {
 	}
 	for partition := range int32(len(topic.Leaders)) {
 		if len(c.Partitions) == 0 || slices.Contains(c.Partitions, partition) {
-			c.cursors = append(c.cursors, newCursor(partition, c.From))
+			c.cursors = append(c.cursors, newCursor(partition, c.From, &c.Options))
 		}
 	}
 	for _, partition := range c.Partitions {
@@ -116,7 +132,8 @@ func (c *consumer) run(ctx context.Context) error {
 			return err
 		}
 		c.refresh(ctx)
-		if wait := c.ask(time.Now()); c.err == nil {
+		wait := c.ask(time.Now())
+		if c.err == nil {
 			_ = c.client.Poll(wait, nil) // it fails only when woken, which the context shows
 		}
 	}
@@ -139,11 +156,12 @@ func (c *consumer) refresh(ctx context.Context) {
 func (c *consumer) learn(topic client.Topic) {
 	if len(c.Partitions) == 0 && !c.StopAtEnd {
 		for partition := len(c.cursors); partition < len(topic.Leaders); partition++ {
-			c.cursors = append(c.cursors, newCursor(int32(partition), Position{}))
+			c.cursors = append(c.cursors, newCursor(int32(partition), Position{}, &c.Options))
 		}
 	}
 	for _, at := range c.cursors {
-		if at.leader = client.NoLeader; int(at.partition) < len(topic.Leaders) {
+		at.leader = client.NoLeader
+		if int(at.partition) < len(topic.Leaders) {
 			at.leader = topic.Leaders[at.partition]
 		}
 	}
@@ -176,7 +194,8 @@ func (c *consumer) ask(now time.Time) time.Duration {
 
 func (c *consumer) fail(at *cursor, err error) {
 	now := time.Now()
-	if at.failures++; at.failures == 1 {
+	at.failures++
+	if at.failures == 1 {
 		at.failingSince = now
 	}
 	at.retryAt, c.stale = now.Add(c.Client.Backoff.Delay(at.failures)), true

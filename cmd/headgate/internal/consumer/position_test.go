@@ -39,11 +39,11 @@ func FuzzParsePosition(f *testing.F) {
 }
 
 func TestOffsetThatFallsOutOfRangeIsNeverPassedOverInSilence(t *testing.T) {
-	at := &cursor{placed: true, offset: 5, lookups: []int64{earliest}}
+	at := &cursor{placed: true, offset: 5, lookups: []lookup{logStart}}
 	if notice, err := at.found(9); err != nil || at.offset != 9 || !strings.Contains(notice, "offsets 5 to 8 were deleted") {
 		t.Errorf("after retention: offset %d, %q, %v", at.offset, notice, err)
 	}
-	at.lookups = []int64{earliest}
+	at.lookups = []lookup{logStart}
 	if _, err := at.found(0); err == nil || !strings.Contains(err.Error(), "truncated") {
 		t.Errorf("after truncation: %v", err)
 	}

@@ -1,9 +1,11 @@
 package consumer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -18,6 +20,15 @@ const (
 	partitionBytes = 1 << 20
 )
 
+var errUnanswered = wire.Errorf(wire.NetworkException, "the response left the partition out")
+
+func isolationLevel(committed bool) int8 {
+	if committed {
+		return 1
+	}
+	return 0
+}
+
 // send has handle take the response. Handle takes each cursor that was answered out of the map, and the rest fail.
 func (c *consumer) send(leader int32, cursors []*cursor, request kmsg.Request, handle func(kmsg.Response, map[int32]*cursor) error) {
 	unanswered := make(map[int32]*cursor, len(cursors))
@@ -28,12 +39,11 @@ func (c *consumer) send(leader int32, cursors []*cursor, request kmsg.Request, h
 	c.client.Send(leader, request).OnDone(func(response kmsg.Response, err error) {
 		delete(c.busy, leader)
 		if err == nil && c.err == nil {
-			if err = handle(response, unanswered); err == nil {
-				err = wire.Errorf(wire.NetworkException, "the response left the partition out")
-			}
+			err = cmp.Or(handle(response, unanswered), errUnanswered)
 		}
 		for _, at := range cursors {
-			if at.busy = false; unanswered[at.partition] != nil && c.err == nil {
+			at.busy = false
+			if unanswered[at.partition] != nil && c.err == nil {
 				c.fail(at, err)
 			}
 		}
@@ -41,13 +51,16 @@ func (c *consumer) send(leader int32, cursors []*cursor, request kmsg.Request, h
 }
 
 func (c *consumer) listOffsets(leader int32, cursors []*cursor) {
+	committed := cursors[0].lookups[0].committed // a request has one level, so the others wait for the next
+	cursors = slices.DeleteFunc(cursors, func(at *cursor) bool { return at.lookups[0].committed != committed })
 	topic := kmsg.ListOffsetsRequestTopic{Topic: c.Topic}
 	for _, at := range cursors {
 		partition := kmsg.NewListOffsetsRequestTopicPartition()
-		partition.Partition, partition.Timestamp = at.partition, at.lookups[0]
+		partition.Partition, partition.Timestamp = at.partition, at.lookups[0].time
 		topic.Partitions = append(topic.Partitions, partition)
 	}
 	request := kmsg.NewPtrListOffsetsRequest()
+	request.IsolationLevel = isolationLevel(committed)
 	request.Topics = append(request.Topics, topic)
 	c.send(leader, cursors, request, func(response kmsg.Response, unanswered map[int32]*cursor) error {
 		for _, topic := range response.(*kmsg.ListOffsetsResponse).Topics {
@@ -69,7 +82,8 @@ func (c *consumer) listed(at *cursor, answer kmsg.ListOffsetsResponseTopicPartit
 	}
 	c.succeed(at)
 	var notice string
-	if notice, c.err = at.found(answer.Offset); notice != "" {
+	notice, c.err = at.found(answer.Offset)
+	if notice != "" {
 		c.notify(at, notice)
 	}
 }
@@ -85,6 +99,7 @@ func (c *consumer) fetch(leader int32, cursors []*cursor) {
 	}
 	request := kmsg.NewPtrFetchRequest()
 	request.Version, request.MaxWaitMillis, request.MinBytes, request.MaxBytes = fetchVersion, fetchWaitMillis, 1, fetchBytes
+	request.IsolationLevel = isolationLevel(!c.ReadUncommitted)
 	request.Topics = append(request.Topics, topic)
 	c.send(leader, cursors, request, func(response kmsg.Response, unanswered map[int32]*cursor) error {
 		fetched := response.(*kmsg.FetchResponse)
@@ -104,15 +119,15 @@ func (c *consumer) fetched(at *cursor, answer kmsg.FetchResponseTopicPartition) 
 	switch code := wire.ErrorCode(answer.ErrorCode); code {
 	case wire.None:
 		c.succeed(at)
-		c.err = c.readBatches(at, answer.RecordBatches)
+		c.err = c.readBatches(at, answer.RecordBatches, newAborts(answer.AbortedTransactions))
 	case wire.OffsetOutOfRange:
-		at.lookups = []int64{earliest}
+		at.lookups = []lookup{logStart}
 	default:
 		c.fail(at, code)
 	}
 }
 
-func (c *consumer) readBatches(at *cursor, data []byte) error {
+func (c *consumer) readBatches(at *cursor, data []byte, aborted aborts) error {
 	for len(data) > 0 {
 		batch, rest, err := wire.NextBatch(data)
 		if errors.Is(err, wire.ErrTruncated) {
@@ -124,7 +139,8 @@ func (c *consumer) readBatches(at *cursor, data []byte) error {
 		if err != nil {
 			return fmt.Errorf("partition %d, offset %d: %w", at.partition, at.offset, err)
 		}
-		if !batch.IsControl() { // a transaction's marker takes an offset, and is not a record
+		aborted.advance(batch)
+		if !batch.IsControl() && !aborted.covers(batch) { // a transaction's marker takes an offset, and is not a record
 			if err := c.readRecords(at, batch); err != nil {
 				return err
 			}
@@ -145,7 +161,8 @@ func (c *consumer) readRecords(at *cursor, batch wire.Batch) error {
 		if err := c.sink.Write(at.partition, record); err != nil {
 			return err
 		}
-		if c.written++; c.written == c.Limit {
+		c.written++
+		if c.written == c.Limit {
 			return errLimitReached
 		}
 	}
