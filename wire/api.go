@@ -29,7 +29,8 @@ var encodings = func() (table [MaxAPIKey + 1]encoding) {
 		request := kmsg.RequestForKey(int16(key))
 		table[key] = encoding{maxVersion: request.MaxVersion(), firstFlexible: math.MaxInt32}
 		for version := request.MaxVersion(); version >= 0; version-- {
-			if request.SetVersion(version); request.IsFlexible() {
+			request.SetVersion(version)
+			if request.IsFlexible() {
 				table[key].firstFlexible = int32(version)
 			}
 		}

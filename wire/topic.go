@@ -26,7 +26,8 @@ func (t *topicReader) beginTopic() (topic TopicHeader) {
 		topic.Name = t.reader.String()
 	}
 	topic.Partitions = t.reader.ArrayLength()
-	if t.partitionsLeft = topic.Partitions; t.partitionsLeft == 0 {
+	t.partitionsLeft = topic.Partitions
+	if t.partitionsLeft == 0 {
 		t.reader.SkipTags()
 	}
 	return topic
@@ -34,7 +35,8 @@ func (t *topicReader) beginTopic() (topic TopicHeader) {
 
 func (t *topicReader) endPartition() {
 	t.reader.SkipTags()
-	if t.partitionsLeft--; t.partitionsLeft == 0 {
+	t.partitionsLeft--
+	if t.partitionsLeft == 0 {
 		t.reader.SkipTags()
 	}
 }

@@ -89,7 +89,8 @@ func idleMemory(config load.Config) trial {
 				return harness.Sample{}, err
 			}
 			defer generator.Close()
-			if resident[step], err = process.ResidentBytes(target.PID()); err != nil {
+			resident[step], err = process.ResidentBytes(target.PID())
+			if err != nil {
 				return harness.Sample{}, err
 			}
 		}

@@ -67,7 +67,8 @@ func (b *brokers) warmUpKafka(ctx context.Context, try brokerTrial) (sample harn
 		if err != nil && !errors.Is(err, meter.ErrNothingCompleted) { // a cold JVM may take a whole window
 			break
 		}
-		if settled++; err != nil || sample.Values[harness.Compiling] > settledCompiling {
+		settled++
+		if err != nil || sample.Values[harness.Compiling] > settledCompiling {
 			settled = 0
 		}
 	}

@@ -191,7 +191,8 @@ func (b *brokers) lightBeside(bulk job, bulkRate float64) brokerTrial {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // so that the kernel can put the light loop ahead of the bulk one
 		var runs [2]*workload.Run
 		for index, j := range []job{bulk, light} {
-			if runs[index], err = prepare(ctx, j, target); err != nil {
+			runs[index], err = prepare(ctx, j, target)
+			if err != nil {
 				return sample, err
 			}
 			defer func() { err = errors.Join(err, runs[index].Close()) }()

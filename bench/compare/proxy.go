@@ -26,7 +26,8 @@ func proxySuite(ctx context.Context, s *session) error {
 		return err
 	}
 	r := relays{session: s, backEnd: backEnd.Address}
-	if r.certificate, err = newCertificate(backEnd.Directory); err != nil {
+	r.certificate, err = newCertificate(backEnd.Directory)
+	if err != nil {
 		return err
 	}
 	return s.run(ctx, slices.Concat(r.plaintextScenarios(), r.tlsScenarios())...)

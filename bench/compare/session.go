@@ -124,7 +124,8 @@ func (s *session) measure(ctx context.Context, target *server.Server, rate float
 	config := s.meterConfig(target.PID(), rate)
 	if target.Ours() && rate == 0 { // asking stops the server for a moment, which would show in latency
 		var err error
-		if config.Allocations, err = target.CountAllocations(ctx); err != nil {
+		config.Allocations, err = target.CountAllocations(ctx)
+		if err != nil {
 			return harness.Sample{}, err
 		}
 	}
@@ -136,7 +137,8 @@ func (s *session) measure(ctx context.Context, target *server.Server, rate float
 		profiled <- nil
 	}
 	sample, err := apply(config)
-	if err = errors.Join(err, <-profiled); err != nil {
+	err = errors.Join(err, <-profiled)
+	if err != nil {
 		return sample, target.Explain(fmt.Errorf("under load: %w", err))
 	}
 	return sample, nil

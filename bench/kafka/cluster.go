@@ -86,7 +86,8 @@ func newCluster(installation *installation, config Config) (*Cluster, error) {
 	config.Listeners = append([]Listener{{plaintextListener, "PLAINTEXT"}, {internalListener, "PLAINTEXT"}}, config.Listeners...)
 	c := &Cluster{installation: installation, config: config, id: newID()}
 	var err error
-	if c.controllerAddress, err = process.FreeAddress(); err != nil {
+	c.controllerAddress, err = process.FreeAddress()
+	if err != nil {
 		return nil, err
 	}
 	for index := range config.Nodes {

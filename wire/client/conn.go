@@ -121,7 +121,7 @@ func (c *Conn) advance() {
 }
 
 // resumeAfterPanic picks up on the next turn if a callback has panicked. Where the reactor contains that panic, the
-// requests behind it are still owed their outcomes.
+// requests behind it must still be told their outcomes.
 func (c *Conn) resumeAfterPanic() {
 	if c.advancing {
 		c.advancing = false
@@ -137,7 +137,10 @@ func (c *Conn) step() bool {
 		return true
 	}
 	s := c.socket
-	if s != nil && s.finishWrite() {
+	if s != nil && s.writeFinished() {
+		request := s.unwritten
+		s.unwritten = pending{}
+		request.Done(request.version, nil, nil)
 		return true
 	}
 	if c.unsent.size == 0 {

@@ -95,15 +95,9 @@ func (s *socket) writeFrame(key wire.APIKey, version int16, encode func([]byte, 
 	return s.correlationID
 }
 
-// finishWrite ends the request without a response once the kernel has all of it, and reports whether it did.
-func (s *socket) finishWrite() bool {
-	if s.unwritten.Done == nil || s.conn.Unsent() > 0 || !s.conn.AcceptsOutput() {
-		return false
-	}
-	request := s.unwritten
-	s.unwritten = pending{}
-	request.Done(request.version, nil, nil)
-	return true
+// writeFinished reports whether the kernel has all of a request that gets no response.
+func (s *socket) writeFinished() bool {
+	return s.unwritten.Done != nil && s.conn.Unsent() == 0 && s.conn.AcceptsOutput()
 }
 
 // deadline is when the socket is to be given up, unless something happens first.

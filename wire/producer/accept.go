@@ -42,7 +42,8 @@ func (p *pipeline) accept(ctx context.Context, name string, chosen *int32, m *me
 	if index == Sticky {
 		index, kick = t.stick(recordBytes)
 	}
-	p.unlockAndKick(p.append(t.partitions[index], m, recordBytes, to) || kick)
+	hasWork := p.append(t.partitions[index], m, recordBytes, to)
+	p.unlockAndKick(hasWork || kick)
 	return nil
 }
 
@@ -50,8 +51,11 @@ func (p *pipeline) choosePartition(t *topic, chosen *int32, m *message) (index i
 	count := t.count.Load()
 	if chosen != nil {
 		index = *chosen
-	} else if index = p.config.Partitioner(t.name, m.key, m.value, count); index == Sticky {
-		return Sticky, nil
+	} else {
+		index = p.config.Partitioner(t.name, m.key, m.value, count)
+		if index == Sticky {
+			return Sticky, nil
+		}
 	}
 	if index < 0 || index >= count {
 		return 0, fmt.Errorf("%w: topic %q has partitions 0 to %d, not %d", ErrNoSuchPartition, t.name, count-1, index)

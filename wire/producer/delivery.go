@@ -6,7 +6,8 @@ import "slices"
 // hop. Callbacks go to the deliverer, where a slow one holds up no socket. It needs mu.
 func (p *pipeline) finish(b *batch) {
 	if silent := len(b.recipients) - b.callbacks - b.waiters; b.err != nil && silent > 0 {
-		if p.unreported += silent; p.firstUnreported == nil {
+		p.unreported += silent
+		if p.firstUnreported == nil {
 			p.firstUnreported = b.err
 		}
 	}

@@ -44,7 +44,7 @@ func (p *Producer[K, V]) Send(ctx context.Context, record Record[K, V]) (Result,
 		waiters.Put(waiter)
 		return o.result, o.err
 	case <-ctx.Done():
-		return failed, ctx.Err() // the waiter is still owed an outcome, so it is not used again
+		return failed, ctx.Err() // the waiter has yet to get its outcome, so it is not used again
 	}
 }
 
@@ -95,10 +95,12 @@ func (p *Producer[K, V]) accept(ctx context.Context, record *Record[K, V], to re
 		m   message
 		err error
 	)
-	if m.key, err = p.key(memory.key[:0], record.Key); err != nil {
+	m.key, err = p.key(memory.key[:0], record.Key)
+	if err != nil {
 		return fmt.Errorf("%w the key: %w", ErrSerialization, err)
 	}
-	if m.value, err = p.value(memory.value[:0], record.Value); err != nil {
+	m.value, err = p.value(memory.value[:0], record.Value)
+	if err != nil {
 		return fmt.Errorf("%w the value: %w", ErrSerialization, err)
 	}
 	memory.headers.Reset()
@@ -106,9 +108,10 @@ func (p *Producer[K, V]) accept(ctx context.Context, record *Record[K, V], to re
 		memory.headers.Add(header.Key, header.Value)
 	}
 	m.headers = memory.headers
+	m.timestamp = record.Timestamp.UnixMilli()
 	if record.Timestamp.IsZero() {
 		m.timestamp = time.Now().UnixMilli()
-	} else if m.timestamp = record.Timestamp.UnixMilli(); m.timestamp < 0 {
+	} else if m.timestamp < 0 {
 		return fmt.Errorf("%w the timestamp: Kafka has none before 1970", ErrSerialization)
 	}
 	return p.pipeline.accept(ctx, record.Topic, record.Partition, &m, to)

@@ -83,7 +83,8 @@ func (r *request) send() {
 	for i, b := range r.batches {
 		if b.encoded == nil {
 			var err error
-			if b.encoded, err = b.builder.Finish(r.sender.config.Compression); err != nil {
+			b.encoded, err = b.builder.Finish(r.sender.config.Compression)
+			if err != nil {
 				r.done(0, nil, err)
 				return
 			}

@@ -38,8 +38,8 @@ type sender struct {
 	stopped  bool
 
 	identity    identity
-	identifying errand
-	refreshing  errand
+	identifying prerequisite
+	refreshing  prerequisite
 }
 
 // A broker is the sender's count of a node's requests.
@@ -73,7 +73,7 @@ func (s *sender) drain() {
 			r.send()
 		}
 		s.planned = s.planned[:0]
-		s.runErrands()
+		s.requestPrerequisites()
 	}
 	s.draining = false
 }
@@ -86,7 +86,15 @@ func (s *sender) plan(now time.Time) (more bool) {
 	for i := range s.active {
 		part := s.active[(i+s.turn)%len(s.active)]
 		s.settle(part, now)
-		if len(part.batches) > 0 && s.usable(part, now) && s.take(part, now) {
+		if len(part.batches) == 0 {
+			continue
+		}
+		usable := s.prepare(part, now)
+		if !usable {
+			continue
+		}
+		taken := s.take(part, now)
+		if taken {
 			more = more || part.batches[len(part.batches)-1].state != inFlight
 		}
 	}
@@ -94,8 +102,8 @@ func (s *sender) plan(now time.Time) (more bool) {
 		part.active = len(part.batches) > 0
 		return !part.active
 	})
-	s.planErrand(&s.identifying, now)
-	s.planErrand(&s.refreshing, now)
+	s.planPrerequisite(&s.identifying, now)
+	s.planPrerequisite(&s.refreshing, now)
 	s.setTimer(now)
 	return more
 }
@@ -125,8 +133,8 @@ func (s *sender) timeoutError(part *partition) error {
 	return fmt.Errorf("%w (%v): %w", ErrDeliveryTimeout, s.config.DeliveryTimeout, part.lastErr)
 }
 
-// usable reports whether a partition may send, and asks for what it lacks.
-func (s *sender) usable(part *partition, now time.Time) bool {
+// prepare asks for what a partition lacks, and reports whether it may send.
+func (s *sender) prepare(part *partition, now time.Time) bool {
 	if t := part.topic; t.checkedAt != now {
 		// A lost connection makes metadata stale. With AcksNone that is a broker's only way to say that it no longer leads.
 		t.checkedAt = now
@@ -143,8 +151,12 @@ func (s *sender) usable(part *partition, now time.Time) bool {
 			return false
 		}
 		part.stalled = false
-		if id := part.identity.id; part.outOfStep && !part.renumber() && id == s.identity.id {
-			s.identity = noIdentity
+		if part.outOfStep {
+			id := part.identity.id
+			renumbered := part.renumber()
+			if !renumbered && id == s.identity.id {
+				s.identity = noIdentity
+			}
 		}
 	}
 	if part.leader == client.NoLeader {
@@ -155,7 +167,8 @@ func (s *sender) usable(part *partition, now time.Time) bool {
 		return false
 	}
 	if s.config.idempotent() && part.identity == noIdentity {
-		if part.identity = s.identity; s.identity == noIdentity {
+		part.identity = s.identity
+		if s.identity == noIdentity {
 			s.identifying.wanted = true
 			return false
 		}

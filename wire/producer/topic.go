@@ -65,7 +65,8 @@ func (t *topic) nextSticky() *partition {
 	next, seen := t.sticky, 0
 	for _, part := range partitions {
 		if part != t.sticky && part.leader != client.NoLeader {
-			if seen++; rand.IntN(seen) == 0 {
+			seen++
+			if rand.IntN(seen) == 0 {
 				next = part
 			}
 		}

@@ -42,7 +42,8 @@ func (c *connection) open() error {
 	if err != nil {
 		return err
 	}
-	if c.descriptor, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0); err != nil {
+	c.descriptor, err = unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
 		return err
 	}
 	timeout := unix.NsecToTimeval(int64(replyTimeout))
@@ -68,7 +69,10 @@ func (c *connection) open() error {
 	for err = c.send(); err == nil && c.awaiting; {
 		if len(c.unsent) > 0 {
 			err = c.flush()
-		} else if _, err = c.receive(); c.awaiting && time.Now().After(deadline) {
+			continue
+		}
+		_, err = c.receive()
+		if c.awaiting && time.Now().After(deadline) {
 			err = fmt.Errorf("no answer within %s", replyTimeout)
 		}
 	}

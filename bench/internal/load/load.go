@@ -65,11 +65,13 @@ func Open(ctx context.Context, config Config) (*Generator, error) {
 }
 
 func (g *Generator) open(ctx context.Context) (err error) {
-	if g.poller, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	g.poller, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		return err
 	}
 	// epoll_wait's own timeout is in milliseconds, far coarser than the latencies to be measured.
-	if g.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK); err != nil {
+	g.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
+	if err != nil {
 		return err
 	}
 	err = unix.EpollCtl(g.poller, unix.EPOLL_CTL_ADD, g.timer, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET, Fd: timerEvent})

@@ -92,7 +92,8 @@ func (m *Meter) Recorder(thread int) *Recorder { return m.recorders[thread] }
 
 // Watch returns when the window has passed, having read the counters at both of its ends.
 func (m *Meter) Watch(ctx context.Context) (err error) {
-	if m.first, err = m.readAt(ctx, m.config.WarmUp); err != nil {
+	m.first, err = m.readAt(ctx, m.config.WarmUp)
+	if err != nil {
 		return err
 	}
 	m.last, err = m.readAt(ctx, m.config.WarmUp+m.config.Duration)

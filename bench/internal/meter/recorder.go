@@ -40,7 +40,8 @@ func (r *Recorder) Due() time.Duration {
 
 // Take claims the next request if it is due, and returns the time from which its latency counts.
 func (r *Recorder) Take(now time.Duration) (intended time.Duration, due bool) {
-	if intended = r.Due(); intended > now || now >= r.End() {
+	intended = r.Due()
+	if intended > now || now >= r.End() {
 		return 0, false
 	}
 	if !r.Paced() {

@@ -23,12 +23,14 @@ func FreeAddress() (string, error) {
 	var err error
 	for range portAttempts {
 		port := firstPort + rand.IntN(portCount)
-		if _, issued := issuedPorts.LoadOrStore(port, struct{}{}); issued {
+		_, issued := issuedPorts.LoadOrStore(port, struct{}{})
+		if issued {
 			continue
 		}
 		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", address); err == nil {
+		listener, err = net.Listen("tcp", address)
+		if err == nil {
 			return address, listener.Close()
 		}
 	}

@@ -45,10 +45,12 @@ type Server struct {
 // New picks the addresses and makes the directory of a server that will run on the given CPUs.
 func New(cpus []int) (s *Server, err error) {
 	s = &Server{cpus: cpus}
-	if s.Address, err = process.FreeAddress(); err != nil {
+	s.Address, err = process.FreeAddress()
+	if err != nil {
 		return nil, err
 	}
-	if s.debugAddress, err = process.FreeAddress(); err != nil {
+	s.debugAddress, err = process.FreeAddress()
+	if err != nil {
 		return nil, err
 	}
 	s.Directory, err = os.MkdirTemp("", "headgate-bench-")
@@ -105,7 +107,8 @@ func (s *Server) start(ctx context.Context, command *exec.Cmd, ready func() erro
 	// Ctrl-C goes to a whole process group, and a proxy must outlive it for the topic behind it to be removed.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	launched := time.Now()
-	if s.Process, err = process.Start(command, s.cpus, filepath.Join(s.Directory, "server.log")); err != nil {
+	s.Process, err = process.Start(command, s.cpus, filepath.Join(s.Directory, "server.log"))
+	if err != nil {
 		return err
 	}
 	err = s.AwaitEvery(ctx, probeInterval, ready)
@@ -122,7 +125,8 @@ func (s *Server) CountAllocations(ctx context.Context) (func() (int64, error), e
 	var counts [3]int64 // the first answer also pays for setting up
 	for index := range counts {
 		var err error
-		if counts[index], err = s.allocations(ctx); err != nil {
+		counts[index], err = s.allocations(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}

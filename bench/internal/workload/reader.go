@@ -105,7 +105,8 @@ func (r *reader) receive(version int16, body []byte) (records int, err error) {
 			}
 			c := r.cursors[index]
 			before := c.offset
-			if err = wire.ErrorCode(fetched.ErrorCode).Err(); err == nil {
+			err = wire.ErrorCode(fetched.ErrorCode).Err()
+			if err == nil {
 				err = r.checkBatches(c, fetched.RecordBatches, arrived)
 			}
 			if err != nil {
@@ -133,7 +134,8 @@ func (r *reader) checkBatches(c *cursor, data []byte, arrived time.Duration) err
 			if err != nil {
 				return err
 			}
-			if last, err = c.advance(record, r.run.corpus); err != nil {
+			last, err = c.advance(record, r.run.corpus)
+			if err != nil {
 				return err
 			}
 		}
@@ -185,10 +187,12 @@ func (r *reader) follow(started func(error)) {
 		if records > 0 {
 			r.lastProgress = time.Now()
 		}
-		if r.failure = err; err != nil {
+		r.failure = err
+		if err != nil {
 			r.fail(err)
 		}
-		if !r.settle() && err == nil {
+		settled := r.settle()
+		if !settled && err == nil {
 			r.conn.Send(call)
 		}
 	})
@@ -200,7 +204,8 @@ func (r *reader) follow(started func(error)) {
 // readToEnd calls done once all that was written has been read and checked.
 func (r *reader) readToEnd(done func(error)) {
 	r.done, r.lastProgress = done, time.Now()
-	if !r.settle() && !r.following {
+	settled := r.settle()
+	if !settled && !r.following {
 		r.follow(func(error) {})
 	}
 }

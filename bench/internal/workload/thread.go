@@ -46,7 +46,8 @@ func newThread() (*thread, error) {
 	}
 	t := &thread{reactor: core, armedFor: -1}
 	sendDue := t.sendDue
-	if t.alarm, err = newAlarm(func() { t.post(sendDue) }); err != nil {
+	t.alarm, err = newAlarm(func() { t.post(sendDue) })
+	if err != nil {
 		t.close()
 		return nil, err
 	}
@@ -116,7 +117,8 @@ func (t *thread) sendDue() {
 
 // fail counts an error, and stops the sending.
 func (t *thread) fail(err error) {
-	if t.failures.Add(1) == 1 {
+	failures := t.failures.Add(1)
+	if failures == 1 {
 		t.firstFailure = err
 	}
 	if t.failed != nil {

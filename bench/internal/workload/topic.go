@@ -159,7 +159,8 @@ func (r *Run) locate(ctx context.Context) error {
 			return fmt.Errorf("partition %d: %w", state.Partition, wire.LeaderNotAvailable)
 		}
 		p := &partition{index: state.Partition, leader: state.Leader, address: address(metadata.Brokers[leader])}
-		if p.start, err = r.endOffset(ctx, p); err != nil {
+		p.start, err = r.endOffset(ctx, p)
+		if err != nil {
 			return fmt.Errorf("partition %d: %w", p.index, err)
 		}
 		r.topic.partitions, r.topic.replicationFactor = append(r.topic.partitions, p), len(state.Replicas)

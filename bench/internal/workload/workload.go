@@ -111,13 +111,15 @@ func (r *Run) prepare(ctx context.Context, serverPID int) (err error) {
 	} else {
 		r.addWritersAndReaders()
 	}
-	if r.residentBefore, err = residentBytes(serverPID); err != nil {
+	r.residentBefore, err = residentBytes(serverPID)
+	if err != nil {
 		return err
 	}
 	if err := each(ctx, r.links, (*link).connect); err != nil {
 		return err
 	}
-	if r.residentAfter, err = residentBytes(serverPID); err != nil || r.config.Kind != Consume {
+	r.residentAfter, err = residentBytes(serverPID)
+	if err != nil || r.config.Kind != Consume {
 		return err
 	}
 	return r.fill(ctx)

@@ -146,7 +146,8 @@ func (r *Run) fill(ctx context.Context) error {
 		left := max(batches, len(w.lanes))
 		var call client.Call
 		call = w.call(new(time.Duration), func(err error) {
-			if left--; left == 0 || err != nil {
+			left--
+			if left == 0 || err != nil {
 				done(err)
 			} else {
 				w.conn.Send(call)

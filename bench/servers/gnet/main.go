@@ -32,7 +32,8 @@ func (s *server) OnTraffic(connection gnet.Conn) gnet.Action {
 	if err != nil {
 		return gnet.Close
 	}
-	if s.output = trivial.AppendReplies(s.output[:0], connection.Context().(*frames.Cutter), data); len(s.output) == 0 {
+	s.output = trivial.AppendReplies(s.output[:0], connection.Context().(*frames.Cutter), data)
+	if len(s.output) == 0 {
 		return gnet.None
 	}
 	if _, err := connection.Write(s.output); err != nil {

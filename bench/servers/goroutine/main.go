@@ -36,7 +36,8 @@ func answer(connection net.Conn) {
 		if err != nil {
 			return
 		}
-		if output = trivial.AppendReplies(output[:0], &cutter, input[:count]); len(output) == 0 {
+		output = trivial.AppendReplies(output[:0], &cutter, input[:count])
+		if len(output) == 0 {
 			continue
 		}
 		if _, err := connection.Write(output); err != nil {

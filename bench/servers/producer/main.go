@@ -73,7 +73,8 @@ func run(broker, name string, synchronous bool, warmUp, duration time.Duration) 
 	if synchronous {
 		apply, linger = l.sync, 0
 	}
-	if l.library, err = open(broker, linger, &l.tally); err != nil {
+	l.library, err = open(broker, linger, &l.tally)
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(l.send(ctx, l.value), apply(ctx, warmUp)); err != nil {

@@ -48,7 +48,8 @@ func Serve(address string, handle Handler) error {
 		return err
 	}
 	l := &loop{handle: handle, input: make([]byte, readBytes)}
-	if l.poller, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	l.poller, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		return err
 	}
 	if err := l.watch(unix.EPOLL_CTL_ADD, listener, unix.EPOLLIN); err != nil {
@@ -67,11 +68,15 @@ func Serve(address string, handle Handler) error {
 			return failure
 		}
 		for _, event := range events[:count] {
-			if descriptor := int(event.Fd); descriptor == listener {
+			descriptor := int(event.Fd)
+			if descriptor == listener {
 				if err := l.accept(listener); err != nil {
 					return err
 				}
-			} else if !l.serve(descriptor) {
+				continue
+			}
+			open := l.serve(descriptor)
+			if !open {
 				_ = unix.Close(descriptor)
 			}
 		}
@@ -126,7 +131,12 @@ func (l *loop) serve(descriptor int) bool {
 	l.output = l.output[:0]
 	for data := l.input[:count]; len(data) > 0; {
 		var whole bool
-		if data, whole = c.cutter.Next(data); whole && !l.answer(c) {
+		data, whole = c.cutter.Next(data)
+		if !whole {
+			continue
+		}
+		answered := l.answer(c)
+		if !answered {
 			return false
 		}
 	}

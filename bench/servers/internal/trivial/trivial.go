@@ -40,7 +40,8 @@ func CorrelationID(head []byte) []byte { return head[4:8] }
 func AppendReplies(output []byte, cutter *frames.Cutter, data []byte) []byte {
 	for len(data) > 0 {
 		var whole bool
-		if data, whole = cutter.Next(data); whole {
+		data, whole = cutter.Next(data)
+		if whole {
 			output = binary.BigEndian.AppendUint32(output, uint32(4+len(Response)))
 			output = append(append(output, CorrelationID(cutter.Head())...), Response...)
 		}

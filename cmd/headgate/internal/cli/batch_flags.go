@@ -23,7 +23,8 @@ func (b *batchFlags) resolve() (acks int16, codec wire.Codec, err error) {
 	if !known {
 		return 0, 0, exit.Usagef("--acks is all, 1 or 0, not %q", b.acks)
 	}
-	if codec, err = wire.ParseCodec(b.codec); err != nil {
+	codec, err = wire.ParseCodec(b.codec)
+	if err != nil {
 		return 0, 0, exit.Usagef("-z: %w", err)
 	}
 	return acks, codec, nil

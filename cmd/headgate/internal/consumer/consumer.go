@@ -78,7 +78,8 @@ func Run(ctx context.Context, options Options, sink Sink, notices io.Writer) err
 		err = nil
 	}
 	c.err = client.ErrClosed // Close completes the futures that are left, and they must print nothing
-	if flushErr := sink.Flush(); err == nil {
+	flushErr := sink.Flush()
+	if err == nil {
 		err = flushErr
 	}
 	return errors.Join(err, connection.Close())

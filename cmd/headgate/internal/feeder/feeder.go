@@ -99,7 +99,8 @@ func (f *feeder) feed(ctx context.Context, input io.Reader) error {
 			f.sending.Unlock()
 			return ctx.Err()
 		}
-		if f.lastLine = reader.Number(); err != nil {
+		f.lastLine = reader.Number()
+		if err != nil {
 			f.count(f.lastLine, 0, fmt.Errorf("%w: the limit is %d bytes", producer.ErrRecordTooLarge, f.Producer.MaxRecordBytes))
 		} else {
 			f.send(patient, f.lastLine, line)
@@ -136,7 +137,8 @@ func (f *feeder) count(number, size int, err error) {
 		f.bytes += size
 		return
 	}
-	if f.failed++; f.failed <= maxListedFailures {
+	f.failed++
+	if f.failed <= maxListedFailures {
 		hint := ""
 		if errors.Is(err, producer.ErrRecordTooLarge) {
 			hint = " (see --max-record-bytes)"

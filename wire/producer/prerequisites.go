@@ -10,27 +10,27 @@ import (
 	"github.com/headgate-kafka/headgate/wire/client"
 )
 
-// An errand is a request that partitions wait for: metadata, or a producer id. One of a kind runs at a time, with a
+// A prerequisite is a request that partitions wait for: metadata, or a producer id. One of a kind runs at a time, with a
 // backoff between them. Only the loop touches it.
-type errand struct {
+type prerequisite struct {
 	wanted, due, running bool
 	begun, ended         uint64
 	failures             int
 	notBefore            time.Time
 }
 
-func (s *sender) planErrand(e *errand, now time.Time) {
+func (s *sender) planPrerequisite(p *prerequisite, now time.Time) {
 	switch {
-	case !e.wanted || e.running:
-	case now.Before(e.notBefore):
-		s.wakeBy(e.notBefore)
+	case !p.wanted || p.running:
+	case now.Before(p.notBefore):
+		s.wakeBy(p.notBefore)
 	default:
-		e.wanted, e.due, e.running = false, true, true
-		e.begun++
+		p.wanted, p.due, p.running = false, true, true
+		p.begun++
 	}
 }
 
-func (s *sender) runErrands() {
+func (s *sender) requestPrerequisites() {
 	if s.identifying.due {
 		s.identifying.due = false
 		s.identify()
@@ -41,12 +41,13 @@ func (s *sender) runErrands() {
 	}
 }
 
-func (s *sender) endErrand(e *errand, failed bool) {
-	if e.failures++; !failed {
-		e.failures = 0
+func (s *sender) endPrerequisite(p *prerequisite, failed bool) {
+	p.failures++
+	if !failed {
+		p.failures = 0
 	}
-	e.running, e.ended = false, e.begun
-	e.notBefore = time.Now().Add(s.config.Client.Backoff.Delay(e.failures + 1))
+	p.running, p.ended = false, p.begun
+	p.notBefore = time.Now().Add(s.config.Client.Backoff.Delay(p.failures + 1))
 	s.drain()
 }
 
@@ -69,7 +70,7 @@ func (s *sender) identify() {
 		}
 		s.identifying.wanted = false // the next pass asks again if it must
 		s.mu.Unlock()
-		s.endErrand(&s.identifying, err != nil)
+		s.endPrerequisite(&s.identifying, err != nil)
 	})
 }
 
@@ -108,7 +109,7 @@ func (s *sender) refresh() {
 			}
 		}
 		s.mu.Unlock()
-		s.endErrand(&s.refreshing, failed)
+		s.endPrerequisite(&s.refreshing, failed)
 	})
 }
 
