@@ -19,8 +19,6 @@ var (
 	ErrTooLong = errors.New("line too long")
 	// ErrCarriageReturns refuses to guess whether such input is one line or many.
 	ErrCarriageReturns = errors.New(`the input has carriage returns and no line feed; if they end its lines, pass it through tr '\r' '\n'`)
-	// ErrUnmarkedUTF16 refuses input whose lines would be cut in the middle of a character.
-	ErrUnmarkedUTF16 = errors.New("the input looks like UTF-16 without a byte-order mark; pass it through iconv -f UTF-16LE (or BE) -t UTF-8")
 )
 
 // A Reader reads lines of at most a limit, in memory bounded by that limit.
@@ -43,7 +41,7 @@ func (r *Reader) Number() int { return r.number }
 // cuts short is not returned.
 func (r *Reader) Next() ([]byte, error) {
 	if r.number == 0 {
-		if err := r.readMark(); err != nil {
+		if err := r.decode(); err != nil {
 			return nil, err
 		}
 	}
@@ -53,7 +51,8 @@ func (r *Reader) Next() ([]byte, error) {
 		r.long = append(r.long[:0], line...)
 		for errors.Is(err, bufio.ErrBufferFull) {
 			line, err = r.input.ReadSlice('\n')
-			if size += len(line); size <= r.limit+len("\r\n") {
+			size += len(line)
+			if size <= r.limit+len("\r\n") {
 				r.long = append(r.long, line...)
 			}
 		}
@@ -68,46 +67,18 @@ func (r *Reader) Next() ([]byte, error) {
 	switch {
 	case r.number == 1 && err != nil && bytes.IndexByte(line, '\r') >= 0:
 		return nil, ErrCarriageReturns
-	case r.number == 1 && looksLikeUTF16(line):
-		return nil, ErrUnmarkedUTF16
 	case skipped || len(line) > r.limit:
 		return nil, ErrTooLong
 	}
 	return line, nil
 }
 
-// readMark looks past the first byte only if a mark may begin there, so that a short first line typed at a terminal
-// does not wait for the second.
-func (r *Reader) readMark() error {
+// decode lets a byte-order mark decide the encoding. The decoder holds back its input until it has three bytes, so it
+// is left out where no mark can begin: a short first line typed at a terminal would wait for the second.
+func (r *Reader) decode() error {
 	first, err := r.input.Peek(1)
-	if err != nil || first[0] < 0xEF {
-		return err
+	if err == nil && first[0] >= 0xEF {
+		r.input = bufio.NewReaderSize(transform.NewReader(r.input, unicode.BOMOverride(transform.Nop)), bufferBytes)
 	}
-	start, err := r.input.Peek(3)
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return err
-	case string(start) == "\ufeff":
-		_, err = r.input.Discard(len(start))
-		return err
-	case bytes.HasPrefix(start, []byte{0xFF, 0xFE}), bytes.HasPrefix(start, []byte{0xFE, 0xFF}):
-		decoder := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder()
-		r.input = bufio.NewReaderSize(transform.NewReader(r.input, decoder), bufferBytes)
-	}
-	return nil
-}
-
-// looksLikeUTF16 reports whether a line opens with four printable ASCII characters, each paired with a zero.
-func looksLikeUTF16(line []byte) bool {
-	const sample = 8
-	if len(line) < sample {
-		return false
-	}
-	for i, b := range line[:sample] {
-		wantZero := (i%2 == 0) == (line[0] == 0)
-		if wantZero != (b == 0) || !wantZero && (b < ' ' || b > '~') {
-			return false
-		}
-	}
-	return true
+	return err
 }

@@ -50,7 +50,7 @@ func TestLines(t *testing.T) {
 		"at the limit":          {longest + "\r\n" + longest, []string{longest, longest}},
 		"over the limit":        {"a\n" + longest + "y\nb\n" + longest + longest, []string{"a", shown(ErrTooLong), "b", shown(ErrTooLong)}},
 		"CR endings":            {"a\rb\r", []string{shown(ErrCarriageReturns)}},
-		"UTF-16 without a mark": {"a\x00b\x00c\x00d\x00\n\x00", []string{shown(ErrUnmarkedUTF16)}},
+		"zeros between letters": {"a\x00b\x00c\x00d\x00\n", []string{"a\x00b\x00c\x00d\x00"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, input := range []io.Reader{strings.NewReader(test.input), iotest.OneByteReader(strings.NewReader(test.input))} {
