@@ -90,7 +90,7 @@ func (b Batch) Filter(dst []byte, keep func(Record) bool) (extended []byte, kept
 	start := len(dst)
 	dst = append(dst, b[:BatchHeaderSize]...)
 	maxTimestamp := b.MaxTimestamp()
-	err = b.walk(MaxDecompressedBytes, func(record Record, encoded []byte) bool {
+	err = b.walk(func(record Record, encoded []byte) bool {
 		if keep(record) {
 			if kept == 0 || record.Timestamp > maxTimestamp {
 				maxTimestamp = record.Timestamp
@@ -110,7 +110,8 @@ func (b Batch) Filter(dst []byte, keep func(Record) bool) (extended []byte, kept
 	if kept == 0 {
 		codec = Uncompressed
 	}
-	if dst, err = compressTail(dst, start+BatchHeaderSize, codec); err != nil {
+	dst, err = compressTail(dst, start+BatchHeaderSize, codec)
+	if err != nil {
 		return dst[:start], 0, err
 	}
 	filtered := Batch(dst[start:])

@@ -2,26 +2,21 @@ package wire
 
 import (
 	"cmp"
-	"errors"
+	"encoding/binary"
+	"slices"
 )
 
 const (
 	noTimestamp             = -1
 	firstZstdProduceVersion = 7
-
-	// A batch is large if it grows beyond ordinaryBytes, or this part of its limit.
-	largeBatchDivisor = 8
 )
-
-// largeBatch admits one large batch at a time, so that small, highly compressed
-// requests cannot take the whole limit once for every worker.
-var largeBatch = make(chan struct{}, 1)
 
 // ProduceRules are the limits that a produced batch must meet.
 type ProduceRules struct {
-	Version       int16 // of the Produce request
-	MaxBatchBytes int   // as sent; 0 is no limit
-	RequireKeys   bool  // the topic is compacted
+	Version        int16 // of the Produce request
+	MaxBatchBytes  int   // as sent, and as stored; 0 is no limit
+	MaxRecordBytes int   // of each record in a compressed batch; 0 is no limit
+	RequireKeys    bool  // the topic is compacted
 
 	// MaxDecompressedBytes lowers the constant of that name, if it is not 0.
 	MaxDecompressedBytes int
@@ -29,17 +24,24 @@ type ProduceRules struct {
 	// The earliest and latest time of a record, in Unix milliseconds. If both
 	// are 0, any time is accepted.
 	MinTimestamp, MaxTimestamp int64
+
+	// With Recompress, the batch is returned in Codec, whichever it came in.
+	Recompress bool
+	Codec      Codec
+
+	// MaxRecordErrors is how many records a [RecordsError] may name.
+	MaxRecordErrors int
 }
 
-// ValidateProduced checks what a Produce request brings for one partition, down
-// to each record, and returns it as a batch that any consumer can read. The
-// error is an [*Error] with the code that Kafka gives.
+// ValidateProduced checks what a Produce request brings for one partition, down to each record, and returns it as a
+// batch that any consumer can read. The error is or wraps an [*Error] with the code that Kafka gives. With
+// [ProduceRules.MaxRecordErrors], the faults of single records give a [*RecordsError].
 //
-// Some clients leave the batch's greatest timestamp unset or wrong, which would
-// break retention and lookups by time. It is corrected in place.
+// Some clients leave the batch's greatest timestamp unset or wrong, which would break retention and lookups by time.
+// It is corrected in place. A compressed batch is returned as a new copy if its records are not numbered from 0, or if
+// its data is in a form that Kafka accepts and some clients cannot read.
 //
-// A batch that decompresses to many megabytes waits for its turn, so do not
-// call this on an event loop.
+// Decompressing takes time and memory, so do not call this on an event loop.
 func ValidateProduced(records []byte, rules ProduceRules) (Batch, error) {
 	batch := Batch(records)
 	if err := rules.checkFraming(batch); err != nil {
@@ -51,19 +53,17 @@ func ValidateProduced(records []byte, rules ProduceRules) (Batch, error) {
 	if err := checkProducedHeader(batch); err != nil {
 		return nil, err
 	}
-	limit := min(cmp.Or(rules.MaxDecompressedBytes, MaxDecompressedBytes), MaxDecompressedBytes)
-	maxTimestamp, err := rules.checkRecords(batch, min(ordinaryBytes, limit/largeBatchDivisor))
-	if err != nil && errors.Is(err, MessageTooLarge) {
-		maxTimestamp, err = rules.checkLargeRecords(batch, limit)
+	if batch.Codec() == Uncompressed {
+		return rules.admit(batch, batch[BatchHeaderSize:], true)
 	}
+	buffer := borrowScratch()
+	defer buffer.release()
+	limit := min(cmp.Or(rules.MaxDecompressedBytes, MaxDecompressedBytes), MaxDecompressedBytes)
+	portable, err := buffer.decompressProduced(batch.Codec(), batch[BatchHeaderSize:], limit)
 	if err != nil {
 		return nil, err
 	}
-	if maxTimestamp != batch.MaxTimestamp() {
-		batch.putInt64(maxTimestampAt, maxTimestamp)
-		batch.seal()
-	}
-	return batch, nil
+	return rules.admit(batch, buffer.bytes, portable)
 }
 
 // The order of the checks is Kafka's: it decides the code for a batch with
@@ -103,37 +103,102 @@ func checkProducedHeader(batch Batch) error {
 		return Errorf(InvalidRecord, "clients may not write control batches")
 	case batch.ProducerID() >= 0 && batch.BaseSequence() < 0:
 		return Errorf(InvalidRecord, "producer %d sent the negative sequence number %d", batch.ProducerID(), batch.BaseSequence())
-	case batch.IsLogAppendTime():
-		return Errorf(InvalidTimestamp, "clients may not set the timestamp type to LogAppendTime")
 	}
 	return nil
 }
 
-func (r ProduceRules) checkLargeRecords(batch Batch, limit int) (maxTimestamp int64, err error) {
-	largeBatch <- struct{}{}
-	defer func() { <-largeBatch }()
-	return r.checkRecords(batch, limit)
+// admit checks the batch's decompressed records, and returns the batch to store.
+func (r ProduceRules) admit(batch Batch, plain []byte, portable bool) (Batch, error) {
+	maxTimestamp, numbered, err := r.checkRecords(batch, plain)
+	if err != nil {
+		return nil, err
+	}
+	codec := batch.Codec()
+	if r.Recompress {
+		codec = r.Codec
+	}
+	switch {
+	case !numbered && codec == Uncompressed && batch.Codec() == Uncompressed:
+		// Kafka would store them as they are, and consumers would see offsets repeat or go back.
+		return nil, Errorf(InvalidRecord, "the offset deltas of an uncompressed batch must count up from 0")
+	case !numbered || !portable || codec != batch.Codec():
+		return r.rewrite(batch, plain, codec, maxTimestamp, numbered)
+	case maxTimestamp != batch.MaxTimestamp():
+		batch.putInt64(maxTimestampAt, maxTimestamp)
+		batch.seal()
+	}
+	return batch, nil
 }
 
-func (r ProduceRules) checkRecords(batch Batch, limit int) (maxTimestamp int64, fault error) {
+// checkRecords also reports whether the offset deltas count up from 0.
+func (r ProduceRules) checkRecords(batch Batch, plain []byte) (maxTimestamp int64, numbered bool, err error) {
+	maxTimestamp, numbered = noTimestamp, true
 	anyTime := r.MinTimestamp == 0 && r.MaxTimestamp == 0
-	maxTimestamp = noTimestamp
-	var index int64
-	err := batch.walk(limit, func(record Record, _ []byte) bool {
+	limited, logAppendTime := r.MaxRecordBytes > 0 && batch.Codec() != Uncompressed, batch.IsLogAppendTime()
+	faults := recordFaults{maxNamed: r.MaxRecordErrors}
+	var (
+		index     int32
+		oversized error
+	)
+	err = batch.walkPlain(plain, func(record Record, encoded []byte) bool {
 		switch timestamp := record.Timestamp; {
-		case record.Offset != index:
-			fault = Errorf(InvalidRecord, "record %d has the offset delta %d", index, record.Offset)
+		case limited && declaredSize(encoded) > r.MaxRecordBytes:
+			oversized = Errorf(InvalidRecord, "record %d has %d bytes, and max.decompressed.message.bytes is %d", index, declaredSize(encoded), r.MaxRecordBytes)
 		case r.RequireKeys && record.Key == nil:
-			fault = Errorf(InvalidRecord, "record %d has no key, and the topic is compacted", index)
-		case !anyTime && timestamp != noTimestamp && (timestamp < r.MinTimestamp || timestamp > r.MaxTimestamp):
-			fault = Errorf(InvalidTimestamp, "record %d has the timestamp %d, outside %d to %d", index, timestamp, r.MinTimestamp, r.MaxTimestamp)
+			faults.add(index, InvalidRecord, "it has no key, and the topic is compacted")
+		case !anyTime && timestamp != noTimestamp && timestamp < r.MinTimestamp:
+			faults.add(index, InvalidTimestamp, "its timestamp is older than message.timestamp.before.max.ms allows")
+		case !anyTime && timestamp != noTimestamp && timestamp > r.MaxTimestamp:
+			faults.add(index, InvalidTimestamp, "its timestamp is later than message.timestamp.after.max.ms allows")
+		case logAppendTime:
+			faults.add(index, InvalidTimestamp, "its timestamp type is LogAppendTime, which clients may not set")
 		}
 		maxTimestamp = max(maxTimestamp, record.Timestamp)
+		numbered = numbered && record.Offset == int64(index)
 		index++
-		return fault == nil
+		return oversized == nil
 	})
-	if err != nil {
-		return 0, err
+	return maxTimestamp, numbered, cmp.Or(err, oversized, faults.err())
+}
+
+// declaredSize returns a well-formed record's size without its length.
+func declaredSize(encoded []byte) int {
+	size, _ := readVarint(encoded, 0, shortVarint)
+	return int(size)
+}
+
+// rewrite returns a copy of a batch whose records have been checked.
+func (r ProduceRules) rewrite(batch Batch, plain []byte, codec Codec, maxTimestamp int64, numbered bool) (Batch, error) {
+	if !numbered {
+		plain = renumber(plain)
 	}
-	return maxTimestamp, fault
+	rewritten, err := appendCompressed(slices.Clone(batch[:BatchHeaderSize]), plain, codec)
+	if err != nil {
+		return nil, err
+	}
+	if r.MaxBatchBytes > 0 && len(rewritten) > r.MaxBatchBytes {
+		return nil, Errorf(MessageTooLarge, "as it would be stored, the batch has %d bytes, and max.message.bytes is %d", len(rewritten), r.MaxBatchBytes)
+	}
+	stored := Batch(rewritten)
+	stored.setAttributes(batch.attributes()&^codecBits | uint16(codec))
+	stored.putInt64(maxTimestampAt, maxTimestamp)
+	stored.seal()
+	return stored, nil
+}
+
+// renumber copies well-formed records, with offset deltas that count up from 0.
+func renumber(records []byte) []byte {
+	renumbered := make([]byte, 0, len(records))
+	var delta [shortVarint]byte
+	for index := int64(0); len(records) > 0; index++ {
+		length, start := readVarint(records, 0, shortVarint)
+		record := records[start : start+int(length)]
+		_, deltaAt := readVarint(record, 1, longVarint) // past the attributes and the time
+		_, keyAt := readVarint(record, deltaAt, shortVarint)
+		deltaBytes := binary.PutVarint(delta[:], index)
+		renumbered = binary.AppendVarint(renumbered, int64(len(record)-(keyAt-deltaAt)+deltaBytes))
+		renumbered = append(append(append(renumbered, record[:deltaAt]...), delta[:deltaBytes]...), record[keyAt:]...)
+		records = records[start+len(record):]
+	}
+	return renumbered
 }

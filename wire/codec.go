@@ -29,9 +29,16 @@ const (
 // for a whole request.
 const MaxDecompressedBytes = 128 << 20
 
-// ordinaryBytes is more than clients' default settings put in a batch.
-// Larger buffers are not pooled.
-const ordinaryBytes = 8 << 20
+// ErrDecompressedTooLarge comes with [MessageTooLarge] when the limit that a batch has met is that on its decompressed
+// records.
+var ErrDecompressedTooLarge = compression.ErrTooLarge
+
+type decompressedTooLarge struct{ error }
+
+func (e decompressedTooLarge) Unwrap() []error { return []error{e.error, ErrDecompressedTooLarge} }
+
+// maxPooledBytes is the largest buffer that is kept for reuse. It is more than clients' defaults put in a batch.
+const maxPooledBytes = 8 << 20
 
 var codecNames = []string{Uncompressed: "none", Gzip: "gzip", Snappy: "snappy", LZ4: "lz4", Zstd: "zstd"}
 
@@ -74,22 +81,40 @@ var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 func borrowScratch() *scratch { return scratchPool.Get().(*scratch) }
 
 func (s *scratch) release() {
-	if cap(s.bytes) <= ordinaryBytes {
+	if cap(s.bytes) <= maxPooledBytes {
 		scratchPool.Put(s)
 	}
 }
 
-func (s *scratch) decompress(codec Codec, compressed []byte, limit int) error {
+// decompress reads the records of a batch that is already stored.
+func (s *scratch) decompress(codec Codec, compressed []byte) error {
 	implementation, err := codec.implementation()
 	if err != nil {
 		return err
 	}
-	s.bytes, err = implementation.Decompress(s.bytes, compressed, limit)
+	if codec == LZ4 {
+		implementation = compression.AnyLZ4{}
+	}
+	s.bytes, _, err = implementation.Decompress(s.bytes, compressed, MaxDecompressedBytes)
+	return explainDecompression(err, codec, MaxDecompressedBytes)
+}
+
+// decompressProduced reads only what Kafka would accept. See [compression.Codec] for portable.
+func (s *scratch) decompressProduced(codec Codec, compressed []byte, limit int) (portable bool, err error) {
+	implementation, err := codec.implementation()
+	if err != nil {
+		return false, err
+	}
+	s.bytes, portable, err = implementation.Decompress(s.bytes, compressed, limit)
+	return portable, explainDecompression(err, codec, limit)
+}
+
+func explainDecompression(err error, codec Codec, limit int) error {
 	switch {
 	case errors.Is(err, compression.ErrTooLarge):
-		return Errorf(MessageTooLarge, "the batch's %v data decompresses to more than %d bytes", codec, limit)
+		return decompressedTooLarge{Errorf(MessageTooLarge, "the batch's %v data decompresses to more than %d bytes", codec, limit)}
 	case err != nil:
-		return Errorf(InvalidRecord, "the batch's %v data is damaged: %v", codec, err)
+		return Errorf(InvalidRecord, "the batch's %v data cannot be read: %v", codec, err)
 	}
 	return nil
 }
@@ -99,14 +124,23 @@ func compressTail(data []byte, from int, codec Codec) ([]byte, error) {
 	if codec == Uncompressed {
 		return data, nil
 	}
+	return appendCompressed(data[:from], data[from:], codec)
+}
+
+// appendCompressed appends plain in a codec. Plain may lie in the spare capacity of dst.
+func appendCompressed(dst, plain []byte, codec Codec) ([]byte, error) {
+	if codec == Uncompressed {
+		return append(dst, plain...), nil
+	}
 	implementation, err := codec.implementation()
 	if err != nil {
-		return data, err
+		return dst, err
 	}
 	buffer := borrowScratch()
 	defer buffer.release()
-	if buffer.bytes, err = implementation.Compress(buffer.bytes, data[from:]); err != nil {
-		return data, fmt.Errorf("compress with %v: %w", codec, err)
+	buffer.bytes, err = implementation.Compress(buffer.bytes, plain)
+	if err != nil {
+		return dst, fmt.Errorf("compress with %v: %w", codec, err)
 	}
-	return append(data[:from], buffer.bytes...), nil
+	return append(dst, buffer.bytes...), nil
 }

@@ -57,7 +57,7 @@ func (h Headers) All() iter.Seq2[[]byte, []byte] {
 // checksum: [Batch.Verify] does.
 func (b Batch) Records() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		err := b.walk(MaxDecompressedBytes, func(record Record, _ []byte) bool { return yield(record, nil) })
+		err := b.walk(func(record Record, _ []byte) bool { return yield(record, nil) })
 		if err != nil {
 			yield(Record{}, err)
 		}
@@ -65,16 +65,21 @@ func (b Batch) Records() iter.Seq2[Record, error] {
 }
 
 // walk shows each record and its encoding to visit, until that returns false.
-func (b Batch) walk(limit int, visit func(record Record, encoded []byte) bool) error {
+func (b Batch) walk(visit func(record Record, encoded []byte) bool) error {
 	data := []byte(b[BatchHeaderSize:])
 	if b.Codec() != Uncompressed {
 		buffer := borrowScratch()
 		defer buffer.release()
-		if err := buffer.decompress(b.Codec(), data, limit); err != nil {
+		if err := buffer.decompress(b.Codec(), data); err != nil {
 			return err
 		}
 		data = buffer.bytes
 	}
+	return b.walkPlain(data, visit)
+}
+
+// walkPlain is walk for the batch's records once they are decompressed.
+func (b Batch) walkPlain(data []byte, visit func(record Record, encoded []byte) bool) error {
 	baseOffset, baseTimestamp, logAppendTime := b.BaseOffset(), b.BaseTimestamp(), b.IsLogAppendTime()
 	var record Record
 	for index := range b.Count() {
@@ -126,7 +131,8 @@ func readRecord(data []byte, record *Record) int {
 	record.Headers = Headers{count: int(count), encoded: data[at:len(data):len(data)]}
 	for range count {
 		var key []byte
-		if key, at = readField(data, at); key == nil {
+		key, at = readField(data, at)
+		if key == nil {
 			return failed
 		}
 		_, at = readField(data, at)
@@ -144,7 +150,8 @@ func readVarint(data []byte, at int, maxBytes uint) (value int64, next int) {
 	for shift := uint(0); shift < 7*maxBytes && uint(at) < uint(len(data)); shift += 7 {
 		current := data[at]
 		at++
-		if bits |= uint64(current&0x7f) << (shift & 63); current < 0x80 {
+		bits |= uint64(current&0x7f) << (shift & 63)
+		if current < 0x80 {
 			return int64(bits>>1) ^ -int64(bits&1), at
 		}
 	}

@@ -42,8 +42,8 @@ type Broker struct {
 	// that they allow.
 	changes    sync.Mutex
 	partitions int // of the clients' topics; guarded by changes
-	// rewrites has a slot for each of maxRewrites.
-	rewrites chan struct{}
+	// largeBatches lets one request at a time decompress more than ordinaryBytes.
+	largeBatches *dispatch.Semaphore
 
 	producedBytes     atomic.Uint64
 	fetchedBytes      atomic.Uint64
@@ -70,7 +70,7 @@ func Open(config Config) (*Broker, error) {
 	if err := b.adoptTopics(); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	b.rewrites = make(chan struct{}, maxRewrites(&b.config))
+	b.largeBatches = dispatch.NewSemaphore(1)
 	if b.groups, err = groups.Open(store, groups.Config(config.Groups), config.Logger); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}

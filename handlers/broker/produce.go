@@ -8,6 +8,7 @@ package broker
 // start, so that a producer's pipelined requests share it.
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -26,20 +27,31 @@ const (
 	// maxProduceMessages bounds the explanations in one response, each of which
 	// is many times the size of its cause. Further failures carry only a code.
 	maxProduceMessages = 16
+	// maxRecordErrors bounds the records that one response names as faulty, at some 70 bytes each. A batch that has
+	// more than are left names none.
+	maxRecordErrors = 32_768
 )
 
-// production is one Produce request on its way through the handler. It lives on
-// the worker's stack.
+// production is one Produce request on its way through the handler. It lives on the worker's stack, unless the request
+// has to wait.
 type production struct {
-	version int16
-	acks    int16
-	now     int64 // Unix milliseconds
+	version  int16
+	now      int64               // Unix milliseconds
+	request  wire.ProduceRequest // borrows the frame; its Topics counts those that are left
+	response wire.ProduceResponse
+	mayGrow  bool // it is the request's turn to decompress large batches
 
-	partitions int           // handled so far
-	failures   int           // among them
-	bytes      int           // appended
-	failure    error         // the first
-	pending    *pendingReply // nil until a partition needs a sync
+	named     wire.TopicHeader // the current topic; its Partitions counts those that are left
+	topic     *storage.Topic
+	topicErr  error
+	partition wire.ProducePartition // the current one
+
+	partitions   int           // handled so far
+	failures     int           // among them
+	recordErrors int           // named in the response
+	bytes        int           // appended
+	failure      error         // the first
+	pending      *pendingReply // nil until a partition needs a sync
 }
 
 func (b *Broker) produce(call *dispatch.Call) {
@@ -48,34 +60,69 @@ func (b *Broker) produce(call *dispatch.Call) {
 		call.Malformed(err)
 		return
 	}
-	p := production{version: call.Header.Version, acks: request.Acks, now: time.Now().UnixMilli()}
-	response := wire.BeginProduceResponse(call.Begin(), p.version, request.Topics)
-	for range request.Topics {
-		named := request.NextTopic()
-		response.Topic(named)
-		topic, topicErr := b.topicOf(named, p.version)
-		for range named.Partitions {
-			partition := request.NextPartition()
-			result := wire.ProduceResult{Index: partition.Index, BaseOffset: unknown, LogAppendTime: unknown, LogStartOffset: unknown}
-			if err := b.producePartition(&p, topic, topicErr, partition, &result); err != nil {
-				p.fail(err, named, &result)
-			}
-			response.Partition(result)
-			p.partitions++
+	p := production{version: call.Header.Version, now: time.Now().UnixMilli(), request: request}
+	p.response = wire.BeginProduceResponse(call.Begin(), p.version, request.Topics)
+	b.produceRest(call, &p)
+}
+
+// produceRest handles the partitions after the current one, and ends the request.
+func (b *Broker) produceRest(call *dispatch.Call, p *production) {
+	for p.named.Partitions > 0 || p.request.Topics > 0 {
+		if p.named.Partitions == 0 {
+			p.request.Topics--
+			p.named = p.request.NextTopic()
+			p.response.Topic(p.named)
+			p.topic, p.topicErr = b.topicOf(p.named, p.version)
+			continue
+		}
+		p.named.Partitions--
+		p.partition = p.request.NextPartition()
+		answered := b.answerPartition(p)
+		if !answered {
+			b.produceInTurn(call, *p)
+			return
 		}
 	}
 	b.producedBytes.Add(uint64(p.bytes))
+	p.reply(call)
+}
 
+// produceInTurn goes on from a large batch once no other request is decompressing one. Meanwhile the request is
+// parked, and holds no worker.
+func (b *Broker) produceInTurn(call *dispatch.Call, p production) {
+	call.Acquire(b.largeBatches, 1, func(call *dispatch.Call) {
+		p.mayGrow, p.now = true, time.Now().UnixMilli()
+		b.answerPartition(&p)
+		b.produceRest(call, &p)
+	})
+}
+
+// answerPartition appends the current partition's batch and its result, unless the batch has to wait for its turn.
+func (b *Broker) answerPartition(p *production) (answered bool) {
+	result := wire.ProduceResult{Index: p.partition.Index, BaseOffset: unknown, LogAppendTime: unknown, LogStartOffset: unknown}
+	switch err := b.producePartition(p, &result); {
+	case err == nil:
+		p.response.Partition(result)
+	case errors.Is(err, errLargeBatch):
+		return false
+	default:
+		p.refuse(err, result)
+	}
+	p.partitions++
+	return true
+}
+
+func (p *production) reply(call *dispatch.Call) {
 	switch {
-	case p.acks == acksNone && p.failure != nil:
+	case p.request.Acks == acksNone && p.failure != nil:
 		call.Close(p.failure) // the only way to make the producer refresh its metadata
-	case p.acks == acksNone:
+	case p.request.Acks == acksNone:
 		call.NoReply()
 	case p.pending != nil:
 		call.AllowNext()
-		p.pending.replyWhenSynced(call.Request, p.version, response.End())
+		p.pending.replyWhenSynced(call.Request, p.version, p.response.End())
 	default:
-		call.Reply(response.End())
+		call.Reply(p.response.End())
 	}
 }
 
@@ -93,21 +140,22 @@ func (b *Broker) topicOf(named wire.TopicHeader, version int16) (*storage.Topic,
 	return nil, errUnknownTopic
 }
 
-func (b *Broker) producePartition(p *production, topic *storage.Topic, topicErr error, partition wire.ProducePartition, result *wire.ProduceResult) error {
-	if topicErr != nil {
-		return topicErr
+func (b *Broker) producePartition(p *production, result *wire.ProduceResult) error {
+	if p.topicErr != nil {
+		return p.topicErr
 	}
-	log, policy := topic.Partition(partition.Index), b.policyOf(topic)
+	topic, acks := p.topic, p.request.Acks
+	log, policy := topic.Partition(p.partition.Index), b.policyOf(topic)
 	switch {
 	case log == nil:
 		return errUnknownTopic
-	case p.acks != acksNone && p.acks != acksLeader && p.acks != acksAll:
+	case acks != acksNone && acks != acksLeader && acks != acksAll:
 		return wire.InvalidRequiredAcks
 	case policy.internal:
 		return refuseInternal(topic.Name)
 	}
 
-	batch, err := b.prepare(policy, partition.Records, p.version, p.now)
+	batch, err := b.prepare(p, policy)
 	if err != nil {
 		return withLogStart(err, log, result)
 	}
@@ -126,9 +174,9 @@ func (b *Broker) producePartition(p *production, topic *storage.Topic, topicErr 
 	// A duplicate waits too: its original may still be on its way to the disk.
 	switch {
 	case b.config.Fsync == FsyncNever:
-	case p.acks != acksAll && !policy.flushesNow(appended):
+	case acks != acksAll && !policy.flushesNow(appended):
 		policy.flushLater(topic)
-	case p.acks == acksNone:
+	case acks == acksNone:
 		log.SyncSoon(appended.NextOffset)
 	default:
 		if p.pending == nil {
@@ -150,12 +198,19 @@ func withLogStart(err error, log *storage.Log, result *wire.ProduceResult) error
 	return err
 }
 
-func (p *production) fail(err error, topic wire.TopicHeader, result *wire.ProduceResult) {
+func (p *production) refuse(err error, result wire.ProduceResult) {
 	result.Error = codeOf(err)
-	if p.failures++; p.failures <= maxProduceMessages {
+	p.failures++
+	if p.failures <= maxProduceMessages {
 		result.Message = messageOf(err)
 	}
-	if p.failure == nil && p.acks == acksNone {
-		p.failure = fmt.Errorf("a Produce with acks=0 to partition %d of %.249q failed: %w", result.Index, topic.Name, err)
+	if p.failure == nil && p.request.Acks == acksNone {
+		p.failure = fmt.Errorf("a Produce with acks=0 to partition %d of %.249q failed: %w", result.Index, p.named.Name, err)
 	}
+	var records []wire.RecordError
+	if faulty, ok := errors.AsType[*wire.RecordsError](err); ok {
+		records = faulty.Records
+	}
+	p.recordErrors += len(records)
+	p.response.RefusedPartition(result, records)
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"math"
 	"sync/atomic"
 	"time"
@@ -9,14 +10,14 @@ import (
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-// maxRewrites bounds the compressed batches that are being opened for a topic's
-// own codec or record limit. Each may grow to Config.MaxDecompressedBytes,
-// and is then copied, so a memory budget that lowers that has room for only one.
-func maxRewrites(config *Config) int {
-	if config.MaxDecompressedBytes < wire.MaxDecompressedBytes {
-		return 1
-	}
-	return 2
+// errLargeBatch means that a batch decompresses to more than ordinaryBytes, and must wait for its turn.
+var errLargeBatch = errors.New("a large batch")
+
+// ordinaryBytes is what every worker may decompress at once. Only one request at a time may go beyond it, so that small
+// and highly compressed requests cannot take the whole limit once for each worker.
+func ordinaryBytes(limit int) int {
+	const defaultBatchBytes, mostBytes, share = 1<<20 + 64<<10, 8 << 20, 16
+	return min(max(limit/share, defaultBatchBytes), mostBytes, limit)
 }
 
 // producePolicy is what a topic's configs demand of a produced batch, parsed once
@@ -63,7 +64,10 @@ var storedCodecs = map[string]wire.Codec{
 }
 
 func (p *producePolicy) rules(version int16, now int64) wire.ProduceRules {
-	rules := wire.ProduceRules{Version: version, MaxBatchBytes: p.maxBatchBytes, RequireKeys: p.requireKeys}
+	rules := wire.ProduceRules{
+		Version: version, MaxBatchBytes: p.maxBatchBytes, MaxRecordBytes: p.maxRecordBytes,
+		RequireKeys: p.requireKeys, Recompress: p.recompress, Codec: p.codec,
+	}
 	if !p.logAppendTime {
 		rules.MinTimestamp = now - p.maxPastMillis
 		rules.MaxTimestamp = now + min(p.maxAheadMillis, math.MaxInt64-now)
@@ -71,70 +75,30 @@ func (p *producePolicy) rules(version int16, now int64) wire.ProduceRules {
 	return rules
 }
 
-// prepare checks records and returns them as the batch to store. It may change
-// them in place.
-func (b *Broker) prepare(policy *producePolicy, records []byte, version int16, now int64) (wire.Batch, error) {
-	rules := policy.rules(version, now)
+// prepare checks the current partition's records and returns them as the batch to store. It may change them in place.
+func (b *Broker) prepare(p *production, policy *producePolicy) (wire.Batch, error) {
+	rules := policy.rules(p.version, p.now)
+	rules.MaxRecordErrors = maxRecordErrors - p.recordErrors
 	rules.MaxDecompressedBytes = b.config.MaxDecompressedBytes
-	batch, err := wire.ValidateProduced(records, rules)
-	if err != nil {
-		return nil, err
+	if !p.mayGrow {
+		rules.MaxDecompressedBytes = ordinaryBytes(b.config.MaxDecompressedBytes)
 	}
-	if batch.IsTransactional() {
+	batch, err := wire.ValidateProduced(p.partition.Records, rules)
+	grewTooLarge := err != nil && errors.Is(err, wire.ErrDecompressedTooLarge)
+	switch {
+	case grewTooLarge && rules.MaxDecompressedBytes < b.config.MaxDecompressedBytes:
+		return nil, errLargeBatch
+	case grewTooLarge && rules.MaxDecompressedBytes < wire.MaxDecompressedBytes:
+		return nil, wire.Errorf(wire.MessageTooLarge, "%s; raise memory.limit", messageOf(err))
+	case err != nil:
+		return nil, err
+	case batch.IsTransactional():
 		return nil, errTransactions
 	}
-	if batch.Codec() != wire.Uncompressed && policy.maxRecordBytes < b.config.MaxDecompressedBytes {
-		if err := b.checkRecordSizes(batch, policy.maxRecordBytes); err != nil {
-			return nil, err
-		}
-	}
-	if policy.recompress && batch.Codec() != policy.codec {
-		if batch, err = b.recompress(batch, policy); err != nil {
-			return nil, err
-		}
-	}
 	if policy.logAppendTime {
-		batch.SetLogAppendTime(now)
+		batch.SetLogAppendTime(p.now)
 	}
 	return batch, nil
-}
-
-func (b *Broker) checkRecordSizes(batch wire.Batch, limit int) error {
-	b.rewrites <- struct{}{}
-	defer func() { <-b.rewrites }()
-	var empty wire.BatchBuilder
-	for record, err := range batch.Records() {
-		if err != nil {
-			return err
-		}
-		if size := empty.SizeWith(record.Timestamp, record.Key, record.Value, record.Headers) - empty.Size(); size > limit {
-			return wire.Errorf(wire.InvalidRecord, "record %d has %d bytes, and max.decompressed.message.bytes is %d", record.Offset, size, limit)
-		}
-	}
-	return nil
-}
-
-func (b *Broker) recompress(batch wire.Batch, policy *producePolicy) (wire.Batch, error) {
-	if batch.Codec() != wire.Uncompressed {
-		b.rewrites <- struct{}{}
-		defer func() { <-b.rewrites }()
-	}
-	var builder wire.BatchBuilder
-	for record, err := range batch.Records() {
-		if err != nil {
-			return nil, err
-		}
-		builder.Add(record.Timestamp, record.Key, record.Value, record.Headers)
-	}
-	rewritten, err := builder.Finish(policy.codec)
-	if err != nil {
-		return nil, err
-	}
-	if len(rewritten) > policy.maxBatchBytes {
-		return nil, wire.Errorf(wire.MessageTooLarge, "in the topic's codec the batch has %d bytes, and max.message.bytes is %d", len(rewritten), policy.maxBatchBytes)
-	}
-	rewritten.SetProducer(batch.ProducerID(), batch.ProducerEpoch(), batch.BaseSequence())
-	return rewritten, nil
 }
 
 // flushesNow reports whether flush.messages or flush.ms wants this append on disk
@@ -147,7 +111,11 @@ func (p *producePolicy) flushesNow(appended storage.Appended) bool {
 // until it fires.
 func (p *producePolicy) flushLater(topic *storage.Topic) {
 	const longestMillis = math.MaxInt64 / int64(time.Millisecond)
-	if p.flushMillis > longestMillis || p.flushScheduled.Swap(true) {
+	if p.flushMillis > longestMillis {
+		return
+	}
+	scheduled := p.flushScheduled.Swap(true)
+	if scheduled {
 		return
 	}
 	time.AfterFunc(time.Duration(p.flushMillis)*time.Millisecond, func() {

@@ -69,7 +69,8 @@ func (p *pendingReply) replyWhenSynced(request *reactor.Request, version int16, 
 }
 
 func (p *pendingReply) release() {
-	if p.remaining.Add(-1) > 0 {
+	remaining := p.remaining.Add(-1)
+	if remaining > 0 {
 		return
 	}
 	if body, err := p.finalBody(); err != nil {

@@ -1,6 +1,8 @@
-// Package compression adapts four libraries to the way Kafka uses them: a whole
-// buffer at a time, with a limit on what it may grow to. Their state is pooled,
-// none of them starts a goroutine, and all are safe for concurrent use.
+// Package compression adapts four libraries to the way Kafka uses them: a whole buffer at a time, with a limit on what
+// it may grow to. Their state is pooled, none of them starts a goroutine, and all are safe for concurrent use.
+//
+// The libraries accept other data than the Java ones in Kafka do, so each codec reads the framing itself. It accepts
+// what a Kafka broker accepts, since Java's consumer cannot get past anything else.
 package compression
 
 import (
@@ -16,11 +18,12 @@ const firstBytes = 64 << 10
 // ErrTooLarge means that the data would decompress to more than the limit.
 var ErrTooLarge = errors.New("decompressed data exceeds the limit")
 
-// Codec compresses and decompresses. Both methods overwrite buffer, grow it if
-// need be, and return it.
+// Codec compresses and decompresses. Both methods overwrite buffer, grow it if need be, and return it.
 type Codec interface {
 	Compress(buffer, plain []byte) ([]byte, error)
-	Decompress(buffer, compressed []byte, limit int) ([]byte, error)
+	// Decompress also reports whether the data is portable. Data that Java reads and other clients may not, such as a
+	// stream with bytes after its end, is not.
+	Decompress(buffer, compressed []byte, limit int) (plain []byte, portable bool, err error)
 }
 
 // sink is an io.Writer that appends to a slice.
@@ -40,10 +43,8 @@ func (s *sink) collect(compressor io.WriteCloser, plain []byte) ([]byte, error) 
 	return compressed, err
 }
 
-// readAll reads to the end of a stream. The buffer grows with what arrives, not
-// with what the stream declares.
-func readAll(buffer []byte, reader io.Reader, limit int) ([]byte, error) {
-	buffer = buffer[:0]
+// appendAll reads to the end of a stream. The buffer grows with what arrives, not with what the stream declares.
+func appendAll(buffer []byte, reader io.Reader, limit int) ([]byte, error) {
 	for {
 		if len(buffer) == cap(buffer) {
 			buffer = slices.Grow(buffer, min(max(len(buffer), firstBytes), limit+1-len(buffer)))

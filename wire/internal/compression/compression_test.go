@@ -35,7 +35,7 @@ func TestTheLimitIsExact(t *testing.T) {
 			t.Fatal(err)
 		}
 		for limit, want := range map[int]error{size: nil, size - 1: ErrTooLarge, size / 8: ErrTooLarge} {
-			plain, err := codec.Decompress(nil, compressed, limit)
+			plain, _, err := codec.Decompress(nil, compressed, limit)
 			if !errors.Is(err, want) || (err == nil && len(plain) != size) || cap(plain) > 2*limit {
 				t.Errorf("%s with a limit of %d: %d bytes in a buffer of %d, error %v", name, limit, len(plain), cap(plain), err)
 			}
@@ -60,21 +60,21 @@ func FuzzDecompress(f *testing.F) {
 	f.Add(uint8(1), []byte(xerialMagic+"\x00\x00\x00\x01\x00\x00\x00\x01\x00\x00\x00\x03\x01\x00a\x00\x00\x00\x03\x01\x00b"))
 	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
 		codec := codecs[int(which)%len(codecs)]
-		plain, err := codec.Decompress(nil, data, limit)
+		plain, _, err := codec.Decompress(nil, data, limit)
 		if cap(plain) > 2*limit || err == nil && len(plain) > limit {
 			t.Fatalf("%T: %d bytes in a buffer of %d, error %v", codec, len(plain), cap(plain), err)
 		}
 		if err == nil && len(plain) > 0 {
-			if again, err := codec.Decompress(nil, data, len(plain)); err != nil || !bytes.Equal(again, plain) {
+			if again, _, err := codec.Decompress(nil, data, len(plain)); err != nil || !bytes.Equal(again, plain) {
 				t.Fatalf("%T: %d bytes fail under that limit: %v", codec, len(plain), err)
 			}
-			if _, err := codec.Decompress(plain, data, len(plain)-1); !errors.Is(err, ErrTooLarge) {
+			if _, _, err := codec.Decompress(plain, data, len(plain)-1); !errors.Is(err, ErrTooLarge) {
 				t.Fatalf("%T: %d bytes under a smaller limit: %v", codec, len(plain), err)
 			}
 		}
 		compressed, err := codec.Compress(nil, data)
 		if err == nil {
-			plain, err = codec.Decompress(nil, compressed, len(data))
+			plain, _, err = codec.Decompress(nil, compressed, len(data))
 		}
 		if err != nil || !bytes.Equal(plain, data) {
 			t.Fatalf("%T: a round trip gave %x, error %v", codec, plain, err)

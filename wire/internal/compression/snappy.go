@@ -33,27 +33,37 @@ func (Snappy) Compress(buffer, plain []byte) ([]byte, error) {
 	return s2.EncodeSnappy(slices.Grow(buffer[:0], size)[:size], plain), nil
 }
 
-// Decompress implements [Codec].
-func (Snappy) Decompress(buffer, compressed []byte, limit int) ([]byte, error) {
-	buffer = buffer[:0]
-	if len(compressed) < xerialHeaderSize || !bytes.HasPrefix(compressed, []byte(xerialMagic)) {
-		return appendSnappyBlock(buffer, compressed, limit)
+// Decompress implements [Codec]. Like Java, it reads one xerial stream after another, and ignores last bytes that are
+// too few for a length.
+func (Snappy) Decompress(buffer, compressed []byte, limit int) (plain []byte, portable bool, err error) {
+	plain = buffer[:0]
+	if !hasXerialHeader(compressed) {
+		plain, err = appendSnappyBlock(plain, compressed, limit)
+		return plain, true, err
 	}
-	for rest := compressed[xerialHeaderSize:]; len(rest) > 0; {
-		if len(rest) < xerialLengthSize {
-			return buffer, io.ErrUnexpectedEOF
+	portable = xerialVersion(compressed) > 0
+	rest := compressed[xerialHeaderSize:]
+	for err == nil && len(rest) >= xerialLengthSize {
+		if hasXerialHeader(rest) && xerialVersion(rest) > 0 {
+			rest, portable = rest[xerialHeaderSize:], false
+			continue
 		}
 		end := xerialLengthSize + int(binary.BigEndian.Uint32(rest))
 		if end > len(rest) {
-			return buffer, io.ErrUnexpectedEOF
+			return plain, false, io.ErrUnexpectedEOF
 		}
-		var err error
-		if buffer, err = appendSnappyBlock(buffer, rest[xerialLengthSize:end], limit); err != nil {
-			return buffer, err
-		}
+		plain, err = appendSnappyBlock(plain, rest[xerialLengthSize:end], limit)
 		rest = rest[end:]
 	}
-	return buffer, nil
+	return plain, portable && len(rest) == 0, err
+}
+
+func hasXerialHeader(data []byte) bool {
+	return len(data) >= xerialHeaderSize && bytes.HasPrefix(data, []byte(xerialMagic))
+}
+
+func xerialVersion(header []byte) int32 {
+	return int32(binary.BigEndian.Uint32(header[len(xerialMagic):]))
 }
 
 func appendSnappyBlock(dst, block []byte, limit int) ([]byte, error) {

@@ -44,8 +44,6 @@ var allowedDifferences = []allowance{
 		"for a duplicate, Kafka reports the batch's own time as an append time, even where the topic keeps producers' times"),
 	allow(`^Produce .*LogStartOffset$`, func(d difference) bool { return d.kafkaFields.get(d.item()+".ErrorCode") == "87" },
 		"beside INVALID_RECORD, Kafka gives the log's start or -1 depending on which of its layers refused; Headgate gives the start"),
-	allow(`^Produce .*ErrorRecords\[`, are("", absent),
-		"Headgate names the first bad record of a batch in its message, and lists none"),
 	allow(`^ListOffsets .*\]'`, are(absent, ""),
 		"a partition that is named twice is refused twice, where Kafka refuses it once"),
 	allow(`^Metadata Topics\[automatic\]`, func(d difference) bool { return d.request.(*kmsg.MetadataRequest).AllowAutoTopicCreation },

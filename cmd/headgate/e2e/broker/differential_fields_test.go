@@ -33,7 +33,7 @@ func (f fields) get(path string) string {
 }
 
 // keyFields name an item of a list. The first that it has, and that is set, counts.
-var keyFields = []string{"Topic", "TopicID", "Partition", "ResourceName", "Name", "Group", "MemberID", "Key", "ApiKey", "NodeID"}
+var keyFields = []string{"Topic", "TopicID", "Partition", "ResourceName", "Name", "Group", "MemberID", "Key", "ApiKey", "NodeID", "RelativeOffset"}
 
 // flatten lists the fields of a message, with each id replaced by its alias. A
 // nil message stands for a closed connection.

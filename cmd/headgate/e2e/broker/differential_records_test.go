@@ -17,9 +17,6 @@ import (
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-// Where a batch's header keeps the fields that are falsified.
-const magicAt, checksumAt, attributesAt, lastOffsetDeltaAt, maxTimestampAt, countAt = 16, 17, 21, 23, 35, 57
-
 // recordTopics gives each topic's configs. Each has two partitions.
 var recordTopics = map[string][]string{
 	"plain":     {"min.insync.replicas=2"},
@@ -126,7 +123,19 @@ func (r *recordRun) oddBatch() []byte {
 		builder.Add(at, []byte("key"), []byte("value"), wire.Headers{})
 		return r.finish(&builder)
 	}
+	mixed := func() []byte { // several faults, of two kinds, among valid records
+		var builder wire.BatchBuilder
+		for range 6 {
+			builder.Add(r.time()+pick[int64](r.pair, 0, 0, -5, 5)*time.Hour.Milliseconds(), pick(r.pair, []byte("key"), nil), nil, wire.Headers{})
+		}
+		return r.finish(&builder)
+	}
 	return pick(r.pair,
+		mixed,
+		func() []byte {
+			return misnumbered(r.t, pick(r.pair, codecs[1:]...), r.time(), 0, pick[int32](r.pair, 0, 2, -1, 900), 2)
+		},
+		func() []byte { return overwrite(attributesAt+1, batch[attributesAt+1]|0x08) }, // LogAppendTime
 		func() []byte { return []byte{} },
 		func() []byte { return batch[:len(batch)-1] },
 		func() []byte { return slices.Concat(batch, r.batch()) },

@@ -48,6 +48,8 @@ func TestAnswersAgreeWithKafka(t *testing.T) {
 		run  func(*pair)
 	}{
 		{"records", (*pair).compareRecordAPIs},
+		{"codecs", (*pair).compareCodecs},
+		{"blame", (*pair).compareBlame},
 		{"topics", (*pair).compareTopicAPIs},
 		{"configs", (*pair).compareConfigAPIs},
 		{"groups", (*pair).compareGroupAPIs},

@@ -46,6 +46,10 @@ var recordTrials = map[string]func(*trial){
 			return count(partitions, func(p kmsg.ProduceResponseTopicPartition) bool { return p.ErrorMessage != nil })
 		})
 	},
+	"Faulty records named in a Produce response": func(x *trial) {
+		x.definedIn("handlers/broker/produce.go", "maxRecordErrors")
+		x.triedIn("cmd/headgate/e2e/broker/record_errors_test.go", "TestARefusalNamesAllItsFaultyRecordsOrNone")
+	},
 	"Records in a Fetch response": func(x *trial) {
 		const batchBytes = 1 << 20
 		x.serveTopic(1)

@@ -59,7 +59,7 @@ func checkOwnIdentity(t *testing.T, broker string) {
 	password := func(name string) kadm.UpsertSCRAM {
 		return kadm.UpsertSCRAM{User: name, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: "chosen"}
 	}
-	altered, err := kadm.NewClient(newClient(t, server.Address())).AlterUserSCRAMs(within(t), nil, []kadm.UpsertSCRAM{password(user), password("bob")})
+	altered, err := kadm.NewClient(newClient(t, server)).AlterUserSCRAMs(within(t), nil, []kadm.UpsertSCRAM{password(user), password("bob")})
 	harness.Must(t, err)
 	equal(t, "results", len(altered), 2)
 	equal(t, "Headgate's password was changed", altered[user].Err == nil, false)
@@ -82,7 +82,7 @@ func checkBearerTokens(t *testing.T, broker string) {
 	server.WaitForLog("refused an OAUTHBEARER token", c.LocalAddr().String())
 	equal(t, "failures", server.Metric("headgate_logins_total", `result="failed"`), 1)
 
-	_, err := deletion.RequestWith(within(t), newClient(t, server.Address(), kgo.SASL(oauth.Auth{Token: unsignedToken("carol", time.Hour)}.AsMechanism())))
+	_, err := deletion.RequestWith(within(t), newClient(t, server, kgo.SASL(oauth.Auth{Token: unsignedToken("carol", time.Hour)}.AsMechanism())))
 	harness.Must(t, err)
 	server.WaitForLog("denied a request", `"principal":"User:carol"`)
 }
