@@ -50,7 +50,10 @@ type FileSystem interface {
 	FreeBytes(directory string) int64
 	// Lock excludes other callers until it is closed or the process ends. It
 	// writes nothing, so a directory can be locked before it is known to be ours.
+	// On NFS it excludes only the processes of this host.
 	Lock(directory string) (io.Closer, error)
+	// LockFile is Lock for a file, which it creates if need be. NFS shares such a lock between hosts.
+	LockFile(path string) (io.Closer, error)
 }
 
 // File is safe for concurrent use.

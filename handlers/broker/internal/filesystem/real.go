@@ -96,25 +96,31 @@ func (Real) FreeBytes(directory string) int64 {
 }
 
 // Lock implements [FileSystem] with flock on the directory itself.
-func (Real) Lock(path string) (io.Closer, error) {
-	directory, err := os.Open(path)
+func (Real) Lock(directory string) (io.Closer, error) { return lock(directory, os.O_RDONLY) }
+
+// LockFile implements [FileSystem]. An NFS client turns flock on a file that is
+// open for writing into a lock on the server.
+func (Real) LockFile(path string) (io.Closer, error) { return lock(path, os.O_RDWR|os.O_CREATE) }
+
+func lock(path string, flags int) (io.Closer, error) {
+	file, err := os.OpenFile(path, flags, filePermissions)
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Flock(int(directory.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		_ = directory.Close() // nothing was written
+	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		_ = file.Close() // nothing was written
 		if errors.Is(err, unix.EWOULDBLOCK) {
 			return nil, ErrLocked
 		}
 		return nil, &fs.PathError{Op: "lock", Path: path, Err: err}
 	}
-	return realLock{directory}, nil
+	return realLock{file}, nil
 }
 
-type realLock struct{ directory *os.File }
+type realLock struct{ file *os.File }
 
 // Close unlocks explicitly: a child between fork and exec shares the
 // descriptor, and would otherwise keep the lock for that moment.
 func (l realLock) Close() error {
-	return errors.Join(unix.Flock(int(l.directory.Fd()), unix.LOCK_UN), l.directory.Close())
+	return errors.Join(unix.Flock(int(l.file.Fd()), unix.LOCK_UN), l.file.Close())
 }

@@ -232,7 +232,11 @@ func topicOfPartition(entry filesystem.Entry) (topic string, ok bool) {
 	return entry.Name[:dash], true
 }
 
-func (s *Store) loadCatalogue(entries []filesystem.Entry) error {
+func (s *Store) loadCatalogue() error {
+	entries, err := s.files.List(s.options.Directory)
+	if err != nil {
+		return err
+	}
 	for _, entry := range entries {
 		if _, ok := topicOfPartition(entry); ok {
 			s.orphans[entry.Name] = true

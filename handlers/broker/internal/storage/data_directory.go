@@ -21,6 +21,7 @@ const (
 	// that an older version would misread.
 	format     = 1
 	markerName = "headgate.json"
+	lockName   = "headgate.lock"
 
 	// producerIDBlock is how many ids one write of the marker reserves. A
 	// restart skips what is left of a block.
@@ -35,19 +36,49 @@ type marker struct {
 	LeaderEpoch    int32  `json:"leader_epoch"`     // no batch has a later one
 }
 
-// claimDirectory begins a leader epoch, the first if the directory is empty.
-// It changes nothing in a directory that it refuses.
-func (s *Store) claimDirectory(entries []filesystem.Entry) error {
-	contents, err := readFile(s.files, s.path(markerName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return s.formatDirectory(entries)
-	}
+// lockDirectory takes two locks. The one on the directory needs no file, so a
+// directory that is not ours can be refused untouched. The one on a file is
+// the one that other hosts see.
+func (s *Store) lockDirectory() error {
+	lock, err := s.files.Lock(s.options.Directory)
 	if err != nil {
 		return err
 	}
-	if s.marker, err = parseMarker(contents); err != nil {
+	s.locks = append(s.locks, lock)
+	if _, err := s.readMarker(); err != nil {
 		return err
 	}
+	lock, err = s.files.LockFile(s.path(lockName))
+	if err != nil {
+		return err
+	}
+	s.locks = append(s.locks, lock)
+	return nil
+}
+
+// readMarker returns nil for an empty directory, and an error for one that is not ours to use.
+func (s *Store) readMarker() (*marker, error) {
+	contents, err := readFile(s.files, s.path(markerName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, s.checkEmpty()
+	}
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parseMarker(contents)
+	return &parsed, err
+}
+
+// claimDirectory begins a leader epoch, the first if the directory is empty.
+func (s *Store) claimDirectory() error {
+	found, err := s.readMarker() // again: another host may have written it before we had the lock
+	if err != nil {
+		return err
+	}
+	if found == nil {
+		return s.formatDirectory()
+	}
+	s.marker = *found
 	s.leaderEpoch = s.marker.LeaderEpoch + 1
 	// A directory that cannot be written fails the start rather than the first
 	// append. A full disk passes, since it can still be read and have topics deleted.
@@ -75,14 +106,19 @@ func parseMarker(contents []byte) (marker, error) {
 	return parsed, nil
 }
 
-func (s *Store) formatDirectory(entries []filesystem.Entry) error {
+func (s *Store) checkEmpty() error {
+	entries, err := s.files.List(s.options.Directory)
 	// What a fresh volume, a file browser or an interrupted first start leaves.
-	harmless := []string{"lost+found", ".DS_Store", markerName + temporarySuffix}
+	harmless := []string{"lost+found", ".DS_Store", lockName, markerName + temporarySuffix}
 	for _, entry := range entries {
 		if !slices.Contains(harmless, entry.Name) {
 			return fmt.Errorf("it holds %q but no %s, so it is not Headgate's; name an empty directory", entry.Name, markerName)
 		}
 	}
+	return err
+}
+
+func (s *Store) formatDirectory() error {
 	// An earlier start may have been killed between making the directory and syncing its parent.
 	if err := ignore(s.files.SyncDirectory(filepath.Dir(s.options.Directory)), fs.ErrPermission); err != nil {
 		return err

@@ -71,6 +71,24 @@ func TestDirectoryIsLockedUntilClose(t *testing.T) {
 	check(t, second.Close())
 }
 
+// Of a process on another host, NFS shows only its lock on the file.
+func TestLockFileAloneKeepsASecondServerOut(t *testing.T) {
+	options := storage.Options{Directory: t.TempDir()}
+	first, err := storage.Open(options)
+	check(t, err)
+	file, err := os.OpenFile(filepath.Join(options.Directory, "headgate.lock"), os.O_RDWR, 0)
+	check(t, err)
+	defer func() { check(t, file.Close()) }()
+	wantError(t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+	check(t, first.Close())
+
+	check(t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB))
+	before := tree(t, filesystem.Real{}, options.Directory, "")
+	_, err = storage.Open(options)
+	wantError(t, err, filesystem.ErrLocked)
+	same(t, "files", tree(t, filesystem.Real{}, options.Directory, ""), before)
+}
+
 func TestFreshVolumeIsEmpty(t *testing.T) {
 	root := t.TempDir()
 	check(t, os.Mkdir(filepath.Join(root, "lost+found"), 0o700))

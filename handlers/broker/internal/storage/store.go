@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -22,7 +23,7 @@ type Store struct {
 	// Fixed by Open.
 	options     Options
 	files       filesystem.FileSystem
-	lock        io.Closer
+	locks       []io.Closer
 	clusterID   string
 	leaderEpoch int32
 	caseFolding bool
@@ -74,32 +75,26 @@ func Open(options Options) (*Store, error) {
 	}
 	s.chores.init()
 	if err := s.open(); err != nil {
-		if s.lock != nil {
-			err = errors.Join(err, s.release())
-		}
+		err = errors.Join(err, s.release())
 		return nil, fmt.Errorf("data directory %s: %w", options.Directory, err)
 	}
 	s.startChores()
 	return s, nil
 }
 
-func (s *Store) open() (err error) {
+func (s *Store) open() error {
 	directory := s.options.Directory
 	if err := makeDirectories(s.files, directory); err != nil {
 		return err
 	}
-	if s.lock, err = s.files.Lock(directory); err != nil {
+	if err := s.lockDirectory(); err != nil {
 		return err
 	}
-	entries, err := s.files.List(directory)
-	if err != nil {
-		return err
-	}
-	if err := s.claimDirectory(entries); err != nil {
+	if err := s.claimDirectory(); err != nil {
 		return err
 	}
 	s.clusterID, s.nextProducerID, s.caseFolding = s.marker.ClusterID, s.marker.NextProducerID, s.foldsCase()
-	return s.loadCatalogue(entries)
+	return s.loadCatalogue()
 }
 
 // Close syncs and checkpoints every log, so that the next start reads none of
@@ -128,7 +123,11 @@ func (s *Store) release() error {
 	for _, log := range s.logs() {
 		log.retire()
 	}
-	return s.lock.Close()
+	var err error
+	for _, lock := range slices.Backward(s.locks) {
+		err = errors.Join(err, lock.Close())
+	}
+	return err
 }
 
 func (s *Store) path(name string) string { return filepath.Join(s.options.Directory, name) }

@@ -288,21 +288,37 @@ func (d *Disk) Lock(name string) (io.Closer, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "lock", Path: name, Err: err}
 	}
-	if directory.locked {
+	return d.lock(directory)
+}
+
+// LockFile implements [filesystem.FileSystem].
+func (d *Disk) LockFile(name string) (io.Closer, error) {
+	file, err := d.Open(name, filesystem.CreateMissing)
+	if err != nil {
+		return nil, err
+	}
+	_ = file.Close() // it cannot fail the first time
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.lock(file.(*openFile).node)
+}
+
+func (d *Disk) lock(n *node) (io.Closer, error) {
+	if n.locked {
 		return nil, filesystem.ErrLocked
 	}
-	directory.locked = true
-	return lock{d, directory}, nil
+	n.locked = true
+	return lock{d, n}, nil
 }
 
 type lock struct {
-	disk      *Disk
-	directory *node
+	disk *Disk
+	node *node
 }
 
 func (l lock) Close() error {
 	l.disk.mu.Lock()
 	defer l.disk.mu.Unlock()
-	l.directory.locked = false
+	l.node.locked = false
 	return nil
 }
