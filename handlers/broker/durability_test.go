@@ -74,9 +74,15 @@ func TestAcknowledgedRecordsAreReadableAfterAPowerCut(t *testing.T) {
 		c.produce("t", batch, batchOf(t, value))
 
 		s.restartOn(t, s.disk.AfterPowerCut(seed))
-		for _, partition := range ask[*kmsg.FetchResponse](s.dial(t), fetchRequest("t", 0, 0)).Topics[0].Partitions {
-			expect(t, "log", valuesIn(t, partition.RecordBatches), strings.Join(values, " "))
-			expect(t, "high watermark", partition.HighWatermark, int64(len(values)))
+		c = s.dial(t)
+		for index := range 2 {
+			var read []byte
+			for next, end := int64(0), int64(1); next < end; { // A response ends with its segment.
+				partition := ask[*kmsg.FetchResponse](c, fetchRequest("t", next, next)).Topics[0].Partitions[index]
+				batches := batchesIn(t, partition.RecordBatches)
+				read, next, end = append(read, partition.RecordBatches...), batches[len(batches)-1].NextOffset(), partition.HighWatermark
+			}
+			expect(t, "log", valuesIn(t, read), strings.Join(values, " "))
 		}
 	}
 }

@@ -50,11 +50,11 @@ func TestSequenceRules(t *testing.T) {
 	expect(t, "end", c.listOffset("t", latestOffset).Offset, 18)
 }
 
-// Otherwise a first batch that failed while its topic was being made would be lost.
-func TestNeverWrittenPartitionTakesOnlySequenceZero(t *testing.T) {
+// A producer goes on counting when its topic is deleted and created again.
+func TestNeverWrittenPartitionTakesAnySequence(t *testing.T) {
 	c := startServer(t).dial(t)
 	c.createTopic("t", 1)
-	expectCode(t, "sequence 5", c.tryProduce("t", fromProducer(batchOf(t, "a"), 1, 0, 5)).ErrorCode, wire.OutOfOrderSequenceNumber)
+	expectCode(t, "sequence 5", c.tryProduce("t", fromProducer(batchOf(t, "a"), 1, 0, 5)).ErrorCode, wire.None)
 }
 
 // A retry that is refused makes the client bump its epoch and write a second copy.

@@ -48,8 +48,6 @@ var allowedDifferences = []allowance{
 		"a partition that is named twice is refused twice, where Kafka refuses it once"),
 	allow(`^Metadata Topics\[automatic\]`, func(d difference) bool { return d.request.(*kmsg.MetadataRequest).AllowAutoTopicCreation },
 		"Headgate describes a topic in the response that creates it; Kafka first says that it is unknown"),
-	allow(`^Produce Topics\[unwritten\]`, func(d difference) bool { return d.headgateFields.get(d.item()+".ErrorCode") == "45" },
-		"a partition's first batch must have sequence 0, so that a producer notices if an earlier one was lost"),
 	allow(`^Produce Topics\[beside-garbage\]`, func(d difference) bool { return d.kafkaFields.get(d.item()+".ErrorCode") == "2" },
 		"bytes that are no batch fail their own partition; Kafka fails the whole request"),
 	allow(`^ListOffsets Topics\[trimmed\].*(Offset|Timestamp)$`, func(d difference) bool { return d.headgateFields.get(d.item()+".Offset") == "1" },

@@ -48,6 +48,11 @@ type FileSystem interface {
 	SyncDirectory(path string) error
 	// FreeBytes estimates the room for writing in a directory. It is the largest int64 if that is not known.
 	FreeBytes(directory string) int64
+	// CacheID names the page cache that holds a file's file system, and the file
+	// itself. If two processes get the same for a file that never changes, the
+	// second sees all that the first wrote beside it, synced or not. It differs
+	// after a reboot, on another mount and in a copy. It is empty if it is not known.
+	CacheID(path string) string
 	// Lock excludes other callers until it is closed or the process ends. It
 	// writes nothing, so a directory can be locked before it is known to be ours.
 	// On NFS it excludes only the processes of this host.

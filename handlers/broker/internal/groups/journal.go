@@ -29,7 +29,7 @@ func only(r record) iter.Seq[record] { return func(yield func(record) bool) { yi
 type journal struct {
 	store   *storage.Store
 	log     *storage.Log // nil while the topic does not exist
-	end     int64        // the offset after the last record written since the start
+	end     int64        // the offset after the last record
 	builder wire.BatchBuilder
 	buffer  []byte
 }

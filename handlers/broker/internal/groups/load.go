@@ -20,6 +20,7 @@ func (c *Coordinator) load() error {
 		return nil
 	}
 	c.journal.log = topic.Partition(0)
+	_, c.journal.end = c.journal.log.Offsets() // what a killed process wrote may not be synced yet
 	saved := make(generations)
 	err := c.journal.log.Scan(0, func(batch []byte) error {
 		for r, err := range wire.Batch(batch).Records() {
@@ -100,10 +101,10 @@ func (c *Coordinator) restore(g *group, value *kmsg.GroupMetadataValue) {
 	}
 }
 
-// clampOffsets pulls back offsets whose records a crash has taken: they were read and committed before they were
-// synced. New records will reuse those offsets, and the group would skip them. Nothing gives that away once the log has
-// grown again, so the correction must be on disk before the broker serves. An offset that was committed beyond the end
-// of a log that has lost nothing stays, as in Kafka.
+// clampOffsets moves a committed offset back to the end of its log if the records before it were lost. Some clients
+// would take it for out of range and reset. And if the partition was restored by hand, new records reuse those offsets.
+// The loss cannot be seen once the log has grown again, so the correction must be on disk before the broker serves.
+// An offset that was committed beyond the end of a log that has lost nothing stays, as in Kafka.
 func (c *Coordinator) clampOffsets() error {
 	var corrections []record
 	for _, g := range c.groups {

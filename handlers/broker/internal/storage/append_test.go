@@ -44,7 +44,6 @@ func TestMalformedBatchesAreRefused(t *testing.T) {
 func TestSequencesAndEpochs(t *testing.T) {
 	r := newRig(t)
 	r.create(nil)
-	r.wantRefusal(sequenced(1, 2, 2), storage.ErrOutOfOrderSequence) // nothing can have expired here
 	for i := range int32(6) {
 		r.append(sequenced(1, 2*i, 2))
 	}

@@ -28,6 +28,20 @@ type topicFile struct {
 	ID         string            `json:"id"`
 	Partitions int               `json:"partitions"`
 	Configs    map[string]string `json:"configs,omitempty"`
+	// CreatedIn has the leader epochs in which partitions were added, by the first partition of each. Without it, 0.
+	CreatedIn map[int]int32 `json:"created_in,omitempty"`
+}
+
+func fileOf(topic *Topic) topicFile {
+	file := topicFile{ID: formatID(topic.ID), Partitions: len(topic.Partitions), Configs: topic.Configs, CreatedIn: map[int]int32{}}
+	var epoch int32
+	for index, log := range topic.Partitions {
+		if log.createdIn != epoch {
+			epoch = log.createdIn
+			file.CreatedIn[index] = epoch
+		}
+	}
+	return file
 }
 
 func (s *Store) cataloguePath(name string) string { return s.path(filepath.Join(catalogueName, name)) }
@@ -115,6 +129,7 @@ func (s *Store) DeleteTopic(name string) error {
 	}
 	for _, log := range topic.Partitions {
 		log.retire()
+		s.addOrphan(topic.Name, log.name)
 	}
 	return s.purge(name)
 }
@@ -140,7 +155,7 @@ func (s *Store) nextTopic(old *Topic, partitions int, configs map[string]string)
 	}
 	topic := &Topic{Name: old.Name, ID: old.ID, Configs: maps.Clone(configs), Config: config, Partitions: slices.Clone(old.Partitions)}
 	for index := len(old.Partitions); index < partitions; index++ {
-		topic.Partitions = append(topic.Partitions, newLog(s, topic.Name+"-"+strconv.Itoa(index), &topic.Config))
+		topic.Partitions = append(topic.Partitions, newLog(s, topic, index))
 	}
 	return topic, nil
 }
@@ -151,9 +166,9 @@ func (s *Store) saveTopic(old *Topic, partitions int, configs map[string]string)
 		return nil, err
 	}
 	added := topic.Partitions[len(old.Partitions):]
-	if err = s.recoverLogs(added); err == nil {
-		file := topicFile{ID: formatID(topic.ID), Partitions: partitions, Configs: configs}
-		err = writeJSON(s.files, s.cataloguePath(topic.Name+topicSuffix), s.cataloguePath(pendingName), file)
+	err = inParallel(s.withDirectories(topic.Name, added), (*Log).recover)
+	if err == nil {
+		err = writeJSON(s.files, s.cataloguePath(topic.Name+topicSuffix), s.cataloguePath(pendingName), fileOf(topic))
 	}
 	if err != nil {
 		for _, log := range added {
@@ -169,16 +184,25 @@ func (s *Store) saveTopic(old *Topic, partitions int, configs map[string]string)
 	return topic, nil
 }
 
-// recoverLogs opens those of the logs whose directories were found at the start.
-func (s *Store) recoverLogs(logs []*Log) error {
-	found := slices.DeleteFunc(slices.Clone(logs), func(log *Log) bool { return !s.orphans[log.name] })
-	return inParallel(found, (*Log).recover)
+// withDirectories returns those of a topic's new logs that have a directory to recover.
+func (s *Store) withDirectories(topic string, logs []*Log) []*Log {
+	return slices.DeleteFunc(slices.Clone(logs), func(log *Log) bool { return !s.orphans[topic][log.name] })
+}
+
+func (s *Store) addOrphan(topic, partition string) {
+	if s.orphans[topic] == nil {
+		s.orphans[topic] = map[string]bool{}
+	}
+	s.orphans[topic][partition] = true
 }
 
 func (s *Store) publish(topic *Topic) {
 	for _, log := range topic.Partitions {
 		log.config.Store(&topic.Config)
-		delete(s.orphans, log.name)
+		delete(s.orphans[topic.Name], log.name)
+	}
+	if len(s.orphans[topic.Name]) == 0 {
+		delete(s.orphans, topic.Name)
 	}
 	s.names[s.collisionKey(topic.Name)] = topic.Name
 	s.byID.Store(topic.ID, topic)
@@ -208,18 +232,12 @@ func (s *Store) removePartitions(name string) error {
 	if s.Topic(name) != nil {
 		return nil // its file was put back by hand, so the directories are wanted
 	}
-	entries, err := s.files.List(s.options.Directory)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if topic, ok := topicOfPartition(entry); ok && topic == name {
-			if err := removeDirectory(s.files, s.path(entry.Name)); err != nil {
-				return err
-			}
-			delete(s.orphans, entry.Name)
+	for _, partition := range slices.Sorted(maps.Keys(s.orphans[name])) {
+		if err := removeDirectory(s.files, s.path(partition)); err != nil {
+			return err
 		}
 	}
+	delete(s.orphans, name)
 	return nil
 }
 
@@ -238,8 +256,8 @@ func (s *Store) loadCatalogue() error {
 		return err
 	}
 	for _, entry := range entries {
-		if _, ok := topicOfPartition(entry); ok {
-			s.orphans[entry.Name] = true
+		if topic, ok := topicOfPartition(entry); ok {
+			s.addOrphan(topic, entry.Name)
 		}
 	}
 	files, err := s.listCatalogue()
@@ -256,10 +274,10 @@ func (s *Store) loadCatalogue() error {
 			if err != nil {
 				return fmt.Errorf("%s/%s: %w", catalogueName, file.Name, err)
 			}
-			topics, logs = append(topics, topic), append(logs, topic.Partitions...)
+			topics, logs = append(topics, topic), append(logs, s.withDirectories(name, topic.Partitions)...)
 		}
 	}
-	err = s.recoverLogs(logs)
+	err = inParallel(logs, (*Log).recover)
 	for _, topic := range topics {
 		s.publish(topic) // also after an error, so that Open finds the files to close
 	}
@@ -269,8 +287,10 @@ func (s *Store) loadCatalogue() error {
 	for _, name := range s.deleting {
 		_ = s.purge(name) // logged, and tried again before the name is used
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.orphans)) {
-		s.options.Logger.Warn().Str("partition", name).Msg("a directory belongs to no topic; create the topic to serve its records")
+	for _, topic := range slices.Sorted(maps.Keys(s.orphans)) {
+		for _, name := range slices.Sorted(maps.Keys(s.orphans[topic])) {
+			s.options.Logger.Warn().Str("partition", name).Msg("a directory belongs to no topic; create the topic to serve its records")
+		}
 	}
 	return nil
 }
@@ -306,5 +326,15 @@ func (s *Store) readTopic(name string) (*Topic, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
-	return s.nextTopic(&Topic{Name: name, ID: id}, file.Partitions, file.Configs)
+	topic, err := s.nextTopic(&Topic{Name: name, ID: id}, file.Partitions, file.Configs)
+	if err != nil {
+		return nil, err
+	}
+	var epoch int32
+	for index, log := range topic.Partitions {
+		epoch = max(epoch, file.CreatedIn[index])
+		log.createdIn = epoch
+		log.placeNext()
+	}
+	return topic, nil
 }

@@ -150,3 +150,15 @@ func TestDamagedTopicFileStopsTheStart(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+// A listing for each topic would make the deletion of all take quadratic time.
+func TestDeletingATopicDoesNotListTheDataDirectory(t *testing.T) {
+	r := newRig(t)
+	r.create(nil)
+	r.fill(1)
+	r.disk.Intercept(failing(simulated.ListDirectory, directory, syscall.EIO))
+	check(t, r.DeleteTopic("events"))
+	r.disk.Intercept(nil)
+	same(t, "log files", len(tree(t, r.disk, directory, ".log")), 0)
+	r.wantSilence()
+}

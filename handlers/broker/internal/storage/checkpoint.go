@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"slices"
 )
 
@@ -21,6 +22,9 @@ func (l *Log) checkpointIfChanged() error {
 // change that must be durable before it is seen passes an amendment, and
 // applies it to the log afterwards. The caller holds l.saving throughout.
 func (l *Log) save(amend func(*checkpoint)) error {
+	if err := l.finishRepairs(); err != nil {
+		return err
+	}
 	c, segments, err := l.snapshot()
 	if err != nil {
 		return err
@@ -28,13 +32,40 @@ func (l *Log) save(amend func(*checkpoint)) error {
 	if amend != nil {
 		amend(c)
 	}
-	if err = l.sync(); err == nil {
+	err = l.sync()
+	if err == nil {
 		err = l.store.fault("write the recovery point of", l.name, l.writeCheckpoint(c, segments))
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.changed, l.anchored = l.changed || err != nil, l.anchored || err == nil
-	return err
+	if err != nil {
+		l.changed = true
+		return err
+	}
+	l.anchored = true
+	l.unsaved -= c.unsaved
+	return nil
+}
+
+// finishRepairs completes the changes to files that recovery or compaction has
+// decided on. Until then no checkpoint may be written, because the one on disk
+// is what would tell the next start to make them. A step that meets a shortage
+// is tried again by the next call, so each must be safe to repeat. The caller
+// holds l.saving.
+func (l *Log) finishRepairs() error {
+	for len(l.repairs) > 0 {
+		err := l.repairs[0]()
+		switch {
+		case err == nil:
+			l.repairs = slices.Delete(l.repairs, 0, 1)
+		case isPassing(err) && !errors.Is(err, errSyncFailed):
+			return l.store.fault("bring up to date the files of", l.name, err)
+		default:
+			l.repairs = append(l.repairs[:0], func() error { return err })
+			return l.fail("bring its files up to date", err)
+		}
+	}
+	return nil
 }
 
 func (l *Log) snapshot() (*checkpoint, []*segment, error) {
@@ -47,6 +78,7 @@ func (l *Log) snapshot() (*checkpoint, []*segment, error) {
 		checkpointHeader: checkpointHeader{Start: l.start, End: l.end, Cleaned: l.cleaned.offset, Swap: noSwap},
 		marks:            slices.Clone(l.cleaned.marks),
 		epochs:           slices.Clone(l.epochs),
+		unsaved:          l.unsaved,
 	}
 	for _, s := range l.segments {
 		err := s.trimRagged()
@@ -58,9 +90,7 @@ func (l *Log) snapshot() (*checkpoint, []*segment, error) {
 		}
 		c.segments = append(c.segments, s.saved())
 	}
-	for _, p := range l.producers {
-		c.producers = append(c.producers, *p)
-	}
+	c.producers = l.producers.snapshot()
 	l.changed = false
 	return c, slices.Clone(l.segments), nil
 }
@@ -79,5 +109,5 @@ func (l *Log) writeCheckpoint(c *checkpoint, segments []*segment) error {
 		}
 	}
 	path := l.path(checkpointName)
-	return replaceFile(l.store.files, path, path+temporarySuffix, c.encode())
+	return replaceFile(l.store.files, path, path+temporarySuffix, c.write)
 }

@@ -1,11 +1,14 @@
 package storage
 
 import (
-	"bytes"
+	"bufio"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"io"
+	"iter"
 	"math"
+	"slices"
 )
 
 // Neither name has a suffix that Kafka's tools would parse as theirs.
@@ -13,8 +16,10 @@ const (
 	checkpointName = "recovery-point"
 	syncedName     = "synced"
 
-	checksumBytes = 4
-	noSwap        = -1
+	checksumBytes         = 4
+	syncedBytes           = 8 + checksumBytes
+	checkpointBufferBytes = 64 << 10
+	noSwap                = -1
 )
 
 // checkpoint is all that a log keeps in memory, as of its recovery point. On
@@ -23,9 +28,11 @@ const (
 type checkpoint struct {
 	checkpointHeader
 	segments  []savedSegment
-	producers []producer
+	producers []producer // each as a savedProducer; reading does not collect them
 	marks     []cleanedMark
 	epochs    []epochStart
+
+	unsaved int64 // of the log at the time; not on disk
 }
 
 type checkpointHeader struct {
@@ -41,22 +48,93 @@ type savedSegment struct {
 	Offsets, Times indexState
 }
 
-var errUnreadable = errors.New("its checksum or its layout is wrong")
-
-func (c *checkpoint) encode() []byte {
-	out := appendValue(nil, c.checkpointHeader)
-	out = appendList(out, c.segments)
-	out = appendList(out, c.producers)
-	out = appendList(out, c.marks)
-	return appendChecksum(appendList(out, c.epochs))
+type savedProducer struct {
+	ID, LastSeen int64
+	Epoch        int16
+	NextSequence int32
+	Count        uint8
+	Batches      [rememberedBatches]savedBatch // the first Count, oldest first
 }
 
-func decodeCheckpoint(contents []byte) (*checkpoint, error) {
-	body, ok := stripChecksum(contents)
-	reader, c := bytes.NewReader(body), &checkpoint{}
-	ok = ok && binary.Read(reader, binary.BigEndian, &c.checkpointHeader) == nil &&
-		readList(reader, &c.segments) && readList(reader, &c.producers) && readList(reader, &c.marks) && readList(reader, &c.epochs)
-	if !ok || reader.Len() > 0 || !c.consistent() {
+type savedBatch struct {
+	FirstSequence, LastSequence          int32
+	BaseOffset, NextOffset, MaxTimestamp int64
+}
+
+func (p *producer) saved() savedProducer {
+	saved := savedProducer{ID: p.id, LastSeen: p.lastSeen, Epoch: p.epoch, NextSequence: p.nextSequence, Count: uint8(len(p.batches))}
+	for i, b := range p.batches {
+		saved.Batches[i] = savedBatch{b.firstSequence, b.lastSequence, b.baseOffset, b.nextOffset(), b.maxTimestamp}
+	}
+	return saved
+}
+
+func (saved *savedProducer) restored() *producer {
+	p := &producer{id: saved.ID, lastSeen: saved.LastSeen, epoch: saved.Epoch, nextSequence: saved.NextSequence}
+	p.batches = make([]producedBatch, saved.Count)
+	for i, b := range saved.Batches[:saved.Count] {
+		p.batches[i] = producedBatch{b.FirstSequence, b.LastSequence, b.BaseOffset, b.MaxTimestamp}
+	}
+	return p
+}
+
+var errUnreadable = errors.New("its checksum or its layout is wrong")
+
+// write and readCheckpoint stream the producers, which take more room on disk than in memory.
+func (c *checkpoint) write(file io.Writer) error {
+	var checksum uint32
+	out := appendList(appendValue(nil, c.checkpointHeader), c.segments)
+	out = binary.BigEndian.AppendUint32(out, uint32(len(c.producers)))
+	for i := range c.producers {
+		out = appendValue(out, c.producers[i].saved())
+		if len(out) < checkpointBufferBytes {
+			continue
+		}
+		if _, err := file.Write(out); err != nil {
+			return err
+		}
+		checksum, out = crc32.Update(checksum, castagnoli, out), out[:0]
+	}
+	out = appendList(appendList(out, c.marks), c.epochs)
+	_, err := file.Write(binary.BigEndian.AppendUint32(out, crc32.Update(checksum, castagnoli, out)))
+	return err
+}
+
+// readCheckpoint passes each producer to restore. Damage gives errUnreadable, perhaps after some of them.
+func readCheckpoint(file io.ReaderAt, size int64, restore func(*producer)) (*checkpoint, error) {
+	size -= checksumBytes
+	if size < 0 {
+		return nil, errUnreadable
+	}
+	var checksum [checksumBytes]byte
+	if _, err := file.ReadAt(checksum[:], size); err != nil {
+		return nil, err
+	}
+	intact, err := indexState{Bytes: size, Checksum: binary.BigEndian.Uint32(checksum[:])}.matches(file)
+	if err != nil {
+		return nil, err
+	}
+	if !intact {
+		return nil, errUnreadable
+	}
+
+	c := &checkpoint{}
+	d := decoder{reader: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), int(min(size, checkpointBufferBytes)))}
+	c.checkpointHeader = decode[checkpointHeader](&d)
+	c.segments = slices.Collect(decodeList[savedSegment](&d))
+	for saved := range decodeList[savedProducer](&d) {
+		if saved.Count > rememberedBatches {
+			return nil, errUnreadable
+		}
+		restore(saved.restored())
+	}
+	c.marks = slices.Collect(decodeList[cleanedMark](&d))
+	c.epochs = slices.Collect(decodeList[epochStart](&d))
+	if d.err != nil && !errors.Is(d.err, io.EOF) && !errors.Is(d.err, io.ErrUnexpectedEOF) {
+		return nil, d.err
+	}
+	rest, _ := d.reader.Peek(1)
+	if d.err != nil || len(rest) > 0 || !c.consistent() {
 		return nil, errUnreadable
 	}
 	return c, nil
@@ -71,11 +149,6 @@ func (c *checkpoint) consistent() bool {
 			return false
 		}
 		floor = s.Next
-	}
-	for _, p := range c.producers {
-		if p.Count > rememberedBatches {
-			return false
-		}
 	}
 	previous := epochStart{noEpoch, -1}
 	for _, e := range c.epochs {
@@ -99,14 +172,28 @@ func appendList[T any](out []byte, list []T) []byte {
 	return appendValue(binary.BigEndian.AppendUint32(out, uint32(len(list))), list)
 }
 
-func readList[T any](reader *bytes.Reader, list *[]T) bool {
-	var count uint32
-	var element T
-	if binary.Read(reader, binary.BigEndian, &count) != nil || int64(count)*int64(binary.Size(element)) > int64(reader.Len()) {
-		return false
+// decoder reads nothing more after its first error.
+type decoder struct {
+	reader *bufio.Reader
+	err    error
+}
+
+func decode[T any](d *decoder) (value T) {
+	if d.err == nil {
+		d.err = binary.Read(d.reader, binary.BigEndian, &value)
 	}
-	*list = make([]T, count)
-	return count == 0 || binary.Read(reader, binary.BigEndian, *list) == nil
+	return value
+}
+
+func decodeList[T any](d *decoder) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for range decode[uint32](d) {
+			element := decode[T](d)
+			if d.err != nil || !yield(element) {
+				return
+			}
+		}
+	}
 }
 
 func appendChecksum(body []byte) []byte {
@@ -122,7 +209,7 @@ func stripChecksum(contents []byte) (body []byte, ok bool) {
 }
 
 func encodeSynced(offset int64) []byte {
-	return appendChecksum(binary.BigEndian.AppendUint64(make([]byte, 0, 8+checksumBytes), uint64(offset)))
+	return appendChecksum(binary.BigEndian.AppendUint64(make([]byte, 0, syncedBytes), uint64(offset)))
 }
 
 // decodeSynced takes a torn file for zero, which is always true.

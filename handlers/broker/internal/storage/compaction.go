@@ -98,7 +98,7 @@ func (l *Log) planCompaction(config *LogConfig, now int64, unfinished bool) *com
 	}
 	overdue := func(s *segment) bool { return s.Size > 0 && now-s.oldest() > config.MaxCompactionLagMillis }
 	if overdue(l.active()) {
-		_ = l.store.fault("roll", l.name, l.roll()) // the others can be compacted all the same
+		_ = l.store.fault("roll", l.name, l.roll(l.end)) // the others can be compacted all the same
 	}
 	c := &compaction{log: l, config: config, now: now, dirty: max(l.cleaned.offset, l.start), end: l.end}
 	for _, mark := range l.cleaned.marks {

@@ -41,17 +41,14 @@ func (c *compaction) rewrite(group []*segment) error {
 	l.mu.Lock()
 	l.takeSegments(first, first+len(group), cleaned)
 	l.mu.Unlock()
-	if err := l.finishSwap(cleaned, group); err != nil {
-		// No later checkpoint may be written: only this one tells recovery what is left to do.
-		return l.fail("replace compacted segments", err)
-	}
-	return nil
-}
-
-func (l *Log) finishSwap(cleaned *segment, group []*segment) error {
 	for _, old := range group {
 		old.closeFiles()
 	}
+	l.repairs = append(l.repairs, func() error { return l.finishSwap(cleaned, group) })
+	return l.finishRepairs()
+}
+
+func (l *Log) finishSwap(cleaned *segment, group []*segment) error {
 	for i, file := range cleaned.files() {
 		if err := file.rename(l.path(segmentName(cleaned.Base, segmentSuffixes[i]))); err != nil {
 			return err
@@ -78,14 +75,16 @@ func (c *compaction) write(cleaned *segment, group []*segment) error {
 	var filtered []byte
 	copyBatch := func(batch wire.Batch) (err error) {
 		var kept int
-		if filtered, kept, err = batch.Filter(filtered[:0], c.keeps); err != nil {
+		filtered, kept, err = batch.Filter(filtered[:0], c.keeps)
+		if err != nil {
 			return err
 		}
 		// The log's last batch stays even if it is empty, so that a consumer can reach the end.
 		if kept == 0 && batch.NextOffset() < c.end {
 			return nil
 		}
-		if cleaned.track(filtered, c.config.IndexIntervalBytes); cleaned.Size > math.MaxInt32 {
+		cleaned.track(filtered, c.config.IndexIntervalBytes)
+		if cleaned.Size > math.MaxInt32 {
 			return errors.New("the segment grew beyond 2 GiB when it was compressed again")
 		}
 		if _, err := out.Write(filtered); err != nil {

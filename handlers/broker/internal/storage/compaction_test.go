@@ -5,8 +5,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"sync/atomic"
+	"syscall"
 	"testing"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -57,8 +60,8 @@ func TestCompactionKeepsExactlyTheNewestOfEachKey(t *testing.T) {
 		_, end := r.log().Offsets()
 		r.compactAll()
 		same(t, "records", r.records(), want)
-		r.cutPower()
-		same(t, "records after a power cut", r.records(), want)
+		r.restart()
+		same(t, "records after a restart", r.records(), want)
 		r.wantOffsets(0, end)
 
 		// A read from a removed offset begins with a batch that reaches past it.
@@ -153,6 +156,36 @@ func TestCompactionOnAFullDiskLosesNothing(t *testing.T) {
 	r.cutPower()
 	same(t, "state", latest(r.records()), latest(records))
 	same(t, "records", len(r.records()), 19)
+}
+
+func TestCompactionRecoversFromALackOfDescriptors(t *testing.T) {
+	for target := 1; ; target++ {
+		r := newRig(t)
+		r.create(compacted(nil))
+		for i := range 20 {
+			r.put(strconv.Itoa(i%5), "value")
+		}
+		want := latest(r.records())
+		var opens atomic.Int64
+		r.disk.Intercept(func(call simulated.Call) error {
+			opening := call.Operation == simulated.OpenFile || call.Operation == simulated.SyncDirectory || call.Operation == simulated.ListDirectory
+			if opening && opens.Add(1) >= int64(target) {
+				return syscall.EMFILE
+			}
+			return nil
+		})
+		if r.Maintain() == nil && opens.Load() < int64(target) {
+			same(t, "compaction opens files", target > 5, true)
+			return
+		}
+		r.disk.Intercept(nil)
+		r.put("0", "value")
+		r.sync()
+		r.maintain()
+		same(t, "failed partitions", r.Stats().FailedPartitions, 0)
+		r.cutPower()
+		same(t, "state", latest(r.records()), want)
+	}
 }
 
 // latest is the table that a consumer builds from a compacted log.

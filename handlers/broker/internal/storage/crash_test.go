@@ -192,8 +192,11 @@ func auditLog(topic *storage.Topic, h history) error {
 	}
 	for i := max(len(h.batches)-5, 0); i < len(h.batches); i++ {
 		appended, err := topic.Partition(0).Append(h.batch(i))
-		if want := h.batches[i][0].offset; err != nil || appended.BaseOffset != want {
+		if want := h.batches[i][0].offset; err != nil || withoutGaps(appended.BaseOffset) != want {
 			return errors.Join(err, fmt.Errorf("%s: the retry of offset %d got %+v", topic.Name, want, appended))
+		}
+		if !appended.Duplicate && appended.BaseOffset < h.readable {
+			return fmt.Errorf("%s: offset %d is used again, though all below %d could be read", topic.Name, appended.BaseOffset, h.readable)
 		}
 	}
 	h.end.acknowledged = h.end.attempted
@@ -219,6 +222,7 @@ func auditEpochs(log *storage.Log) error {
 func auditRecords(topic *storage.Topic, h history) error {
 	log, sent := topic.Partition(0), slices.Concat(h.batches...)
 	start, end := log.Offsets()
+	start, end = withoutGaps(start), withoutGaps(end)
 	if !h.start.admit(start) || !h.end.admit(end) {
 		return fmt.Errorf("it spans %d to %d, want %+v to %+v", start, end, h.start, h.end)
 	}
@@ -226,8 +230,9 @@ func auditRecords(topic *storage.Topic, h history) error {
 	if err != nil {
 		return err
 	}
-	for i, r := range got {
-		if r != sent[r.offset] || i > 0 && r.offset <= got[i-1].offset {
+	for i := range got {
+		got[i].offset = withoutGaps(got[i].offset)
+		if r := got[i]; r != sent[r.offset] || i > 0 && r.offset <= got[i-1].offset {
 			return fmt.Errorf("record %v is wrong or doubled", r)
 		}
 	}
@@ -236,7 +241,7 @@ func auditRecords(topic *storage.Topic, h history) error {
 	}
 	if len(got) > 0 {
 		want := got[len(got)/2]
-		if offset, _, err := log.OffsetForTime(want.timestamp); err != nil || offset != want.offset {
+		if offset, _, err := log.OffsetForTime(want.timestamp); err != nil || withoutGaps(offset) != want.offset {
 			return errors.Join(err, fmt.Errorf("the time of offset %d led to %d", want.offset, offset))
 		}
 	}

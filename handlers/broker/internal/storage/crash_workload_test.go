@@ -38,12 +38,16 @@ type bounds struct{ acknowledged, attempted int64 }
 
 func (b bounds) admit(value int64) bool { return value >= b.acknowledged && value <= b.attempted }
 
-// history is what one idempotent producer has sent to a topic. Its sequence numbers equal its offsets.
+// history is what one idempotent producer has sent to a topic. It counts records by their sequence numbers, which
+// are their offsets without the gaps.
 type history struct {
-	batches [][]record
-	start   bounds
-	end     bounds
+	batches  [][]record
+	start    bounds
+	end      bounds
+	readable int64 // a consumer may have read the offsets below it
 }
+
+func withoutGaps(offset int64) int64 { return offset % gap }
 
 func (h history) batch(i int) wire.Batch {
 	batch := compressed([]wire.Codec{wire.Uncompressed, wire.Snappy}[i%2], h.batches[i]...)
@@ -198,16 +202,19 @@ func (w *workload) produce(topic string) func() error {
 			h = *known
 		})
 		log := w.store.Topic(topic).Partition(0)
+		var end int64
 		for i := range batches {
 			appended, err := log.Append(h.batch(first + i))
 			if err != nil {
 				return err
 			}
+			end = appended.NextOffset
 			if !appended.Duplicate {
 				w.note(func(p *promises) { p.stamped = log.LeaderEpoch() })
+				w.noteHistory(topic, func(h *history) { h.readable = end })
 			}
 		}
-		if err := syncTo(log, offset); err != nil {
+		if err := syncTo(log, end); err != nil {
 			return err
 		}
 		w.noteHistory(topic, func(h *history) { h.end.acknowledged = offset })
@@ -253,7 +260,13 @@ func committedOffset(coordinator *groups.Coordinator, group, topic string) int64
 func (w *workload) deleteRecords() error {
 	before := w.promises().histories[plainTopic].end.acknowledged / 2
 	w.noteHistory(plainTopic, func(h *history) { h.start.attempted = before })
-	if _, err := w.store.Topic(plainTopic).Partition(0).DeleteRecords(before); err != nil {
+	log := w.store.Topic(plainTopic).Partition(0)
+	records, err := readAll(log)
+	if err != nil {
+		return err
+	}
+	first := slices.IndexFunc(records, func(r record) bool { return withoutGaps(r.offset) == before })
+	if _, err := log.DeleteRecords(records[first].offset); err != nil {
 		return err
 	}
 	w.noteHistory(plainTopic, func(h *history) { h.start.acknowledged = before })

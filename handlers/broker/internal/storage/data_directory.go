@@ -19,7 +19,7 @@ import (
 const (
 	// format numbers the layout of the whole directory. Raise it for any change
 	// that an older version would misread.
-	format     = 1
+	format     = 2
 	markerName = "headgate.json"
 	lockName   = "headgate.lock"
 
@@ -34,6 +34,9 @@ type marker struct {
 	ClusterID      string `json:"cluster_id"`
 	NextProducerID int64  `json:"next_producer_id"` // no id from here on was ever issued
 	LeaderEpoch    int32  `json:"leader_epoch"`     // no batch has a later one
+	// CacheID is that of the run in progress, and empty after a clean stop. Format 1 has none.
+	CacheID string `json:"cache_id,omitempty"`
+	gapHistory
 }
 
 // lockDirectory takes two locks. The one on the directory needs no file, so a
@@ -80,6 +83,7 @@ func (s *Store) claimDirectory() error {
 	}
 	s.marker = *found
 	s.leaderEpoch = s.marker.LeaderEpoch + 1
+	s.judgeLastRun()
 	// A directory that cannot be written fails the start rather than the first
 	// append. A full disk passes, since it can still be read and have topics deleted.
 	return ignore(ignore(s.writeMarker(s.marker), syscall.ENOSPC), syscall.EDQUOT)
@@ -103,6 +107,9 @@ func parseMarker(contents []byte) (marker, error) {
 	if parsed.LeaderEpoch < 0 || parsed.LeaderEpoch == math.MaxInt32 {
 		return marker{}, fmt.Errorf("%s is damaged: no leader epoch can follow %d", markerName, parsed.LeaderEpoch)
 	}
+	if !slices.IsSorted(parsed.Epochs) || parsed.Older < 0 {
+		return marker{}, fmt.Errorf("%s is damaged: its gaps are out of order", markerName)
+	}
 	return parsed, nil
 }
 
@@ -123,7 +130,9 @@ func (s *Store) formatDirectory() error {
 	if err := ignore(s.files.SyncDirectory(filepath.Dir(s.options.Directory)), fs.ErrPermission); err != nil {
 		return err
 	}
-	return s.writeMarker(marker{Format: format, ClusterID: formatID(newID())})
+	s.marker.ClusterID = formatID(newID())
+	s.judgeLastRun()
+	return s.writeMarker(s.marker)
 }
 
 // foldsCase reports whether names that differ only in case are the same file, as on most Macs.
@@ -132,8 +141,9 @@ func (s *Store) foldsCase() bool {
 	return err == nil
 }
 
+// writeMarker is also the whole migration from format 1, which has only less in it.
 func (s *Store) writeMarker(next marker) error {
-	next.LeaderEpoch = s.leaderEpoch
+	next.Format, next.LeaderEpoch = format, s.leaderEpoch
 	path := s.path(markerName)
 	if err := writeJSON(s.files, path, path+temporarySuffix, next); err != nil {
 		return err
@@ -148,7 +158,10 @@ func writeJSON[T any](files filesystem.FileSystem, path, temporary string, value
 	if err != nil {
 		return err
 	}
-	return replaceFile(files, path, temporary, append(contents, '\n'))
+	if len(contents) >= maxSmallFileBytes {
+		return fmt.Errorf("%s %w", path, errFileTooLarge)
+	}
+	return replaceFile(files, path, temporary, writing(append(contents, '\n')))
 }
 
 // ClusterID is made when the directory is first used, and never changes.

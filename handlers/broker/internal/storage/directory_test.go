@@ -16,7 +16,7 @@ import (
 func TestForeignDirectoriesAreRefusedUntouched(t *testing.T) {
 	for _, test := range []struct{ name, file, contents, reason string }{
 		{"Kafka's", "meta.properties", "version=1\n", `holds "meta.properties" but no headgate.json`},
-		{"newer format", "headgate.json", `{"format": 2, "cluster_id": {"changed": true}}`, "format 2, from a newer Headgate"},
+		{"newer format", "headgate.json", `{"format": 99, "cluster_id": {"changed": true}}`, "format 99, from a newer Headgate"},
 		{"torn marker", "headgate.json", `{"format": 1, "clus`, "headgate.json is damaged"},
 		{"marker with the last epoch", "headgate.json", `{"format": 1, "cluster_id": "x", "next_producer_id": 0, "leader_epoch": 2147483647}`, "no leader epoch can follow"},
 		{"marker without producer ids", "headgate.json", `{"format": 1, "cluster_id": "x"}`, "headgate.json is damaged"},
@@ -46,13 +46,13 @@ func TestCrashedDirectoryOfANewerFormatIsOnlyRead(t *testing.T) {
 	r.fill(3)
 	disk, options := r.disk.AfterKill(), r.options
 	const marker = directory + "/headgate.json"
-	put(t, disk, marker, []byte(strings.Replace(string(contents(t, disk, marker)), `"format": 1`, `"format": 2`, 1)))
+	put(t, disk, marker, []byte(strings.Replace(string(contents(t, disk, marker)), `"format": 2`, `"format": 3`, 1)))
 	flip(t, disk, firstLog, 3*batchBytes-1)
 	before := tree(t, disk, directory, "")
 
 	options.FileSystem = disk
 	_, err := storage.Open(options)
-	same(t, "error", fmt.Sprint(err), "data directory /data: it has format 2, from a newer Headgate; this one reads up to format 1")
+	same(t, "error", fmt.Sprint(err), "data directory /data: it has format 3, from a newer Headgate; this one reads up to format 2")
 	same(t, "files", tree(t, disk, directory, ""), before)
 }
 

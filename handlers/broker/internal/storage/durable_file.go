@@ -2,9 +2,9 @@ package storage
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"path/filepath"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
@@ -13,13 +13,30 @@ import (
 // temporarySuffix marks a file that is not yet complete.
 const temporarySuffix = ".tmp"
 
+// maxSmallFileBytes bounds the files that are read whole, of which a topic's is the largest.
+const maxSmallFileBytes = 16 << 20
+
+var errFileTooLarge = fmt.Errorf("is larger than the limit of %d MiB", maxSmallFileBytes>>20)
+
 func readFile(files filesystem.FileSystem, path string) ([]byte, error) {
 	file, err := files.Open(path, filesystem.Existing)
 	if err != nil {
 		return nil, err
 	}
 	defer closeQuietly(file)
-	return io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64))
+	contents, err := io.ReadAll(io.NewSectionReader(file, 0, maxSmallFileBytes+1))
+	if len(contents) > maxSmallFileBytes {
+		return nil, fmt.Errorf("%s %w", path, errFileTooLarge)
+	}
+	return contents, err
+}
+
+// writing gives writeFile or replaceFile contents that are already in memory.
+func writing(contents []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(contents)
+		return err
+	}
 }
 
 // writeFile creates a file and syncs its contents, but not its name.
@@ -28,10 +45,12 @@ func writeFile(files filesystem.FileSystem, path string, write func(io.Writer) e
 	if err != nil {
 		return err
 	}
-	if err = write(io.NewOffsetWriter(file, 0)); err == nil {
+	err = write(io.NewOffsetWriter(file, 0))
+	if err == nil {
 		err = file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		_ = files.Remove(path) // only to give the space back
 	}
 	return err
@@ -39,12 +58,8 @@ func writeFile(files filesystem.FileSystem, path string, write func(io.Writer) e
 
 // replaceFile gives path new contents, durably and atomically. After an error
 // it has the old or the new.
-func replaceFile(files filesystem.FileSystem, path, temporary string, contents []byte) error {
-	err := writeFile(files, temporary, func(w io.Writer) error {
-		_, err := w.Write(contents)
-		return err
-	})
-	if err != nil {
+func replaceFile(files filesystem.FileSystem, path, temporary string, write func(io.Writer) error) error {
+	if err := writeFile(files, temporary, write); err != nil {
 		return err
 	}
 	if err := files.Rename(temporary, path); err != nil {
@@ -80,7 +95,8 @@ func makeDirectories(files filesystem.FileSystem, path string) error {
 	parent := filepath.Dir(path)
 	err := files.MakeDirectory(path)
 	if errors.Is(err, fs.ErrNotExist) && parent != path {
-		if err = makeDirectories(files, parent); err == nil {
+		err = makeDirectories(files, parent)
+		if err == nil {
 			err = files.MakeDirectory(path)
 		}
 	}

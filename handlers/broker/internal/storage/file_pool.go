@@ -166,6 +166,9 @@ func closeQuietly(handle filesystem.File) {
 
 // rename keeps the file open meanwhile, so that no reader opens a stale path.
 func (f *File) rename(path string) error {
+	if f.name() == path {
+		return nil
+	}
 	return f.use(func(filesystem.File) error {
 		if err := f.pool.files.Rename(f.name(), path); err != nil {
 			return err

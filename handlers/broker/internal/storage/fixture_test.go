@@ -66,7 +66,7 @@ func continueFixture(t *testing.T, store *storage.Store) {
 	for _, sequence := range []int32{0, 2, 4} { // after a crash, the first is in the checkpoint and the second after it
 		appended, err := events.Append(sequenced(1, sequence, 2))
 		check(t, err)
-		same(t, "offset of the producer's batch", appended.BaseOffset, 10+int64(sequence))
+		same(t, "offset of the producer's batch", withoutGaps(appended.BaseOffset), 10+int64(sequence))
 		same(t, "it is a duplicate", appended.Duplicate, sequence < 4)
 	}
 	id, err := store.NewProducerID()
@@ -99,7 +99,7 @@ func TestCurrentFormatHasAFixture(t *testing.T) {
 
 func openFixture(t *testing.T, root string, output *logBuffer, age time.Duration) *storage.Store {
 	store, err := storage.Open(storage.Options{
-		Directory: root, FileSystem: filesystem.Real{}, MaintenanceInterval: -1, Logger: zerolog.New(output),
+		Directory: root, FileSystem: filesystem.Real{}, MaintenanceInterval: -1, Logger: zerolog.New(output).Level(zerolog.WarnLevel),
 		Now: func() time.Time { return time.UnixMilli(epoch).Add(age) },
 	})
 	check(t, err)
@@ -112,13 +112,23 @@ func fillFixture(t *testing.T, r *rig) {
 		_, err := r.NewProducerID()
 		check(t, err)
 	}
-	_, err := r.CreateTopic("events", 2, configs{"segment.bytes": "400", "index.interval.bytes": "100", "max.message.bytes": "400"})
+	_, err := r.CreateTopic("gapped", 1, nil)
+	check(t, err)
+	for _, value := range []string{"before the power cut", "after it"} {
+		log := r.Topic("gapped").Partition(0)
+		appended, err := log.Append(batchOf(record{value: value, timestamp: epoch}))
+		check(t, err)
+		check(t, syncTo(log, appended.NextOffset))
+		if appended.BaseOffset == 0 {
+			r.cutPower()
+		}
+	}
+	_, err = r.CreateTopic("events", 2, configs{"segment.bytes": "400", "index.interval.bytes": "100", "max.message.bytes": "400"})
 	check(t, err)
 	_, err = r.CreateTopic("table", 1, compacted(nil))
 	check(t, err)
 	for i := range 10 {
 		if i == 6 {
-			r.restart() // an epoch without records
 			r.restart()
 		}
 		r.append(compressed(codecs[i%len(codecs)], record{key: "k", value: fmt.Sprint("event ", i), timestamp: epoch + int64(i)}))

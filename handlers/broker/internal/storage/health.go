@@ -3,7 +3,6 @@ package storage
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -65,10 +64,7 @@ func (s *Store) checkHealth() {
 
 func (s *Store) probe() error {
 	path := s.path(probeName)
-	err := writeFile(s.files, path, func(w io.Writer) error {
-		_, err := w.Write(make([]byte, probeBytes))
-		return err
-	})
+	err := writeFile(s.files, path, writing(make([]byte, probeBytes)))
 	if err == nil {
 		err = s.files.Remove(path)
 	}

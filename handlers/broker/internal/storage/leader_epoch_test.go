@@ -28,15 +28,15 @@ func TestEpochsEndWhereAPowerCutLeftThem(t *testing.T) {
 	r.cutPower()
 	r.wantEpochs([2]int64{0, 4}, [2]int64{1, 4})
 	r.fill(20)
-	r.wantEpochs([2]int64{0, 4}, [2]int64{1, 24})
+	r.wantEpochs([2]int64{0, 4}, [2]int64{1, gap + 24})
 	r.cutPower() // takes all of epoch 1
 	r.fill(3)
 	for _, interrupt := range []func(){r.kill, r.restart} {
 		interrupt()
 		r.fill(1)
 	}
-	r.wantEpochs([2]int64{0, 4}, [2]int64{0, 4}, [2]int64{2, 7}, [2]int64{3, 8}, [2]int64{4, 9})
-	same(t, "epoch of the next record", r.log().EpochAt(9), 4)
+	r.wantEpochs([2]int64{0, 4}, [2]int64{0, 4}, [2]int64{2, 2*gap + 7}, [2]int64{3, 2*gap + 8}, [2]int64{4, 2*gap + 9})
+	same(t, "epoch of the next record", r.log().EpochAt(2*gap+9), 4)
 }
 
 func TestEpochHistoryFollowsADamagedLog(t *testing.T) {
@@ -50,7 +50,7 @@ func TestEpochHistoryFollowsADamagedLog(t *testing.T) {
 		},
 		"a lost end": {
 			func(r *rig) error { put(t, r.disk, firstLog, contents(t, r.disk, firstLog)[:batchBytes]); return nil },
-			[][2]int64{{0, 1}, {0, 1}, {2, 2}},
+			[][2]int64{{0, 1}, {0, 1}, {2, 2*gap + 2}},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,9 +1,11 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"math"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -13,9 +15,11 @@ import (
 
 // Log is one partition.
 type Log struct {
-	store  *Store
-	name   string // of its directory: topic-partition
-	config atomic.Pointer[LogConfig]
+	store     *Store
+	name      string // of its directory: topic-partition
+	createdIn int32  // a leader epoch
+	config    atomic.Pointer[LogConfig]
+	producers producers
 
 	// Each is held across slow work, of which only one may run at a time.
 	cleaning  sync.Mutex // retention and compaction; only its holder removes segments
@@ -23,14 +27,19 @@ type Log struct {
 	syncing   sync.Mutex // the kernel reports a failed sync to one caller only
 	verifying sync.Mutex // checking and rebuilding indexes
 
-	// compactionFailed puts the next try off until retention has run. Under cleaning.
-	compactionFailed bool
+	// Under cleaning.
+	compactionFailed bool // puts the next try off until retention has run
+
+	// Under saving.
+	bounds  bounds
+	repairs []func() error // see finishRepairs
 
 	mu         sync.Mutex // guards the rest, and the segments
 	segments   []*segment // by offset; none until the first append
 	start, end int64
+	next       int64          // for the next record: end, or beyond a gap
+	unsaved    int64          // records since the recovery point; at offsetGap, appends wait for a checkpoint
 	recent     *recentBatches // of the last segment; nil until it is appended to
-	producers  producers
 	epochs     epochHistory
 	cleaned    cleanedState
 	watchers   map[Watcher]struct{}
@@ -42,9 +51,10 @@ type Log struct {
 	syncState
 }
 
-func newLog(store *Store, name string, config *LogConfig) *Log {
-	l := &Log{store: store, name: name}
-	l.config.Store(config)
+func newLog(store *Store, topic *Topic, index int) *Log {
+	l := &Log{store: store, name: topic.Name + "-" + strconv.Itoa(index), createdIn: store.leaderEpoch}
+	l.producers.budget = &store.producers
+	l.config.Store(&topic.Config)
 	return l
 }
 
@@ -61,39 +71,70 @@ type Appended struct {
 // slice. After an error nothing was appended, and the call may be repeated.
 func (l *Log) Append(bytes []byte) (Appended, error) {
 	batch, config := wire.Batch(bytes), l.config.Load()
-	if len(batch) < wire.BatchHeaderSize || batch.Size() != len(batch) || batch.Magic() != batchMagic || batch.LastOffsetDelta() < 0 {
+	if len(batch) < wire.BatchHeaderSize || batch.Size() != len(batch) || batch.Magic() != batchMagic ||
+		batch.LastOffsetDelta() < 0 || batch.LastOffsetDelta() >= offsetGap {
 		return Appended{}, ErrInvalidBatch
 	}
 	if int64(len(batch)) > config.SegmentBytes {
 		return Appended{}, ErrBatchTooLarge
 	}
-	if err := l.store.ensureEpochSaved(); err != nil {
-		return Appended{}, err
+	defer l.store.producers.enforce()
+	for {
+		appended, err := l.append(batch, config)
+		switch {
+		case errors.Is(err, errEpochUnsaved):
+			err = l.store.ensureEpochSaved()
+		case errors.Is(err, errCheckpointDue):
+			err = l.checkpointIfChanged()
+		default:
+			return appended, err
+		}
+		if err != nil {
+			return Appended{}, err
+		}
 	}
-	now := l.store.nowMillis()
+}
 
+// What an append needs done first, outside the log's lock. Both are rare.
+var (
+	errEpochUnsaved  = errors.New("the leader epoch is not on disk")
+	errCheckpointDue = errors.New("the recovery point is too far behind")
+)
+
+func (l *Log) append(batch wire.Batch, config *LogConfig) (Appended, error) {
+	now := l.store.nowMillis()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.writable(); err != nil {
 		return Appended{}, err
 	}
-	if original, err := l.producers.check(batch, l.end == 0); err != nil {
+	original, err := l.producers.admit(batch, now)
+	switch {
+	case err != nil:
 		return Appended{}, err
-	} else if original != nil {
-		return Appended{original.BaseOffset, original.NextOffset, l.start, original.MaxTimestamp, true}, nil
+	case !l.store.epochSaved.Load():
+		return Appended{}, errEpochUnsaved
+	case l.unsaved+offsetsIn(batch) > offsetGap:
+		return Appended{}, errCheckpointDue
+	case original.Duplicate:
+		original.StartOffset = l.start
+		return original, nil
 	}
-	batch.SetBaseOffset(l.end)
+	previousEnd := l.end
+	batch.SetBaseOffset(l.next)
 	batch.SetLeaderEpoch(l.LeaderEpoch())
 	if err := l.write(batch, config, now); err != nil {
-		l.producers.expect(batch, now)
 		return Appended{}, l.store.fault("append to", l.name, err)
 	}
 	l.producers.record(batch, now)
-	l.epochs.record(l.LeaderEpoch(), l.end)
-	l.end, l.changed = batch.NextOffset(), true
+	l.epochs.record(l.LeaderEpoch(), previousEnd)
+	l.end, l.next, l.changed = batch.NextOffset(), batch.NextOffset(), true
+	l.unsaved += offsetsIn(batch)
 	l.wakeWatchers()
 	return Appended{batch.BaseOffset(), l.end, l.start, batch.MaxTimestamp(), false}, nil
 }
+
+func offsetsIn(batch wire.Batch) int64 { return int64(batch.LastOffsetDelta()) + 1 }
 
 func (l *Log) writable() error {
 	if l.gone != nil {
@@ -106,7 +147,12 @@ func (l *Log) active() *segment { return l.segments[len(l.segments)-1] }
 
 func (l *Log) write(batch wire.Batch, config *LogConfig, now int64) error {
 	if len(l.segments) == 0 || l.active().tooFullFor(batch, config, now) {
-		if err := l.roll(); err != nil {
+		if err := l.roll(l.end); err != nil {
+			return err
+		}
+	}
+	if !l.active().canIndex(batch) { // after several gaps in a row
+		if err := l.roll(l.next); err != nil {
 			return err
 		}
 	}
@@ -143,12 +189,14 @@ func (s *segment) tooFullFor(batch wire.Batch, config *LogConfig, now int64) boo
 	if config.Compact {
 		maxAge = min(maxAge, config.MaxCompactionLagMillis)
 	}
-	return s.sealed || age > maxAge || s.Size+int64(len(batch)) > config.SegmentBytes || batch.LastOffset()-s.Base > math.MaxInt32
+	return s.sealed || age > maxAge || s.Size+int64(len(batch)) > config.SegmentBytes || !s.canIndex(batch)
 }
 
-// roll starts a new segment at the end of the log. The old one is synced in
-// the background, so that appends do not wait for it.
-func (l *Log) roll() error {
+func (s *segment) canIndex(batch wire.Batch) bool { return batch.LastOffset()-s.Base <= math.MaxInt32 }
+
+// roll starts a new segment, with which the log then ends. The old one is synced
+// in the background, so that appends do not wait for it.
+func (l *Log) roll(base int64) error {
 	prepare := l.createDirectory
 	if len(l.segments) > 0 {
 		prepare = l.sealActive
@@ -156,11 +204,11 @@ func (l *Log) roll() error {
 	if err := prepare(); err != nil {
 		return err
 	}
-	next := l.newSegment(l.end, "")
+	next := l.newSegment(base, "")
 	if err := next.create(); err != nil {
 		return err
 	}
-	l.segments, l.recent = append(l.segments, next), nil
+	l.segments, l.recent, l.end = append(l.segments, next), nil, base
 	l.directoryUnsynced, l.changed = true, true
 	if len(l.segments) > 1 {
 		l.store.chores.checkpointSoon(l)
@@ -266,5 +314,6 @@ func (l *Log) retire() {
 	if l.syncedHint != nil {
 		l.syncedHint.retire()
 	}
-	l.segments, l.producers, l.retired = nil, nil, true
+	l.producers.clear()
+	l.segments, l.repairs, l.retired = nil, nil, true
 }

@@ -152,10 +152,9 @@ func (l *Log) interrupted() error {
 
 func (l *Log) expire(config *LogConfig, now int64) error {
 	l.compactionFailed = false
+	expired := l.producers.expire(now - l.store.options.ProducerExpiration.Milliseconds())
 	l.mu.Lock()
-	if l.producers.expire(now - l.store.options.ProducerExpiration.Milliseconds()) {
-		l.changed = true
-	}
+	l.changed = l.changed || expired
 	l.mu.Unlock()
 	return l.applyRetention(config, now)
 }

@@ -97,7 +97,7 @@ func (l *Log) segmentToRead(offset int64) (*segment, error) {
 	switch {
 	case l.gone != nil:
 		return nil, l.gone
-	case offset < l.start || offset > l.end:
+	case offset < l.start || offset > l.next:
 		return nil, ErrOffsetOutOfRange
 	}
 	return l.segmentFrom(offset), nil

@@ -4,16 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/rs/zerolog"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 )
 
 // recovery opens a log that is on the disk. It believes the checkpoint, and
-// reads only what follows it. Nobody else knows of the log yet.
+// reads only what follows it. In the usual case it syncs nothing, which is left
+// to the next checkpoint. Nobody else knows of the log yet.
 type recovery struct {
 	*Log
 	logger zerolog.Logger
@@ -26,6 +28,9 @@ type recovery struct {
 	unguided  bool  // nothing is known: both of our own files are missing
 
 	resumed bool // the checkpoint's last segment goes on beyond the recovery point
+	// Damage took records. They ended at most offsetGap after lostBelow, or after the end if that is later.
+	lost      bool
+	lostBelow int64
 }
 
 func (l *Log) recover() error {
@@ -40,6 +45,9 @@ func (r *recovery) run() error {
 	if err := r.list(); err != nil {
 		return err
 	}
+	if err := r.readBounds(); err != nil {
+		return err
+	}
 	c, err := r.readCheckpoint()
 	if err != nil {
 		return err
@@ -52,15 +60,44 @@ func (r *recovery) run() error {
 			return err
 		}
 	} else if len(r.bases) > 0 {
-		r.start, r.end = r.bases[0], r.bases[0]
+		r.end = r.bases[0]
+		if !isGap(r.end) {
+			r.start = r.end
+		}
 	}
 	if err := r.readSynced(c != nil); err != nil {
 		return err
 	}
-	if c != nil && !r.resumed && len(r.bases) == 0 && r.end >= r.durable {
-		return nil // a clean stop, or nothing happened since the checkpoint
+	// After a clean stop, nothing follows the checkpoint.
+	if c == nil || r.resumed || len(r.bases) > 0 || r.end < r.durable {
+		if err := r.recoverTail(); err != nil {
+			return err
+		}
 	}
-	return r.recoverTail()
+	r.settleBounds()
+	r.placeNext()
+	// A later start would read new records with the same lack of knowledge.
+	guessed := r.gapsBelow == math.MaxInt64 && (len(r.segments) > 1 || !r.unguided)
+	if guessed || len(r.repairs) > 0 {
+		r.unsaved, r.changed = offsetGap, true // so that appends wait until a checkpoint succeeds
+		_ = r.checkpointIfChanged()            // it logs its error, and reads can be served
+	}
+	return nil
+}
+
+// settleBounds applies the bounds to the recovered log, and raises them if it calls for that.
+func (r *recovery) settleBounds() {
+	before := r.bounds
+	r.start = min(max(r.start, r.bounds.Start), r.end)
+	if len(r.segments) > 0 && r.start > r.segments[0].Base {
+		r.bounds.Start = max(r.bounds.Start, r.start) // format 1 had it only in the checkpoint
+	}
+	if r.lost && r.failure == nil {
+		r.bounds.Floor = max(r.bounds.Floor, r.end, r.lostBelow) + offsetGap
+	}
+	if r.bounds != before {
+		r.repairs = slices.Insert(r.repairs, 0, r.saveBounds) // before the evidence is cut away
+	}
 }
 
 func (r *recovery) list() error {
@@ -80,34 +117,73 @@ func (r *recovery) size(base int64, suffix string) (size int64, exists bool) {
 	return size, exists
 }
 
+// readFixed returns nothing for a file that is missing or does not have its one possible size.
+func (r *recovery) readFixed(name string, size int64) ([]byte, error) {
+	if r.sizes[name] != size {
+		return nil, nil
+	}
+	return readFile(r.store.files, r.path(name))
+}
+
+func (r *recovery) readBounds() error {
+	if _, exists := r.sizes[boundsName]; !exists {
+		return nil
+	}
+	contents, err := r.readFixed(boundsName, boundsBytes)
+	if err != nil {
+		return err
+	}
+	var intact bool
+	r.bounds, intact = decodeBounds(contents)
+	if !intact {
+		r.logger.Warn().Msg("the bounds file is damaged; writing it again")
+		r.noteLoss(0)
+	}
+	return nil
+}
+
 // readCheckpoint returns nil if there is none that can be used.
 func (r *recovery) readCheckpoint() (*checkpoint, error) {
-	contents, err := readFile(r.store.files, r.path(checkpointName))
-	if err != nil {
-		return nil, ignore(err, fs.ErrNotExist)
+	size, exists := r.sizes[checkpointName]
+	if !exists {
+		return nil, nil
 	}
-	c, err := decodeCheckpoint(contents)
+	file, err := r.store.files.Open(r.path(checkpointName), filesystem.Existing)
 	if err != nil {
+		return nil, err
+	}
+	defer closeQuietly(file)
+	c, err := readCheckpoint(file, size, func(p *producer) {
+		r.producers.restore(p)
+		r.store.producers.enforce()
+	})
+	if errors.Is(err, errUnreadable) {
 		r.logger.Warn().Err(err).Msg("the recovery point is damaged; reading the whole log")
+		r.producers.clear()
 		r.gapsBelow = math.MaxInt64
+		return nil, nil
 	}
-	return c, nil
+	return c, err
 }
 
 func (r *recovery) readSynced(hasCheckpoint bool) error {
-	contents, err := readFile(r.store.files, r.path(syncedName))
-	if ignore(err, fs.ErrNotExist) != nil {
+	contents, err := r.readFixed(syncedName, syncedBytes)
+	if err != nil {
 		return err
 	}
 	r.durable = max(r.durable, decodeSynced(contents))
 	if !hasCheckpoint {
-		r.gapsBelow = max(r.gapsBelow, r.durable)
-		if r.unguided = err != nil; r.unguided {
+		_, exists := r.sizes[syncedName]
+		r.gapsBelow, r.unguided = max(r.gapsBelow, r.durable), !exists
+		if r.unguided {
 			r.gapsBelow = math.MaxInt64
 		}
 	}
 	return nil
 }
+
+// noteLoss records that records are gone which may have been read, and which a power cut does not account for.
+func (r *recovery) noteLoss(end int64) { r.lost, r.lostBelow = true, max(r.lostBelow, end) }
 
 // tidy finishes or undoes what retention and compaction were doing.
 func (r *recovery) tidy(c *checkpoint) error {
@@ -167,12 +243,9 @@ func (c *checkpoint) supersedes(base int64) bool {
 func (r *recovery) restore(c *checkpoint) error {
 	r.start, r.end, r.synced, r.durable, r.anchored = c.Start, c.End, c.End, c.End, true
 	r.cleaned, r.epochs = cleanedState{offset: c.Cleaned, marks: c.marks}, c.epochs
-	for i := range c.producers {
-		r.producers.add(&c.producers[i])
-	}
 	saved := c.segments
 	if len(r.bases) > 0 && len(saved) > 0 && r.bases[0] > saved[0].Summary.Base {
-		// Retention removes files first, and on a full disk so may an operator.
+		// On a full disk retention removes files first, and so may an operator.
 		first, _ := c.search(r.bases[0])
 		r.logger.Warn().Int("segments", first).Int64("start", r.bases[0]).Msg("the oldest segments are gone")
 		saved, r.start, r.changed = saved[first:], max(r.start, r.bases[0]), true
@@ -200,7 +273,7 @@ func (r *recovery) restoreSegment(saved *savedSegment, last bool) error {
 	r.segments = append(r.segments, s)
 	if exists && last && size < saved.Summary.Size {
 		// It has lost its end. Reading it again finds what is left.
-		r.end, r.resumed = s.Base, true
+		r.end, r.resumed, r.gapsBelow = s.Base, true, r.end
 		r.producers.forgetFrom(s.Base)
 		r.epochs = r.epochs.before(s.Base)
 		r.emptyIndexes(s)
@@ -210,6 +283,9 @@ func (r *recovery) restoreSegment(saved *savedSegment, last bool) error {
 	s.inherited, s.verified, s.sealed = s.Size, false, !last || !exists || s.Next < r.end
 	r.resumed = !s.sealed && size > s.Size
 	if !exists || size != s.Size && s.sealed {
+		if last {
+			r.noteLoss(r.end)
+		}
 		r.store.failures.Add(1)
 		r.logger.Error().Str("segment", segmentName(s.Base, logSuffix)).Bool("exists", exists).Int64("bytes", size).Int64("expected", s.Size).
 			Msg("a segment is missing or damaged; reading what it has lost will fail")

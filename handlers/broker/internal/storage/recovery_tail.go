@@ -13,6 +13,9 @@ import (
 // cutSuffix ends the name of a copy of bytes that recovery took out of the log.
 const cutSuffix = ".cut"
 
+// pageBytes divides every page size. A fatal signal ends a write only between pages.
+const pageBytes = 4096
+
 // recoverTail reads what follows the recovery point. Where that stops making
 // sense, a power cut tore a write, or the disk is damaged:
 //
@@ -25,28 +28,14 @@ func (r *recovery) recoverTail() error {
 	if err := r.replaySegments(); err != nil || r.failure != nil {
 		return err
 	}
-	lost := r.end < r.durable
-	if lost {
+	if r.end < r.durable {
 		r.store.failures.Add(1)
 		r.logger.Error().Int64("end", r.end).Int64("synced", r.durable).Msg("records that had been synced are missing from the end of the log")
-		r.start = min(r.start, r.end)
-		if err := r.writeSyncedHint(r.end, true); err != nil {
-			_ = r.fail("recover", err)
-			return nil
-		}
+		r.noteLoss(r.durable)
+		l, end := r.Log, r.end
+		r.repairs = append(r.repairs, func() error { return l.writeSyncedHint(end, true) })
 	}
-	// The cut must be durable before anything is appended after it.
-	r.synced, r.directoryUnsynced, r.changed = 0, true, true
-	err := r.sync()
-	if err == nil {
-		// Without a checkpoint, as on a full disk, the next start does this again.
-		if err = r.save(nil); !lost {
-			return nil
-		}
-	}
-	if err != nil {
-		_ = r.fail("recover", err)
-	}
+	r.synced, r.directoryUnsynced, r.changed = min(r.durable, r.end), true, true
 	return nil
 }
 
@@ -75,7 +64,7 @@ func (r *recovery) replaySegments() error {
 
 // follows reports whether offset may come next in the log.
 func (r *recovery) follows(offset int64) bool {
-	return offset == r.end || offset > r.end && offset <= r.gapsBelow
+	return offset == r.end || offset > r.end && (offset <= r.gapsBelow || isGap(offset-r.end))
 }
 
 func (r *recovery) openNext() error {
@@ -102,26 +91,47 @@ func (r *recovery) replay(s *segment) error {
 	defer reader.close()
 	now, interval, unsyncedFrom := r.store.nowMillis(), r.config.Load().IndexIntervalBytes, s.Size
 	s.unsynced = true
+	earliest := now - r.store.options.ProducerExpiration.Milliseconds()/100
 	err := reader.each(func(batch wire.Batch) error {
 		if !r.follows(batch.BaseOffset()) {
-			return reader.damage("the batch's offsets are out of order")
+			return reader.damage(errOutOfOrder)
 		}
 		s.track(batch, interval)
-		r.producers.record(batch, now)
+		r.unsaved += offsetsIn(batch)
+		// The timestamp orders the producers by age, but may not bring their expiry much closer.
+		r.producers.record(batch, min(max(batch.MaxTimestamp(), earliest), now))
+		r.store.producers.enforce()
 		if r.store.isPastEpoch(batch.LeaderEpoch()) {
-			r.epochs.record(batch.LeaderEpoch(), batch.BaseOffset())
+			r.epochs.record(batch.LeaderEpoch(), r.end)
 		}
-		if s.Modified, r.end = now, s.Next; r.end <= r.durable {
+		s.Modified, r.end = now, s.Next
+		if r.end <= r.durable {
 			unsyncedFrom = s.Size
 		}
 		return nil
 	})
 	// If a sync failed before the restart, these bytes may be in the page cache
 	// and marked clean. Only writing them again gets them to the disk.
-	if err := copyRange(io.NewOffsetWriter(s.data.handle, unsyncedFrom), s.data, span{unsyncedFrom, s.Size}); err != nil {
-		_ = r.fail("recover", err)
+	unsynced := span{unsyncedFrom, s.Size}
+	writeAgain := func(file filesystem.File) error {
+		return copyRange(io.NewOffsetWriter(file, unsynced.from), file, unsynced)
+	}
+	if writeAgain(s.data.handle) != nil {
+		r.repairData(s, writeAgain)
 	}
 	return err
+}
+
+// repairData plans a durable change to a segment's log file.
+func (r *recovery) repairData(s *segment, change func(filesystem.File) error) {
+	r.repairs = append(r.repairs, func() error {
+		return s.data.use(func(file filesystem.File) error {
+			if err := change(file); err != nil {
+				return err
+			}
+			return syncData(file)
+		})
+	})
 }
 
 // scanRest returns a scanner for the part of a file that follows the known batches.
@@ -147,14 +157,11 @@ func (r *recovery) handleDamage(damage error) error {
 	if err != nil {
 		return err
 	}
-	if followed && r.end < r.durable || r.failure != nil {
+	if followed && r.end < r.durable {
 		// Claiming the synced offsets keeps consumers and groups from going back.
-		r.end = max(r.end, r.durable)
-		s.Next = r.end
-		if r.failure == nil {
-			// The next start must come to the same verdict, even after a power cut.
-			_ = r.store.fault("write the synced offset of", r.name, r.writeSyncedHint(r.durable, true))
-		}
+		r.end, r.synced, s.Next = r.durable, r.durable, r.durable
+		// The next start must come to the same verdict, even after a power cut.
+		_ = r.store.fault("write the synced offset of", r.name, r.writeSyncedHint(r.durable, true))
 		_ = r.fail("recover without losing synced records", damage)
 		return nil
 	}
@@ -162,9 +169,15 @@ func (r *recovery) handleDamage(damage error) error {
 	keepCopy := followed || r.end < r.durable
 	r.logger.Warn().Err(damage).Int64("offset", r.end).Int64("bytes", max(size-s.Size, 0)).Bool("copy_kept", keepCopy).
 		Msg("cutting a torn tail off the log")
-	if err := r.cut(s, size, keepCopy); err != nil {
-		_ = r.fail("cut a torn tail", err)
+	switch {
+	case r.store.gaps.since(r.LeaderEpoch()-1) > 0: // this start leaves a gap in any case
+	case errors.Is(damage, errIncomplete) && !followed && size%pageBytes == 0: // a write that a kill cut short was never read
+	case followed && !r.anchored: // with no recovery point to count from, the segment may have used all its offsets
+		r.noteLoss(s.Base + math.MaxInt32 + 1 - offsetGap)
+	default:
+		r.noteLoss(r.end)
 	}
+	r.planCut(s, size, keepCopy)
 	return nil
 }
 
@@ -198,43 +211,40 @@ func (r *recovery) intactBatchFollows(s *segment) (found bool, err error) {
 	return false, nil
 }
 
-// cut ends the log with the last intact batch of s. When nothing is known of
+// planCut ends the log with the last intact batch of s. When nothing is known of
 // what was synced, later segments stay in the log.
-func (r *recovery) cut(s *segment, size int64, keepCopy bool) error {
-	files := r.store.files
+func (r *recovery) planCut(s *segment, size int64, keepCopy bool) {
+	l, files, now := r.Log, r.store.files, r.store.nowMillis()
 	copyName := func(base, position int64) string {
-		return r.path(segmentName(base, fmt.Sprintf(".%d.%d%s", position, r.store.nowMillis(), cutSuffix)))
+		return l.path(segmentName(base, fmt.Sprintf(".%d.%d%s", position, now, cutSuffix)))
 	}
 	// Newest first, and before the truncation, so that an interrupted cut is seen again.
 	for !r.unguided && len(r.bases) > 0 {
 		base := r.bases[len(r.bases)-1]
 		if size, _ := r.size(base, logSuffix); size > 0 {
-			if err := files.Rename(r.path(segmentName(base, logSuffix)), copyName(base, 0)); err != nil {
-				return err
-			}
+			r.repairs = append(r.repairs, func() error { return files.Rename(l.path(segmentName(base, logSuffix)), copyName(base, 0)) })
 		}
-		if err := r.removeSegmentFiles(base, ""); err != nil {
-			return err
-		}
+		r.repairs = append(r.repairs, func() error { return l.removeSegmentFiles(base, "") })
 		r.bases = r.bases[:len(r.bases)-1]
 	}
 	if size <= s.Size {
 		if len(r.bases) > 0 && !r.follows(r.bases[0]) {
-			return errors.New("two segments hold the same offsets")
+			_ = r.fail("cut a torn tail", errors.New("two segments hold the same offsets"))
 		}
-		return nil
+		return
 	}
-	return s.data.use(func(file filesystem.File) error {
+	torn := span{s.Size, size}
+	r.sizes[segmentName(s.Base, logSuffix)] = torn.from
+	r.repairData(s, func(file filesystem.File) error {
 		if keepCopy {
-			save := func(w io.Writer) error { return copyRange(w, file, span{s.Size, size}) }
-			if err := writeFile(files, copyName(s.Base, s.Size), save); err != nil {
+			save := func(w io.Writer) error { return copyRange(w, file, torn) }
+			if err := writeFile(files, copyName(s.Base, torn.from), save); err != nil {
 				return err
 			}
-			if err := files.SyncDirectory(r.path("")); err != nil {
+			if err := files.SyncDirectory(l.path("")); err != nil {
 				return err
 			}
 		}
-		r.sizes[segmentName(s.Base, logSuffix)] = s.Size
-		return file.Truncate(s.Size)
+		return file.Truncate(torn.from)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 )
 
@@ -151,7 +152,7 @@ func TestMissingOrShortSegmentIsReported(t *testing.T) {
 		got, err := readAll(r.log())
 		wantError(t, err, storage.ErrStorage)
 		same(t, "records before the loss", len(got), test.base+max(test.keptBytes, 0)/batchBytes)
-		same(t, "the next offset", r.append(sequenced(0, 0, 1)).BaseOffset, 25)
+		same(t, "the next offset", withoutGaps(r.append(sequenced(0, 0, 1)).BaseOffset), 25)
 
 		_, err = r.log().DeleteRecords(25)
 		check(t, err)
@@ -236,4 +237,21 @@ func TestLogFilesAloneAreEnough(t *testing.T) {
 		same(t, "records", r.records(), records)
 		same(t, "duplicate", r.append(sequenced(0, 0, 1)).Duplicate, true)
 	}
+}
+
+// With thousands of partitions, a sync for each would keep the server down for seconds.
+func TestAStartAfterAKillSyncsNoPartition(t *testing.T) {
+	r := newRig(t)
+	r.create(nil)
+	records := r.fill(3)
+	disk := r.disk.AfterKill()
+	disk.Intercept(func(call simulated.Call) error {
+		if (call.Operation == simulated.SyncFile || call.Operation == simulated.SyncDirectory) && strings.Contains(call.Path, "events-0") {
+			t.Errorf("%s %s", call.Operation, call.Path)
+		}
+		return nil
+	})
+	r.openOn(disk)
+	disk.Intercept(nil)
+	same(t, "records", r.records(), records)
 }

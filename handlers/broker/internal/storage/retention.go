@@ -24,6 +24,10 @@ func (l *Log) DeleteRecords(before int64) (start int64, err error) {
 	if err := l.save(func(c *checkpoint) { c.Start = before }); err != nil {
 		return start, err
 	}
+	l.bounds.Start = max(l.bounds.Start, before)
+	if err := l.saveBounds(); err != nil {
+		return start, l.store.fault("write the bounds of", l.name, err)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.start = before
@@ -51,11 +55,18 @@ func (l *Log) expiredSegments(config *LogConfig, now int64) (count int) {
 
 // applyRetention removes expired segments. The caller holds l.cleaning.
 func (l *Log) applyRetention(config *LogConfig, now int64) error {
+	l.saving.Lock()
+	err := l.finishRepairs()
+	l.saving.Unlock()
+	if err != nil {
+		return err
+	}
+
 	l.mu.Lock()
 	count := l.expiredSegments(config, now)
 	// The name of an empty segment keeps the end offset when all records are gone.
 	if count > 0 && count == len(l.segments) {
-		if err := l.roll(); err != nil {
+		if err := l.roll(l.end); err != nil {
 			_ = l.store.fault("roll", l.name, err) // removing the others may make room for it
 			count--
 		}
@@ -72,13 +83,15 @@ func (l *Log) applyRetention(config *LogConfig, now int64) error {
 	defer l.saving.Unlock()
 	l.mu.Lock()
 	expired := l.takeSegments(0, count)
-	l.start = max(l.start, l.segments[0].Base)
+	l.start = max(l.start, expired[count-1].Next) // a consumer there has missed nothing
 	l.mu.Unlock()
 	for _, s := range expired {
 		s.closeFiles()
 	}
-	// Files go before the checkpoint is written, which a full disk would
-	// prevent. They go one by one, so that a power cut leaves no gap.
+	// The checkpoint goes first, so that a start can tell retention from loss. If a
+	// full disk prevents it, the files go all the same: one by one, so that a power
+	// cut leaves no hole.
+	saved := l.save(nil) == nil
 	for _, s := range expired {
 		err := l.removeSegmentFiles(s.Base, "")
 		if err == nil {
@@ -89,6 +102,9 @@ func (l *Log) applyRetention(config *LogConfig, now int64) error {
 			_ = l.store.fault("remove a segment of", l.name, err)
 			break
 		}
+	}
+	if saved {
+		return nil
 	}
 	return l.save(nil)
 }

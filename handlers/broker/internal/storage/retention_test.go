@@ -31,7 +31,7 @@ func TestRetentionByTime(t *testing.T) {
 	r.cutPower()
 	r.wantOffsets(7, 7)
 	same(t, "log files", tree(t, r.disk, directory, ".log"), map[string]string{segmentPath(7, ".log"): ""})
-	same(t, "the next offset", r.fill(1)[0].offset, 7)
+	same(t, "the next offset", r.fill(1)[0].offset, gap+7)
 	r.wantSilence()
 }
 
@@ -144,5 +144,24 @@ func TestPowerCutDuringRetentionLeavesNoGap(t *testing.T) {
 		start, _ := r.log().Offsets()
 		r.wantOffsets(start, 10)
 		same(t, "records", r.records(), records[start:])
+	}
+}
+
+func TestRetentionIsNotTakenForLossAfterAKill(t *testing.T) {
+	r := newRig(t)
+	r.create(configs{"segment.bytes": "300", "retention.bytes": "300"})
+	r.fill(12)
+	r.restart()
+	var killed []*simulated.Disk
+	atEveryChange(t, r.disk, func(simulated.Call, uint64) error {
+		killed = append(killed, r.disk.AfterKill())
+		return nil
+	})
+	r.maintain()
+	r.disk.Intercept(nil)
+	r.wantOffsets(9, 12)
+	for _, disk := range append(killed, r.disk.AfterKill()) {
+		r.openOn(disk)
+		r.wantSilence()
 	}
 }

@@ -50,7 +50,7 @@ func newRig(t testing.TB, changes ...func(*storage.Options)) *rig {
 		Directory:           directory,
 		MaintenanceInterval: -1,
 		Now:                 func() time.Time { return time.UnixMilli(r.clock.Load()) },
-		Logger:              zerolog.New(&r.output),
+		Logger:              zerolog.New(&r.output).Level(zerolog.WarnLevel),
 	}
 	for _, change := range changes {
 		change(&r.options)

@@ -22,6 +22,16 @@ const (
 	batchMagic = 2
 )
 
+// The kinds of damage.
+var (
+	errIncomplete = errors.New("the batch is incomplete")
+	errShortFile  = errors.New("the file ends too soon")
+	errNoBatch    = errors.New("no batch starts here")
+	errOutOfOrder = errors.New("the batch's offsets are out of order")
+	errWrongCRC   = errors.New("the batch's CRC is wrong")
+	errWrongBase  = errors.New("the batch's base offset is wrong")
+)
+
 // scanner walks the batches of a segment. It trusts nothing that it reads.
 type scanner struct {
 	file     *File // borrowed
@@ -46,7 +56,8 @@ func newScanner(file *File, segment *summary) *scanner {
 }
 
 func (s *scanner) close() {
-	if s.file = nil; len(s.buffer) <= maxPooledBytes {
+	s.file = nil
+	if len(s.buffer) <= maxPooledBytes {
 		scanners.Put(s)
 	}
 }
@@ -59,14 +70,14 @@ func (s *scanner) scratch() []byte {
 	return s.buffer[:headerWindowBytes]
 }
 
-func (s *scanner) damage(reason string) error {
-	return fmt.Errorf("%w in %s at byte %d: %s", ErrDamaged, s.file.name(), s.position, reason)
+func (s *scanner) damage(reason error) error {
+	return fmt.Errorf("%w in %s at byte %d: %w", ErrDamaged, s.file.name(), s.position, reason)
 }
 
 // peek returns count bytes at the position, reading ahead if it has to read.
 func (s *scanner) peek(count, readAhead int64) ([]byte, error) {
 	if s.position+count > s.limit {
-		return nil, s.damage("the batch is incomplete")
+		return nil, s.damage(errIncomplete)
 	}
 	if s.position < s.window.from || s.position+count > s.window.to {
 		size := min(max(count, readAhead), s.limit-s.position)
@@ -77,7 +88,7 @@ func (s *scanner) peek(count, readAhead int64) ([]byte, error) {
 		s.window = span{s.position, s.position + int64(n)}
 		if int64(n) < count {
 			if errors.Is(err, io.EOF) {
-				return nil, s.damage("the file ends too soon")
+				return nil, s.damage(errShortFile)
 			}
 			return nil, err
 		}
@@ -95,11 +106,11 @@ func (s *scanner) readHeader(readAhead int64) (wire.Batch, error) {
 	}
 	switch header := wire.Batch(bytes); {
 	case header.Magic() != batchMagic || header.Size() < wire.BatchHeaderSize:
-		return nil, s.damage("no batch starts here")
+		return nil, s.damage(errNoBatch)
 	case s.position+int64(header.Size()) > s.limit:
-		return nil, s.damage("the batch is incomplete")
+		return nil, s.damage(errIncomplete)
 	case header.BaseOffset() < s.floor || header.LastOffsetDelta() < 0 || header.BaseOffset() >= s.ceiling-int64(header.LastOffsetDelta()):
-		return nil, s.damage("the batch's offsets are out of order")
+		return nil, s.damage(errOutOfOrder)
 	default:
 		return header, nil
 	}
@@ -124,10 +135,10 @@ func (s *scanner) readBatch(readAhead int64) (wire.Batch, error) {
 	}
 	batch, next := wire.Batch(bytes[:size]), wire.Batch(bytes[size:])
 	if batch.Verify() != nil {
-		return nil, s.damage("the batch's CRC is wrong")
+		return nil, s.damage(errWrongCRC)
 	}
 	if extra > 0 && next.Magic() == batchMagic && next.BaseOffset() == s.floor+int64(batch.LastOffsetDelta())+1 {
-		return nil, s.damage("the batch's base offset is wrong")
+		return nil, s.damage(errWrongBase)
 	}
 	return batch, nil
 }

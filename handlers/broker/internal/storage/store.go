@@ -26,13 +26,15 @@ type Store struct {
 	locks       []io.Closer
 	clusterID   string
 	leaderEpoch int32
+	gaps        gapHistory
 	caseFolding bool
 	faultLogger zerolog.Logger
 
-	pool   filePool
-	syncer syncer
-	chores chores
-	health health
+	pool      filePool
+	syncer    syncer
+	chores    chores
+	health    health
+	producers producerBudget
 
 	// searching is held while a lookup by time has a batch decompressed, so that
 	// each worker cannot hold one.
@@ -49,7 +51,8 @@ type Store struct {
 	catalogue sync.Mutex        // held for the whole of a change to the topics
 	names     map[string]string // each topic's name, by its collisionKey
 	deleting  map[string]string // the same for deleted topics whose files are not yet gone
-	orphans   map[string]bool   // partition directories that belong to no topic
+	// orphans has, by topic name, the partition directories that belong to no topic.
+	orphans map[string]map[string]bool
 
 	identity       sync.Mutex // guards the two below
 	marker         marker
@@ -71,9 +74,10 @@ func Open(options Options) (*Store, error) {
 		pool:        filePool{files: options.FileSystem, limit: int64(options.MaxOpenFiles)},
 		names:       map[string]string{},
 		deleting:    map[string]string{},
-		orphans:     map[string]bool{},
+		orphans:     map[string]map[string]bool{},
 	}
 	s.chores.init()
+	s.producers.init(options)
 	if err := s.open(); err != nil {
 		err = errors.Join(err, s.release())
 		return nil, fmt.Errorf("data directory %s: %w", options.Directory, err)
@@ -116,7 +120,11 @@ func (s *Store) Close() error {
 	}
 	s.chores.stop()
 	s.syncer.running.Wait()
-	return errors.Join(inParallel(logs, (*Log).checkpointIfChanged), s.release())
+	err := inParallel(logs, (*Log).checkpointIfChanged)
+	if !slices.ContainsFunc(logs, (*Log).hasUnsynced) {
+		s.setCacheID("")
+	}
+	return errors.Join(err, s.release())
 }
 
 func (s *Store) release() error {

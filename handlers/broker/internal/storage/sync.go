@@ -2,6 +2,7 @@ package storage
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -58,7 +59,8 @@ func (l *Log) AfterSync(nextOffset int64, done func(error)) {
 		return
 	case nextOffset <= l.synced:
 	default:
-		if err = l.writable(); err == nil {
+		err = l.writable()
+		if err == nil {
 			l.waiters, l.queued = append(l.waiters, waiter{nextOffset, done}), true
 			l.store.syncer.enqueue(l)
 			l.mu.Unlock()
@@ -138,8 +140,8 @@ func (l *Log) sync() error {
 	l.mu.Unlock()
 
 	err := l.syncFiles(segments, directory, parent)
-	if err != nil && !outOfDescriptors(err) {
-		// A second try would prove nothing: see filesystem.File.Sync.
+	if errors.Is(err, errSyncFailed) || err != nil && !isPassing(err) {
+		l.store.setCacheID(unknownCache) // the kernel may drop the pages, so even a kill can lose them
 		return l.fail("sync", err)
 	}
 	if err == nil && advances {
@@ -180,7 +182,8 @@ func (l *Log) syncFile(s *segment, file *File, unsynced *bool) error {
 	l.mu.Lock()
 	err := errRetired
 	if !s.retired && *unsynced {
-		if err = file.acquire(); err == nil {
+		err = file.acquire()
+		if err == nil {
 			*unsynced = false
 		}
 	}
@@ -189,7 +192,26 @@ func (l *Log) syncFile(s *segment, file *File, unsynced *bool) error {
 		return ignore(err, errRetired)
 	}
 	defer file.Release()
-	return file.handle.Sync()
+	return syncData(file.handle)
+}
+
+// errSyncFailed is final, whatever its cause. A second try would prove nothing: see filesystem.File.Sync.
+var errSyncFailed = errors.New("written data may not be on the disk")
+
+func syncData(file filesystem.File) error {
+	if err := file.Sync(); err != nil {
+		return fmt.Errorf("%w: %w", errSyncFailed, err)
+	}
+	return nil
+}
+
+// hasUnsynced reports whether a power cut could still change the log.
+func (l *Log) hasUnsynced() bool {
+	l.saving.Lock()
+	defer l.saving.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.synced < l.end || len(l.repairs) > 0
 }
 
 // errRetired says that a segment left the log while the lock was not held.

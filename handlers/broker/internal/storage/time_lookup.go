@@ -130,7 +130,7 @@ func (v *view) records(batchOffset, from, threshold int64, visit func(stamped) i
 				return err
 			}
 			if threshold, err = v.visitBatch(batch, from, threshold, visit); err != nil {
-				return s.damage(err.Error())
+				return s.damage(err)
 			}
 			if threshold == stopSearch {
 				return nil

@@ -15,7 +15,7 @@ const tearBytes = 32
 func (d *Disk) AfterKill() *Disk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return &Disk{root: d.root.clone(map[*node]*node{}), capacity: -1}
+	return &Disk{root: d.root.clone(map[*node]*node{}), capacity: -1, powerCuts: d.powerCuts}
 }
 
 func (n *node) clone(clones map[*node]*node) *node {
@@ -48,7 +48,7 @@ func (d *Disk) AfterPowerCut(seed uint64) *Disk {
 	if seed != 0 {
 		cut.random = rand.New(rand.NewPCG(seed, 0))
 	}
-	return &Disk{root: cut.survivor(d.root), capacity: -1}
+	return &Disk{root: cut.survivor(d.root), capacity: -1, powerCuts: d.powerCuts + 1}
 }
 
 type powerCut struct {

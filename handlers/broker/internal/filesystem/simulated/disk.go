@@ -9,6 +9,7 @@ import (
 	"math"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -49,6 +50,7 @@ type Disk struct {
 	intercept func(Call) error
 	capacity  int64 // negative for no limit
 	openFiles int
+	powerCuts int // in this disk's past; never changes
 }
 
 // node is a file or a directory, both as programs see it and as the disk has it.
@@ -115,6 +117,9 @@ func (d *Disk) FreeBytes(string) int64 {
 	}
 	return d.capacity - d.root.used()
 }
+
+// CacheID implements [filesystem.FileSystem].
+func (d *Disk) CacheID(string) string { return "boot " + strconv.Itoa(d.powerCuts) }
 
 // OpenFiles counts the files that are open now.
 func (d *Disk) OpenFiles() int {
