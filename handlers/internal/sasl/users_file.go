@@ -1,19 +1,32 @@
 package sasl
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
+
+const (
+	// maxUsersFileBytes holds about 50,000 users.
+	maxUsersFileBytes = 32 << 20
+	// pipePatience is how long a users file that is a pipe may take to arrive.
+	pipePatience = 30 * time.Second
+)
+
+var errTooLarge = fmt.Errorf("it is too large: the limit is %d MiB", maxUsersFileBytes>>20)
 
 // ReadUsers reads a users file.
 func ReadUsers(path string) (*Users, error) {
-	content, err := os.ReadFile(path)
+	content, err := readWithinLimit(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the users file: %w", err)
 	}
@@ -24,9 +37,28 @@ func ReadUsers(path string) (*Users, error) {
 	return users, nil
 }
 
+func readWithinLimit(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // or a named pipe would wait for a writer for ever
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()                    // only read
+	_ = file.SetReadDeadline(time.Now().Add(pipePatience)) // a regular file takes none, and needs none
+	tooLarge := &fs.PathError{Op: "read", Path: path, Err: errTooLarge}
+	if info, err := file.Stat(); err == nil && info.Size() > maxUsersFileBytes {
+		return nil, tooLarge
+	}
+	content, err := io.ReadAll(io.LimitReader(file, maxUsersFileBytes+1))
+	if len(content) > maxUsersFileBytes {
+		return nil, tooLarge
+	}
+	return content, err
+}
+
 func parseUsers(content []byte) (*Users, error) {
 	var users Users
-	if err := json.Unmarshal(bytes.TrimPrefix(content, []byte("\uFEFF")), &users); err != nil || users.Format == 0 {
+	content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content) // The decoders replace what is invalid.
+	if err := json.Unmarshal(content, &users); err != nil || users.Format == 0 {
 		// The decoder's own errors quote the input, which may be a file of passwords.
 		const advice = "not in the form that `headgate config add-user` writes"
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -99,9 +131,15 @@ func replace(path string, users *Users, old fs.FileInfo) (err error) {
 			return err
 		}
 	}
-	encoder := json.NewEncoder(file)
-	encoder.SetIndent("", "  ")
-	if err := errors.Join(encoder.Encode(users), file.Sync(), file.Close()); err != nil {
+	content, err := json.MarshalIndent(users, "", "  ")
+	if err != nil {
+		return err
+	}
+	if len(content) >= maxUsersFileBytes {
+		return errTooLarge
+	}
+	_, err = file.Write(append(content, '\n'))
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)

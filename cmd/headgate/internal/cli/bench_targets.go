@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/headgate-kafka/headgate/bench"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
-	"github.com/headgate-kafka/headgate/wire/client"
 )
 
 // maxSweptServers keeps a grid from running for days: at the defaults, each server takes a quarter of a minute.
@@ -52,7 +50,7 @@ func (f *benchTargetFlags) resolve(command *cobra.Command) (targets []bench.Targ
 	case (dial.TLS != nil || dial.Credentials != nil) && !given("upstream") && !given("against"):
 		return nil, exit.Usagef("the flags for TLS and SASL need a cluster, named by -b, --upstream or --against")
 	default:
-		if targets, err = f.ownTargets(command, dial); err != nil {
+		if targets, err = f.ownTargets(command); err != nil {
 			return nil, err
 		}
 	}
@@ -61,25 +59,29 @@ func (f *benchTargetFlags) resolve(command *cobra.Command) (targets []bench.Targ
 		if !named {
 			seeds = name
 		}
-		if dial.Seeds, err = parseBrokers(seeds); err != nil || name == "" {
+		if name == "" {
 			return nil, exit.Usagef("--against: %q is not [NAME=]HOST:PORT,...", cluster)
+		}
+		if dial, err = f.dial.configFor("--against", seeds); err != nil {
+			return nil, err
 		}
 		targets = append(targets, bench.Target{Name: name, Client: dial})
 	}
 	return targets, nil
 }
 
-func (f *benchTargetFlags) ownTargets(command *cobra.Command, dial client.Config) (targets []bench.Target, err error) {
+func (f *benchTargetFlags) ownTargets(command *cobra.Command) (targets []bench.Target, err error) {
 	own := bench.Target{Name: "embedded"}
 	if own.Program, err = os.Executable(); err != nil {
 		return nil, err
 	}
 	if command.Flags().Changed("upstream") {
-		if dial.Seeds, err = parseBrokers(strings.Join(f.upstream, ",")); err != nil {
-			return nil, exit.Usagef("--upstream: %q is not HOST:PORT,...", strings.Join(f.upstream, ","))
+		dial, err := f.dial.configFor("--upstream", strings.Join(f.upstream, ","))
+		if err != nil {
+			return nil, err
 		}
 		targets = append(targets, bench.Target{Name: "direct", Client: dial})
-		own.Name, own.Upstream, own.Flags = "proxy", strings.Join(dial.Seeds, ","), f.upstreamFlags(dial)
+		own.Name, own.Upstream, own.Flags = "proxy", strings.Join(dial.Seeds, ","), f.dial.upstreamFlags(dial)
 		own.Client.Credentials = dial.Credentials // the login passes through
 	}
 	for _, text := range f.serveFlags {
@@ -127,21 +129,6 @@ func sweep(own bench.Target, sweeps []string) ([]bench.Target, error) {
 		grid = wider
 	}
 	return grid, nil
-}
-
-// upstreamFlags make our proxy reach the cluster as the generator does when it goes direct.
-func (f *benchTargetFlags) upstreamFlags(dial client.Config) (flags []string) {
-	if dial.TLS != nil {
-		flags = append(flags, "--upstream-ssl=true")
-	}
-	for _, file := range [][2]string{
-		{"ssl-ca", f.dial.caFile}, {"ssl-cert", f.dial.certFile}, {"ssl-key", f.dial.keyFile}, {"credentials", f.dial.credentialsFile},
-	} {
-		if file[1] != "" {
-			flags = append(flags, fmt.Sprintf("--upstream-%s-file=%s", file[0], file[1]))
-		}
-	}
-	return flags
 }
 
 // parseServeFlag takes a setting as a flag, with or without its dashes, or as a key with dots.

@@ -10,8 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/inputfile"
 	"github.com/headgate-kafka/headgate/handlers"
 )
 
@@ -60,9 +63,9 @@ func readPassword(command *cobra.Command) (string, error) {
 	if terminal, ok := command.InOrStdin().(*os.File); ok && term.IsTerminal(int(terminal.Fd())) {
 		return askTwice(terminal, command.ErrOrStderr())
 	}
-	const byteOrderMark = "\uFEFF"
-	line, err := bufio.NewReaderSize(command.InOrStdin(), len(byteOrderMark)+maxPasswordBytes+len("\r\n")).ReadSlice('\n')
-	password := strings.TrimRight(strings.TrimPrefix(string(line), byteOrderMark), "\r\n")
+	text := transform.NewReader(command.InOrStdin(), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	line, err := bufio.NewReaderSize(text, maxPasswordBytes+len("\r\n")).ReadSlice('\n')
+	password := strings.TrimRight(string(line), "\r\n")
 	if errors.Is(err, bufio.ErrBufferFull) || len(password) > maxPasswordBytes {
 		return "", fmt.Errorf("the password is longer than %d bytes", maxPasswordBytes)
 	} else if err != nil && !errors.Is(err, io.EOF) {
@@ -70,6 +73,9 @@ func readPassword(command *cobra.Command) (string, error) {
 	}
 	if password == "" {
 		return "", errors.New("no password on standard input")
+	}
+	if err := inputfile.CheckText(password); err != nil {
+		return "", fmt.Errorf("the password: %w", err)
 	}
 	return password, nil
 }

@@ -35,7 +35,7 @@ var forms = map[string]string{
 	"comments":               "# a=b\n  ! c\\\n\n" + clean,
 	"repeated key":           "listeners=old\n" + clean,
 	"escapes":                strings.NewReplacer("é", `\u00e9`, ":", `\:`).Replace(clean),
-	"Latin-1":                strings.Replace(clean, "é", "\xe9", 1),
+	"a comment in Latin-1":   "# donn\xe9es\n" + clean,
 	"UTF-16 little-endian":   inUTF16(binary.LittleEndian),
 	"UTF-16 big-endian":      inUTF16(binary.BigEndian),
 }
@@ -49,9 +49,16 @@ func TestEveryFormReadsAsTheCleanFile(t *testing.T) {
 	}
 }
 
-func TestBinaryContentIsRefused(t *testing.T) {
-	if _, err := Parse([]byte("a\x00=\x00b\x00")); err == nil || !strings.Contains(err.Error(), "UTF-8") {
-		t.Errorf("got %v, want advice to save as UTF-8", err)
+func TestWhatIsNotUTF8IsRefusedWithItsLine(t *testing.T) {
+	for content, line := range map[string]string{
+		"a\x00=\x00b\x00":          "line 1",
+		"#\x00 \x00":               "line 1",
+		"a=b\r\ndir=donn\xe9es":    "line 2",
+		"a=b\npassword=a\\\n#\xe9": "line 3",
+	} {
+		if _, err := Parse([]byte(content)); err == nil || !strings.Contains(err.Error(), line+": it is not UTF-8") {
+			t.Errorf("%q: got %v, want %s and advice to save as UTF-8", content, err, line)
+		}
 	}
 }
 

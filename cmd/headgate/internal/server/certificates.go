@@ -9,8 +9,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/headgate-kafka/headgate/cmd/headgate/internal/pemfile"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/clientfile"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/tlsfile"
 )
 
 var clientAuthTypes = map[string]tls.ClientAuthType{
@@ -18,9 +19,9 @@ var clientAuthTypes = map[string]tls.ClientAuthType{
 }
 
 func loadListenerTLS(options *settings.Listener) (*tls.Config, error) {
-	pair, err := pemfile.ReadPair(options.CertFile, options.KeyFile)
+	pair, err := options.Files.Pair()
 	if err != nil {
-		return nil, fmt.Errorf("ssl.cert.file and ssl.key.file: %w", err)
+		return nil, err
 	}
 	config := &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: clientAuthTypes[options.ClientAuth], MinVersion: tls.VersionTLS12}
 	if !slices.Contains(options.TLSVersions, "TLSv1.2") {
@@ -29,33 +30,8 @@ func loadListenerTLS(options *settings.Listener) (*tls.Config, error) {
 	if !slices.Contains(options.TLSVersions, "TLSv1.3") {
 		config.MaxVersion = tls.VersionTLS12
 	}
-	if config.ClientCAs, err = pemfile.ReadAuthorities(options.CAFile); err != nil {
-		return nil, fmt.Errorf("ssl.ca.file: %w", err)
-	}
-	return config, nil
-}
-
-// loadUpstreamTLS returns nil for plaintext.
-func loadUpstreamTLS(files settings.UpstreamFiles) (*tls.Config, error) {
-	if !files.TLS {
-		return nil, nil
-	}
-	authorities, err := pemfile.ReadAuthorities(files.CAFile)
-	if err != nil {
-		return nil, fmt.Errorf("upstream.ssl.ca.file: %w", err)
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: !files.Verify, RootCAs: authorities}
-	if files.CertFile == "" {
-		return config, nil
-	}
-	pair, err := pemfile.ReadPair(files.CertFile, files.KeyFile)
-	if err != nil {
-		return nil, fmt.Errorf("upstream.ssl.cert.file and upstream.ssl.key.file: %w", err)
-	}
-	config.Certificates = []tls.Certificate{pair}
-	// Go would withhold a certificate whose issuer the broker does not list, and hide the real fault.
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
-	return config, nil
+	config.ClientCAs, err = options.Files.Pool()
+	return config, err
 }
 
 // ownCertificate returns the certificate that config shows to peers, or nil.
@@ -68,7 +44,7 @@ func ownCertificate(config *tls.Config) *x509.Certificate {
 
 func checkDates(config *tls.Config) error {
 	if certificate := ownCertificate(config); certificate != nil {
-		return pemfile.CheckDates(certificate, time.Now())
+		return tlsfile.CheckDates(certificate, time.Now())
 	}
 	return nil
 }
@@ -82,28 +58,32 @@ func checkReplacement(was, next *tls.Config) error {
 	return checkDates(next)
 }
 
-// dateWarnings names each certificate that is outside its dates. They do not stop a
-// start, because the other listeners can serve until a renewal is found.
-func dateWarnings(config *settings.Config, listeners map[string]*listener, upstream *tls.Config) (warnings []string) {
+// certificateWarnings names each certificate that is outside its dates, and each check
+// that is off. Dates do not stop a start, because the other listeners can serve until
+// a renewal is found.
+func certificateWarnings(config *settings.Config, listeners map[string]*listener, upstream *upstream) (warnings []string) {
 	for _, options := range config.Listeners {
 		if err := checkDates(listeners[options.Name].tls.Load()); err != nil {
 			warnings = append(warnings, fmt.Sprintf("listener %s: %v", options.Name, err))
 		}
 	}
-	if err := checkDates(upstream); err != nil {
+	if err := checkDates(upstream.tls); err != nil {
 		warnings = append(warnings, "upstream: "+err.Error())
+	}
+	if upstream.check == clientfile.Unchecked {
+		warnings = append(warnings, "upstream.ssl.verify is false, or the client file turns verification off: anyone on the path can pose as a broker")
 	}
 	return warnings
 }
 
-func (s *server) warnOfDates() {
+func (s *server) warnOfCertificates() {
 	now := s.current.Load()
-	for _, warning := range dateWarnings(now.config, now.listeners, s.upstream.Load().tls) {
+	for _, warning := range certificateWarnings(now.config, now.listeners, s.upstream.Load()) {
 		s.logger.Warn().Msg(warning)
 	}
 }
 
-// renewCertificates reads the PEM files again, for those who renew them in place
+// renewCertificates reads the files again, for those who renew them in place
 // and send no signal. A file caught half written is tried again next time.
 func (s *server) renewCertificates() {
 	s.changing.Lock()
@@ -113,16 +93,20 @@ func (s *server) renewCertificates() {
 		if !options.TLS() {
 			continue
 		}
-		serving := &now.listeners[options.Name].tls
-		logger := s.logger.With().Str("listener", options.Name).Logger()
-		if next, err := loadListenerTLS(options); acceptRenewal(logger, serving.Load(), next, err) {
-			serving.Store(next)
+		l := now.listeners[options.Name]
+		next, err := loadListenerTLS(options)
+		if acceptRenewal(s.logger.With().Str("listener", options.Name).Logger(), l.tls.Load(), next, err) {
+			s.replaceTLS(l, next)
 		}
 	}
 	if was := s.upstream.Load(); was.tls != nil {
-		logger := s.logger.With().Str("upstream", now.config.UpstreamText()).Logger()
-		if next, err := loadUpstreamTLS(now.config.Upstream); acceptRenewal(logger, was.tls, next, err) {
-			s.renewUpstream(&upstream{tls: next, credentials: was.credentials})
+		next, err := loadUpstream(now.config.Upstream)
+		if err == nil {
+			next.credentials = was.credentials // A login changes only by a reload.
+			err = was.checkShape(next)
+		}
+		if acceptRenewal(s.logger.With().Str("upstream", now.config.UpstreamText()).Logger(), was.tls, next.tls, err) {
+			s.renewUpstream(next)
 		}
 	}
 }

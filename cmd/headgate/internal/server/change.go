@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ func (s *server) reload() {
 			s.logger.Warn().Msg(warning)
 		}
 	}
-	s.warnOfDates()
+	s.warnOfCertificates()
 	s.always(zerolog.InfoLevel).Strs("changes", changes).Dict("listeners", now.addresses()).Msg("reload applied")
 }
 
@@ -52,7 +53,7 @@ func (s *server) reloadFrom(was *snapshot) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkReplacement(s.upstream.Load().tls, upstream.tls); err != nil {
+	if err := cmp.Or(s.upstream.Load().checkShape(upstream), checkReplacement(s.upstream.Load().tls, upstream.tls)); err != nil {
 		return nil, fmt.Errorf("upstream: %w", err)
 	}
 	commits := []func(){func() { s.renewUpstream(upstream) }}
@@ -65,7 +66,7 @@ func (s *server) reloadFrom(was *snapshot) ([]string, error) {
 			return nil, fmt.Errorf("listener %s: %w", name, err)
 		}
 		listeners[name] = staying
-		commits = append(commits, func() { staying.tls.Store(loaded.tls.Load()) })
+		commits = append(commits, func() { s.replaceTLS(staying, loaded.tls.Load()) })
 		if staying.options.Login {
 			commit, err := staying.kafka.SASL.Users.PrepareReload()
 			if err != nil {

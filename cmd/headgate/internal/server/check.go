@@ -48,7 +48,7 @@ func Check(config *settings.Config) (routes []Route, warnings []string, err erro
 	if config.HTTPAddress != settings.Off {
 		routes = append(routes, Route{Name: "-", Protocol: "HTTP", Bound: config.HTTPAddress, Advertised: "-", Target: "/metrics, /healthz, /readyz"})
 	}
-	return routes, dateWarnings(config, listeners, upstream.tls), nil
+	return routes, certificateWarnings(config, listeners, upstream), nil
 }
 
 // nodeRoutes lists the nodes that the settings name. Of nodes that are left to

@@ -17,7 +17,7 @@ const (
 )
 
 func controlLimits(config *settings.Config) reactor.Limits {
-	return reactor.Limits{IdleTimeout: config.Reactor.Limits.IdleTimeout}
+	return reactor.Limits{IdleTimeout: config.Reactor.Limits.IdleTimeout, MaxDescriptors: config.Descriptors().Control}
 }
 
 func (s *server) startControlPlane(config *settings.Config, l *listener) (err error) {
@@ -57,7 +57,7 @@ func (s *server) describeSettings() []control.Setting {
 			source = control.SourceDynamic
 		}
 		described = append(described, control.Setting{
-			Name: entry.Key, Value: entry.Value, Documentation: entry.Help, Source: source, ReadOnly: !entry.Live,
+			Name: entry.Key, Value: entry.Value, Documentation: entry.Help, Source: source, ReadOnly: !entry.Live, Sensitive: entry.Secret,
 		})
 	}
 	return described

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
 )
@@ -26,7 +27,8 @@ const (
 )
 
 func (s *server) startHTTP(config *settings.Config) error {
-	if s.httpAddress = config.HTTPAddress; s.httpAddress == settings.Off {
+	s.httpAddress = config.HTTPAddress
+	if s.httpAddress == settings.Off {
 		return nil
 	}
 	socket, err := net.Listen("tcp", config.HTTPAddress)
@@ -40,7 +42,7 @@ func (s *server) startHTTP(config *settings.Config) error {
 	}
 	s.http = server
 	go func() {
-		if err := server.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(netutil.LimitListener(socket, config.Descriptors().HTTP)); !errors.Is(err, http.ErrServerClosed) {
 			s.logger.Error().Err(err).Msg("the HTTP endpoints have stopped")
 		}
 	}()

@@ -101,7 +101,7 @@ func (s *server) start(config *settings.Config) (err error) {
 		l.network.Start()
 	}
 	s.current.Store(&snapshot{config: config, backend: backend, listeners: listeners})
-	s.warnOfDates()
+	s.warnOfCertificates()
 	s.announce()
 	return nil
 }

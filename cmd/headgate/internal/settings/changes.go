@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/spelling"
 )
 
 // Entry is one setting's value, and where it came from.
@@ -14,30 +16,45 @@ type Entry struct {
 	Source           Source
 	Origin           string
 	Live             bool // it can be changed over the control plane
+	Secret           bool
+}
+
+// show returns a value as others may see it.
+func show(v value, a assignment) string {
+	switch {
+	case v.kind == secretKind && v.text() != "":
+		return "[hidden]"
+	case a.written != "":
+		return a.written
+	default:
+		return v.text()
+	}
 }
 
 // Entries returns every setting of the chosen back end, and then the values that
-// listeners have of their own. None is secret: secrets are only ever in files.
+// listeners have of their own. A secret is hidden, and a placeholder is not resolved.
 func (c *Config) Entries() []Entry {
 	var entries []Entry
 	add := func(key, text string, row setting, a assignment) {
 		if a.Source == FromDefault {
 			a.Origin = "default"
 		}
-		entries = append(entries, Entry{Key: key, Value: text, Help: row.help, Source: a.Source, Origin: a.Origin, Live: row.change == live})
+		entries = append(entries, Entry{
+			Key: key, Value: text, Help: row.help, Source: a.Source, Origin: a.Origin, Live: row.change == live, Secret: row.value.kind == secretKind,
+		})
 	}
 	for _, row := range c.table() {
 		if c.affectedBy(row) {
-			add(row.key, row.value.text(), row, c.given[row.key])
+			add(row.key, show(row.value, c.given[row.key]), row, c.given[row.key])
 		}
 	}
 	for _, l := range c.Listeners {
 		table := c.tableFor(&l.ListenerOptions)
 		for _, key := range slices.Sorted(maps.Keys(l.given)) {
 			if row, ok := findSetting(table, key); ok {
-				add(prefixOf(l.Name)+key, row.listenerValue.text(), row, l.given[key])
+				add(prefixOf(l.Name)+key, show(row.listenerValue, l.given[key]), row, l.given[key])
 			} else { // a mechanism's session lifetime
-				add(prefixOf(l.Name)+key, l.given[key].Value, setting{}, l.given[key])
+				add(prefixOf(l.Name)+key, l.given[key].shown(), setting{}, l.given[key])
 			}
 		}
 	}
@@ -55,14 +72,14 @@ func (c *Config) Changes(next *Config) ([]string, error) {
 		return nil, errors.New("upstream cannot be set or removed while running: restart to change the back end")
 	}
 	var changes []string
-	compare := func(key string, how change, was, now value) error {
+	compare := func(key string, how change, was, now value, wasFrom, nowFrom assignment) error {
 		if was.text() == now.text() {
 			return nil
 		}
 		if how == byRestart {
-			return fmt.Errorf("%s cannot change while running (from %q to %q): restart to change it", key, was.text(), now.text())
+			return fmt.Errorf("%s cannot change while running (from %q to %q): restart to change it", key, show(was, wasFrom), show(now, nowFrom))
 		}
-		changes = append(changes, key+"="+now.text())
+		changes = append(changes, key+"="+show(now, nowFrom))
 		return nil
 	}
 
@@ -72,7 +89,7 @@ func (c *Config) Changes(next *Config) ([]string, error) {
 		if !c.affectedBy(row) || row.onlyInherited {
 			continue
 		}
-		if err := compare(row.key, row.change, row.value, nextTable[i].value); err != nil {
+		if err := compare(row.key, row.change, row.value, nextTable[i].value, c.given[row.key], next.given[row.key]); err != nil {
 			return nil, err
 		}
 	}
@@ -92,7 +109,8 @@ func (c *Config) Changes(next *Config) ([]string, error) {
 			if !row.perListener || !was.meets(row.needs) {
 				continue
 			}
-			if err := compare(prefixOf(was.Name)+row.key, row.change, row.listenerValue, nextTable[i].listenerValue); err != nil {
+			wasFrom, nowFrom := c.assignmentOf(was, row.key), next.assignmentOf(now, row.key)
+			if err := compare(prefixOf(was.Name)+row.key, row.change, row.listenerValue, nextTable[i].listenerValue, wasFrom, nowFrom); err != nil {
 				return nil, err
 			}
 		}
@@ -153,7 +171,8 @@ func (c *Config) checkLive(key string) (string, error) {
 			names = append(names, l.Name)
 		}
 		var name string
-		if name, plain = c.splitPrefix(key, true, names); name == "" {
+		name, plain = c.splitPrefix(key, true, names)
+		if name == "" {
 			return "", fmt.Errorf("%s names no listener", key)
 		}
 		prefix = prefixOf(name)
@@ -161,7 +180,7 @@ func (c *Config) checkLive(key string) (string, error) {
 	table := c.table()
 	row, ours := findSetting(table, plain)
 	if !ours {
-		if nearest, near := nearestKey(plain, allKeys(table)); near {
+		if nearest, near := spelling.Nearest(plain, allKeys(table)); near {
 			return "", fmt.Errorf("%s is no setting of Headgate; did you mean %s?", key, prefix+nearest)
 		}
 		return "", fmt.Errorf("%s is no setting of Headgate", key)

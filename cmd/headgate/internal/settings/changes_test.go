@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"testing/fstest"
 )
 
 func TestWhatMayChangeWhileRunning(t *testing.T) {
@@ -58,34 +57,6 @@ func TestWhatTheControlPlaneMayNotSet(t *testing.T) {
 	} {
 		if _, err := running.With([]Override{override}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", override, err, want)
-		}
-	}
-}
-
-func TestCgroupMemoryLimit(t *testing.T) {
-	for name, c := range map[string]struct {
-		files map[string]string
-		want  int64
-	}{
-		"no cgroups": {nil, 0},
-		"version 2":  {map[string]string{"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": "4096\n"}, 4096},
-		"unlimited":  {map[string]string{"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": "max\n"}, 0},
-		"a tighter parent": {map[string]string{
-			"proc/self/cgroup": "0::/a/b\n", "sys/fs/cgroup/a/b/memory.max": "900\n", "sys/fs/cgroup/a/memory.max": "500\n",
-		}, 500},
-		"version 1 in a container": {map[string]string{
-			"proc/self/cgroup": "5:cpu:/x\n4:memory:/docker/x\n", "sys/fs/cgroup/memory/memory.limit_in_bytes": "700\n",
-		}, 700},
-		"version 1 unlimited": {map[string]string{
-			"proc/self/cgroup": "4:memory:/\n", "sys/fs/cgroup/memory/memory.limit_in_bytes": "9223372036854771712\n",
-		}, 0},
-	} {
-		root := fstest.MapFS{}
-		for path, content := range c.files {
-			root[path] = &fstest.MapFile{Data: []byte(content)}
-		}
-		if got := cgroupMemoryLimit(root); got != c.want {
-			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/clientfile"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/tlsfile"
 	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker"
 	"github.com/headgate-kafka/headgate/handlers/proxy"
@@ -26,7 +28,7 @@ type Config struct {
 	Reactor   reactor.Config
 	Broker    broker.Config
 	Proxy     proxy.Config // without TLS and credentials, which are in Upstream's files
-	Upstream  UpstreamFiles
+	Upstream  UpstreamSecurity
 	Listeners []*Listener // the control plane's too
 
 	HTTPAddress         string
@@ -55,20 +57,24 @@ type Config struct {
 	given       map[string]assignment // the winner for each plain key
 }
 
-// UpstreamFiles says how to reach the cluster securely.
-type UpstreamFiles struct {
-	TLS, Verify               bool
-	CAFile, CertFile, KeyFile string
-	CredentialsFile           string
+// UpstreamSecurity says how to reach the cluster securely.
+type UpstreamSecurity struct {
+	Options         clientfile.Options
+	CredentialsFile string
+
+	// Options is worked out from these.
+	tls, verify bool
+	hostCheck   clientfile.Check
+	schemes     clientfile.Schemes
 }
 
 // ListenerOptions are the settings that a listener can have its own value for.
 type ListenerOptions struct {
 	Reactor reactor.ListenerConfig // limits and socket options only
 
-	CertFile, KeyFile, CAFile string
-	ClientAuth                string // none, requested or required
-	TLSVersions               []string
+	Files       tlsfile.Sources
+	ClientAuth  string // none, requested or required
+	TLSVersions []string
 
 	UsersFile string
 	SASL      handlers.SASL // without Users
@@ -117,7 +123,7 @@ func defaults() *Config {
 		Reactor:  reactor.DefaultConfig(),
 		Broker:   broker.DefaultConfig(),
 		Proxy:    proxy.DefaultConfig(),
-		Upstream: UpstreamFiles{Verify: true},
+		Upstream: UpstreamSecurity{verify: true},
 
 		HTTPAddress:         "127.0.0.1:9644",
 		CertificateInterval: time.Minute,
@@ -129,7 +135,7 @@ func defaults() *Config {
 		inherited: ListenerOptions{
 			Reactor:     reactor.ListenerConfig{LoginTimeout: 10 * time.Second},
 			ClientAuth:  "auto",
-			TLSVersions: []string{"TLSv1.2", "TLSv1.3"},
+			TLSVersions: tlsVersions,
 			SASL: handlers.SASL{
 				Mechanisms:    mechanisms,
 				MaxFrameBytes: handlers.DefaultLoginFrameBytes,

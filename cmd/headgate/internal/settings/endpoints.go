@@ -21,7 +21,7 @@ const (
 
 var (
 	protocols   = []string{plaintext, ssl, saslPlaintext, saslSSL}
-	namePattern = regexp.MustCompile(`^[A-Z0-9_-]+$`)
+	namePattern = regexp.MustCompile(`^[A-Z0-9_.-]+$`)
 	hostPattern = regexp.MustCompile(`^[A-Za-z0-9%._:-]*$`)
 )
 
@@ -70,6 +70,12 @@ func parseEndpoint(text string) (Endpoint, error) {
 	if err != nil {
 		return Endpoint{}, err
 	}
+	// Kafka takes an IPv6 address without brackets, since the port is never left out.
+	if at := strings.LastIndex(address, ":"); at > 0 {
+		if _, err := netip.ParseAddr(address[:at]); err == nil {
+			address = net.JoinHostPort(address[:at], address[at+1:])
+		}
+	}
 	host, port, err := parseHostPort(address)
 	return Endpoint{Name: name, Host: host, Port: port}, err
 }
@@ -77,7 +83,7 @@ func parseEndpoint(text string) (Endpoint, error) {
 func parseListenerName(text string) (string, error) {
 	name := strings.ToUpper(text)
 	if !namePattern.MatchString(name) {
-		return "", errors.New("a listener's name is made of letters, digits, _ and -")
+		return "", errors.New("a listener's name is made of letters, digits, dots, _ and -")
 	}
 	return name, nil
 }

@@ -3,6 +3,8 @@ package settings
 import (
 	"fmt"
 	"strings"
+
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/spelling"
 )
 
 // safeguards are Kafka's security settings that Headgate cannot honour. To ignore
@@ -10,11 +12,6 @@ import (
 // unless it is empty or has its harmless value.
 var safeguards = []struct{ key, harmless, advice string }{
 	{key: "authorizer.class.name", advice: "Headgate has no authorizer; put it before a cluster that has one, or use deny.apis"},
-	{key: "ssl.keystore.location", advice: pemAdvice},
-	{key: "ssl.keystore.key", advice: pemAdvice},
-	{key: "ssl.keystore.certificate.chain", advice: pemAdvice},
-	{key: "ssl.truststore.location", advice: "give the authorities as PEM in ssl.ca.file"},
-	{key: "ssl.truststore.certificates", advice: "give the authorities as PEM in ssl.ca.file"},
 	{key: "ssl.cipher.suites", advice: "Go chooses the cipher suites; ssl.enabled.protocols=TLSv1.3 narrows them"},
 	{key: "ssl.principal.mapping.rules", harmless: "DEFAULT", advice: "a certificate's principal is its whole subject"},
 	{key: "ssl.engine.factory.class", advice: pluginAdvice},
@@ -29,22 +26,22 @@ var safeguards = []struct{ key, harmless, advice string }{
 
 // listenerGuards are our own settings that keep clients out. Under a mistyped prefix
 // they would leave a listener open.
-var listenerGuards = []string{"ssl.ca.file", "ssl.client.auth", "sasl.users.file", "sasl.enabled.mechanisms", "deny.apis"}
+var listenerGuards = []string{
+	"ssl.ca.file", "ssl.truststore.location", "ssl.truststore.certificates", "ssl.client.auth",
+	"sasl.users.file", "sasl.enabled.mechanisms", "deny.apis",
+}
 
-// pemStart opens a key or a certificate. Values and ignored keys are shown in logs
-// and to the control plane, so neither may be PEM.
-const pemStart = "-----BEGIN"
+// pemDashes stand before and after a key or a certificate. Paths and ignored keys
+// are shown in logs and to the control plane, so neither may be PEM.
+const pemDashes = "-----"
 
-const (
-	pemAdvice    = "give the pair as PEM in ssl.cert.file and ssl.key.file"
-	pluginAdvice = "Headgate loads no Java classes"
-)
+const pluginAdvice = "Headgate loads no Java classes"
 
 // checkForeign decides about a key that is not in the table. Without an error it
 // is ignored, with a warning.
 func checkForeign(a assignment, keys []string) error {
-	if strings.HasPrefix(a.Key, pemStart) {
-		return fmt.Errorf("%s holds PEM, not settings", a.Origin)
+	if strings.HasPrefix(a.Key, pemDashes) {
+		return fmt.Errorf("%s holds PEM in place of settings; PEM in a value needs a backslash at the end of each line", a.Origin)
 	}
 	for _, safeguard := range safeguards {
 		matches := a.Key == safeguard.key || strings.HasSuffix(a.Key, "."+safeguard.key)
@@ -52,7 +49,7 @@ func checkForeign(a assignment, keys []string) error {
 			return a.refuse("this security setting cannot be honoured: %s", safeguard.advice)
 		}
 	}
-	if key, near := nearestKey(a.Key, keys); near {
+	if key, near := spelling.Nearest(a.Key, keys); near {
 		return a.refuse("no such setting; did you mean %s?", key)
 	}
 	for _, key := range listenerGuards {
@@ -65,50 +62,4 @@ func checkForeign(a assignment, keys []string) error {
 		return a.refuse("no such setting; 'headgate serve --help' lists them")
 	}
 	return nil
-}
-
-var separators = strings.NewReplacer("-", ".", "_", ".")
-
-// nearestKey finds the key that name was probably meant to be. It forgives case,
-// the spelling of a flag or a variable, a forgotten unit, and a slip or two.
-func nearestKey(name string, keys []string) (nearest string, found bool) {
-	name = strings.TrimPrefix(strings.Trim(separators.Replace(strings.ToLower(name)), `."'`), "headgate.")
-	const shortKey = 9
-	best := 3
-	if len(name) < shortKey {
-		best = 2
-	}
-	for _, key := range keys {
-		distance := editDistance(name, key)
-		if key == name+".ms" || key == name+".bytes" || key+".ms" == name {
-			distance = 1
-		}
-		if distance < best {
-			nearest, found, best = key, true, distance
-		}
-	}
-	return nearest, found
-}
-
-// editDistance counts insertions, deletions, replacements and swaps of neighbours.
-func editDistance(a, b string) int {
-	older, previous, current := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range previous {
-		previous[j] = j
-	}
-	for i := 1; i <= len(a); i++ {
-		current[0] = i
-		for j := 1; j <= len(b); j++ {
-			replace := previous[j-1]
-			if a[i-1] != b[j-1] {
-				replace++
-			}
-			current[j] = min(replace, previous[j]+1, current[j-1]+1)
-			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				current[j] = min(current[j], older[j-2]+1)
-			}
-		}
-		older, previous, current = previous, current, older
-	}
-	return previous[len(b)]
 }

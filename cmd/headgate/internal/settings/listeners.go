@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/spelling"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/tlsfile"
 	"github.com/headgate-kafka/headgate/handlers"
 )
 
@@ -51,7 +54,7 @@ func (r *resolver) resolveListeners() error {
 	}
 	r.warn("these listeners belong to Kafka's controller and are skipped", skipped)
 	if c.controlListener != "" && c.ControlListener() == nil {
-		return fmt.Errorf("control.plane.listener.name: %s is not among the listeners", c.controlListener)
+		return fmt.Errorf("control.plane.listener.name: %s is not among the listeners", cmp.Or(c.given["control.plane.listener.name"].written, c.controlListener))
 	}
 	if !slices.ContainsFunc(c.Listeners, func(l *Listener) bool { return !l.Control }) {
 		return errors.New("listeners: there is none for clients")
@@ -83,7 +86,8 @@ func (c *Config) addListener(endpoint Endpoint) error {
 	}
 	protocol, mapped := c.protocols[endpoint.Name]
 	if !mapped {
-		if protocol = endpoint.Name; !slices.Contains(protocols, protocol) {
+		protocol = endpoint.Name
+		if !slices.Contains(protocols, protocol) {
 			return fmt.Errorf("%s has no protocol: add %[1]s:PLAINTEXT, or another, to listener.security.protocol.map", endpoint.Name)
 		}
 	}
@@ -130,7 +134,7 @@ func (c *Config) splitPrefix(key string, spelt bool, names []string) (name, rest
 	var best []int
 	for _, candidate := range names {
 		prefix := prefixOf(candidate)
-		if len(key) < len(prefix) || separators.Replace(strings.ToLower(key[:len(prefix)])) != separators.Replace(prefix) {
+		if len(key) < len(prefix) || spelling.Dotted(key[:len(prefix)]) != spelling.Dotted(prefix) {
 			continue
 		}
 		_, known := findSetting(table, key[len(prefix):])
@@ -167,7 +171,7 @@ func (r *resolver) collectPrefixed(a assignment) error {
 		return nil
 	}
 	for _, mechanism := range mechanisms {
-		if lifetimeKey := mechanismLifetimeKey(mechanism); separators.Replace(key) == separators.Replace(lifetimeKey) {
+		if lifetimeKey := mechanismLifetimeKey(mechanism); spelling.Dotted(key) == spelling.Dotted(lifetimeKey) {
 			listener.given[lifetimeKey] = a
 			return nil
 		}
@@ -191,7 +195,7 @@ func (r *resolver) collectPrefixed(a assignment) error {
 func (c *Config) applyPrefixed(l *Listener) error {
 	for _, row := range c.tableFor(&l.ListenerOptions) {
 		if a, given := l.given[row.key]; given {
-			if err := a.applyTo(row.listenerValue); err != nil {
+			if err := c.apply(a, row.listenerValue); err != nil {
 				return err
 			}
 		}
@@ -200,7 +204,7 @@ func (c *Config) applyPrefixed(l *Listener) error {
 	for _, mechanism := range mechanisms {
 		if a, given := l.given[mechanismLifetimeKey(mechanism)]; given {
 			var lifetime time.Duration
-			if err := a.applyTo(durationOrOff(&lifetime)); err != nil {
+			if err := c.apply(a, durationOrOff(&lifetime)); err != nil {
 				return err
 			}
 			l.SASL.MechanismLifetimes[mechanism] = lifetime
@@ -208,21 +212,62 @@ func (c *Config) applyPrefixed(l *Listener) error {
 	}
 	if l.ClientAuth == "auto" {
 		l.ClientAuth = "none"
-		if l.CAFile != "" {
+		origin := l.Files.Origin(tlsfile.Authorities)
+		if c.assignmentOf(l, tlsfile.CAFile).Value != "" { // even if the listener has a truststore in its place
 			l.ClientAuth = "required"
+		} else if origin != "" && l.TLS() {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("listener %s asks clients for no certificate: as in Kafka, %s counts only with ssl.client.auth", l.Name, origin))
 		}
 	}
-	return nil
+	var tlsErr, loginErr error
+	if l.TLS() {
+		if len(l.TLSVersions) == 0 { // Kafka then leaves the choice to Java.
+			l.TLSVersions = tlsVersions
+		}
+		l.TLSVersions, tlsErr = c.keepSupported(l, tlsVersionsKey, l.TLSVersions, tlsVersions, kafkaTLSVersions)
+	}
+	if l.Login {
+		l.SASL.Mechanisms, loginErr = c.keepSupported(l, mechanismsKey, l.SASL.Mechanisms, mechanisms, kafkaMechanisms)
+	}
+	return cmp.Or(tlsErr, loginErr, checkAlternatives("", l.given))
+}
+
+// assignmentOf returns what gave a listener its value for a key.
+func (c *Config) assignmentOf(l *Listener, key string) assignment {
+	if a, own := l.given[key]; own {
+		return a
+	}
+	return c.given[key]
+}
+
+// keepSupported returns those of the listed names that Headgate supports. It leaves
+// out with a warning those that only Kafka does, and refuses any other.
+func (c *Config) keepSupported(l *Listener, key string, listed, supported, kafkaOnly []string) ([]string, error) {
+	var kept []string
+	for _, name := range listed {
+		if slices.Contains(supported, name) {
+			kept = append(kept, name)
+		} else if known, err := parseChoice(name, kafkaOnly); err == nil {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("listener %s: %s lists %s, which Headgate does not offer", l.Name, key, known))
+		} else {
+			kept = nil
+			break
+		}
+	}
+	if a := c.assignmentOf(l, key); len(kept) == 0 {
+		return nil, a.refuse("%q: listener %s needs one or more of %s", a.shown(), l.Name, strings.Join(supported, ", "))
+	}
+	return kept, nil
 }
 
 func (r *resolver) checkListenerSecurity() error {
 	c := r.config
 	for _, l := range c.Listeners {
 		switch idle := c.Reactor.Limits.IdleTimeout; {
-		case l.TLS() && (l.CertFile == "" || l.KeyFile == ""):
-			return fmt.Errorf("listener %s speaks TLS and needs ssl.cert.file and ssl.key.file", l.Name)
-		case l.TLS() && l.ClientAuth != "none" && l.CAFile == "":
-			return fmt.Errorf("listener %s has ssl.client.auth=%s and needs ssl.ca.file", l.Name, l.ClientAuth)
+		case l.TLS() && !l.Files.HasPair():
+			return fmt.Errorf("listener %s speaks TLS and needs ssl.cert.file and ssl.key.file, or ssl.keystore.location", l.Name)
+		case l.TLS() && l.ClientAuth != "none" && l.Files.Origin(tlsfile.Authorities) == "":
+			return fmt.Errorf("listener %s has ssl.client.auth=%s and needs ssl.ca.file or ssl.truststore.location", l.Name, l.ClientAuth)
 		case l.Login && l.UsersFile == "":
 			return fmt.Errorf("listener %s speaks SASL and needs sasl.users.file; 'headgate config add-user' writes one", l.Name)
 		case l.Login && idle > 0 && l.SASL.FailureDelay >= idle:
@@ -256,6 +301,8 @@ func (c *Config) superUsersWarning() string {
 	case len(c.SuperUsers) == 0:
 	case l == nil:
 		return "super.users has no effect without control.plane.listener.name"
+	case !slices.ContainsFunc(c.SuperUsers, func(principal string) bool { return strings.HasPrefix(principal, "User:") }):
+		return "super.users has no effect: each of Headgate's principals starts with User:"
 	case slices.Contains(c.SuperUsers, handlers.Anonymous):
 		if !l.Login && (!l.TLS() || l.ClientAuth != "required") {
 			return "super.users holds " + handlers.Anonymous + ": anyone who reaches listener " + l.Name + " can change settings"

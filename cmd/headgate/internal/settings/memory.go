@@ -2,11 +2,8 @@ package settings
 
 import (
 	"cmp"
-	"io/fs"
-	"os"
-	"path"
-	"strconv"
-	"strings"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/headgate-kafka/headgate/reactor"
 )
@@ -49,7 +46,8 @@ func (c *Config) DecodingLimits() (bytes, elements int) {
 // budgetMemory derives from memory.limit whatever was not set itself.
 func (c *Config) budgetMemory() {
 	if c.memoryLimit == 0 {
-		c.memoryLimit = cgroupMemoryLimit(os.DirFS("/"))
+		limit, _ := memlimit.FromCgroup() // It fails, with 0, where there is no cgroup or no limit.
+		c.memoryLimit = int64(limit)
 	}
 	standard := reactor.DefaultConfig()
 	requests, responses := standard.RequestMemoryBytes, standard.ResponseMemoryBytes
@@ -82,30 +80,6 @@ func (c *Config) budgetEmbeddedLog() {
 	}
 }
 
-func lower[Number int | int64](limit *Number, share int64) { *limit = Number(min(int64(*limit), share)) }
-
-// cgroupMemoryLimit returns the tightest limit on this process's cgroup and its
-// ancestors, of version 1 or 2, or 0 if there is none.
-func cgroupMemoryLimit(root fs.FS) int64 {
-	const unlimited = 1 << 62 // Version 1 writes "no limit" as nearly the largest int64.
-	memberships, err := fs.ReadFile(root, "proc/self/cgroup")
-	if err != nil {
-		return 0
-	}
-	tightest := int64(unlimited)
-	for line := range strings.Lines(string(memberships)) {
-		_, membership, _ := strings.Cut(strings.TrimSpace(line), ":")
-		controller, group, _ := strings.Cut(membership, ":")
-		name, limitsMemory := map[string]string{"": "memory.max", "memory": "memory.limit_in_bytes"}[controller]
-		for group = path.Join("/", group); limitsMemory; group = path.Dir(group) {
-			content, _ := fs.ReadFile(root, path.Join("sys/fs/cgroup", controller, group, name)) // A missing file is no limit.
-			if limit, err := strconv.ParseInt(strings.TrimSpace(string(content)), 10, 64); err == nil && limit > 0 {
-				tightest = min(tightest, limit)
-			}
-			if group == "/" {
-				break
-			}
-		}
-	}
-	return tightest % unlimited
+func lower[Number int | int64](limit *Number, share int64) {
+	*limit = Number(min(int64(*limit), share))
 }

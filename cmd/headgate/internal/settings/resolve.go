@@ -1,13 +1,13 @@
 package settings
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/placeholders"
 	"github.com/headgate-kafka/headgate/reactor"
 )
 
@@ -22,12 +22,10 @@ type resolver struct {
 	unused   []string     // keys of the other back end
 }
 
-// resolve checks the assignments and returns the settings that they come to.
+// resolve checks the assignments, which come weakest first, and returns the settings that they come to.
 func resolve(sources Sources, assignments []assignment) (*Config, error) {
 	r := &resolver{config: defaults()}
 	r.table = r.config.table()
-	assignments = slices.Clone(assignments)
-	slices.SortStableFunc(assignments, func(a, b assignment) int { return cmp.Compare(a.Source, b.Source) })
 	r.config.sources, r.config.assignments = sources, assignments
 	for _, a := range assignments {
 		if err := r.collect(a); err != nil {
@@ -62,6 +60,9 @@ func findSetting(table []setting, key string) (setting, bool) {
 // setting's own key beats its aliases, as log.retention.ms beats log.retention.hours.
 func (r *resolver) collect(a assignment) error {
 	a.Value = strings.TrimSpace(a.Value)
+	if placeholders.IsProviderKey(a.Key) {
+		return nil
+	}
 	if strings.HasPrefix(a.Key, listenerPrefix) {
 		r.prefixed = append(r.prefixed, a)
 		return nil
@@ -97,32 +98,54 @@ func (r *resolver) applyPlain() error {
 				a.Value += alias.unit
 			}
 		}
-		if err := a.applyTo(row.value); err != nil {
+		if err := r.config.apply(a, row.value); err != nil {
 			return err
 		}
 	}
-	return nil
+	return checkAlternatives("", r.config.given)
 }
 
-func (a assignment) applyTo(target value) error {
-	if strings.Contains(a.Value, pemStart) {
-		return a.refuse("want the path of a PEM file, not its content")
+func (c *Config) apply(a assignment, target value) error {
+	if err := a.checkForm(target.kind); err != nil {
+		return a.refuse("%w", err)
 	}
-	if strings.HasPrefix(a.Value, `"`) || strings.HasPrefix(a.Value, "'") {
-		return a.refuse("remove the quotes around %s", a.Value)
-	}
-	if strings.Contains(a.Value, " #") || strings.Contains(a.Value, "\t#") {
-		return a.refuse("%q: a comment needs a line of its own", a.Value)
+	if nearest := target.nearest(a.Value); nearest != a.Value {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%s=%s is outside the range that Headgate supports, and is taken as %s", a.Key, a.shown(), nearest))
+		a.Value = nearest
 	}
 	err := target.set(a.Value)
+	quotesItem := target.kind == "list"
 	switch {
 	case err == nil:
 		return nil
-	case a.Value == "" || target.kind == "list": // A list's error quotes the bad item.
+	case quotesItem && a.written != "":
+		return a.refuse("%q resolves to a list that is not valid for this setting", a.written)
+	case quotesItem || a.shown() == "":
 		return a.refuse("%w", err)
 	default:
-		return a.refuse("%q: %w", a.Value, err)
+		return a.refuse("%q: %w", a.shown(), err)
 	}
+}
+
+// checkForm finds the mistakes that any setting's value can have.
+func (a assignment) checkForm(kind string) error {
+	switch {
+	case a.unresolved != nil:
+		return a.unresolved
+	case a.Source == FromControlPlane && placeholders.Contains(a.Value):
+		return errors.New("placeholders are not resolved over the control plane")
+	case kind == secretKind && a.Source == FromFlag && a.written == "" && a.Value != "":
+		return errors.New("other users of the machine can see a flag; give this in the file, in a variable or by a placeholder")
+	case kind == secretKind:
+		return nil
+	case strings.Contains(a.Value, pemDashes+"BEGIN"):
+		return errors.New("want the path of a PEM file, not its content")
+	case strings.HasPrefix(a.Value, `"`) || strings.HasPrefix(a.Value, "'"):
+		return fmt.Errorf("remove the quotes around %s", a.shown())
+	case strings.Contains(a.Value, " #") || strings.Contains(a.Value, "\t#"):
+		return fmt.Errorf("%q: a comment needs a line of its own", a.shown())
+	}
+	return nil
 }
 
 // checkBackend keeps a proxy whose upstream went missing from starting as an empty
@@ -147,7 +170,20 @@ func (r *resolver) checkBackend() error {
 			return fmt.Errorf("listener %s reaches beyond loopback: set data.dir to serve the embedded log there, or upstream to stand before Kafka", listener.Endpoint)
 		}
 	}
-	return c.Broker.Check()
+	if err := c.chooseDirectory(); err != nil {
+		return err
+	}
+	return c.withPlaceholders(c.Broker.Check())
+}
+
+// withPlaceholders puts each placeholder back where err quotes what it resolved to.
+func (c *Config) withPlaceholders(err error) error {
+	for _, a := range c.given {
+		if err != nil && a.written != "" {
+			err = errors.New(strings.ReplaceAll(err.Error(), fmt.Sprintf("%.100q", a.Value), strconv.Quote(a.written)))
+		}
+	}
+	return err
 }
 
 // assignmentsOf returns the plain and the prefixed assignments of a key.
@@ -165,24 +201,10 @@ func (c *Config) assignmentsOf(key string) []assignment {
 }
 
 func (c *Config) checkUpstream() error {
-	u := &c.Upstream
-	for _, key := range slices.Sorted(maps.Keys(c.given)) {
-		if strings.HasPrefix(key, "upstream.ssl.") && c.given[key].Value != "" && !u.TLS {
-			if c.isGiven("upstream.ssl") {
-				return c.given[key].refuse("it needs TLS, but upstream.ssl is false")
-			}
-			u.TLS = true
-		}
-	}
-	switch {
-	case (u.CertFile == "") != (u.KeyFile == ""):
-		return errors.New("upstream.ssl.cert.file and upstream.ssl.key.file go together")
-	case c.Proxy.OwnAuth && u.CredentialsFile == "":
+	if c.Proxy.OwnAuth && c.Upstream.CredentialsFile == "" {
 		return errors.New("upstream.auth=own needs upstream.credentials.file")
-	case !u.Verify:
-		c.Warnings = append(c.Warnings, "upstream.ssl.verify is false: anyone on the path can pose as a broker")
 	}
-	return nil
+	return c.checkUpstreamTLS()
 }
 
 func (r *resolver) checkLimits() error {
@@ -194,6 +216,7 @@ func (r *resolver) checkLimits() error {
 		c.Warnings = append(c.Warnings, "http.pprof has no effect while http.listen is off")
 	}
 	c.budgetMemory()
+	c.Reactor.Limits.MaxDescriptors = c.Descriptors().Data
 	if c.isGiven("max.in.flight.requests") { // A relayed request costs less, so the proxy's own default is higher.
 		c.Proxy.MaxInFlight = c.Reactor.MaxInFlight
 	} else if c.Proxying() {

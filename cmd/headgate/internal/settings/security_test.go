@@ -31,7 +31,7 @@ func TestAPrefixReachesItsListenerWhateverTheOthersAreCalled(t *testing.T) {
 
 func TestASecuritySettingThatReachesNothingStopsTheStart(t *testing.T) {
 	for input, want := range map[string]string{
-		"listener.name.sasl.ssl.keystore.location=a.jks":      "cannot be honoured",
+		"listeners.name.sasl.ssl.truststore.location=a.jks":   "listener.name.NAME.ssl.truststore.location",
 		"HEADGATE_LISTENER_NAME_SASL_SSL_CIPHER_SUITES=a":     "cannot be honoured",
 		"listener.name.sasl.ssl.client.auht=required":         "did you mean listener.name.sasl.ssl.client.auth?",
 		"listeners.name.sasl.ssl.client.auth=required":        "listener.name.NAME.ssl.client.auth",

@@ -1,9 +1,12 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/placeholders"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/propertiesfile"
 )
 
@@ -29,7 +32,15 @@ type assignment struct {
 	Key, Value string
 	Source     Source
 	Origin     string // for messages: the file's path, the variable or the flag
+
+	// written is the value as it was given, if that has placeholders. It is shown
+	// in place of Value, which may be a secret.
+	written    string
+	unresolved error // matters only if the value is used
 }
+
+// shown returns the assignment's value for a message.
+func (a assignment) shown() string { return cmp.Or(a.written, a.Value) }
 
 // refuse explains why the assignment is invalid. It leaves out the value, which
 // may be a secret under a key that is not ours.
@@ -67,10 +78,11 @@ func (s Sources) Load() (*Config, error) {
 // read also returns the file's path if that holds no setting.
 func (s Sources) read() (assignments []assignment, emptyFile string, err error) {
 	path := s.File
-	for _, variable := range s.Environment {
+	for _, variable := range withoutLinks(s.Environment) {
 		name, text, _ := strings.Cut(variable, "=")
 		if name == configVariable && s.File == "" {
-			if path = text; path == "" {
+			path = text
+			if path == "" {
 				return nil, "", fmt.Errorf("%s is empty: name a file, or unset it", configVariable)
 			}
 		}
@@ -91,7 +103,33 @@ func (s Sources) read() (assignments []assignment, emptyFile string, err error) 
 			assignments = append(assignments, assignment{Key: entry.Key, Value: entry.Value, Source: FromFile, Origin: path})
 		}
 	}
-	return append(assignments, s.flags...), emptyFile, nil
+	assignments = append(assignments, s.flags...)
+	slices.SortStableFunc(assignments, func(a, b assignment) int { return cmp.Compare(a.Source, b.Source) })
+	s.resolvePlaceholders(assignments)
+	return assignments, emptyFile, nil
+}
+
+// resolvePlaceholders takes the assignments weakest first. Those of the control plane
+// never pass here, so its clients cannot read variables or files.
+func (s Sources) resolvePlaceholders(assignments []assignment) {
+	providers := placeholders.Providers{Settings: map[string]string{}, Environment: s.Environment}
+	for _, a := range assignments {
+		providers.Settings[a.Key] = strings.TrimSpace(a.Value)
+	}
+	for i, a := range assignments {
+		if !placeholders.Contains(a.Value) {
+			continue
+		}
+		resolve := providers.Resolve
+		if strings.HasSuffix(a.Key, ".password") {
+			resolve = providers.ResolveSecret
+		}
+		if resolved, err := resolve(a.Value); err != nil {
+			assignments[i].unresolved = err
+		} else if resolved != strings.TrimSpace(a.Value) {
+			assignments[i].Value, assignments[i].written = resolved, a.Value
+		}
+	}
 }
 
 func flagName(key string) string { return strings.ReplaceAll(key, ".", "-") }

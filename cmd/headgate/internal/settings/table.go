@@ -89,7 +89,19 @@ const (
 	maxInt32    = math.MaxInt32
 )
 
-var mechanisms = []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}
+const (
+	mechanismsKey      = "sasl.enabled.mechanisms"
+	tlsVersionsKey     = "ssl.enabled.protocols"
+	sessionLifetimeKey = "connections.max.reauth.ms"
+)
+
+// What Headgate supports, and what else Kafka does.
+var (
+	mechanisms       = []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}
+	kafkaMechanisms  = []string{"GSSAPI", "OAUTHBEARER"}
+	tlsVersions      = []string{"TLSv1.2", "TLSv1.3"}
+	kafkaTLSVersions = []string{"SSLv2Hello", "SSLv3", "TLSv1", "TLSv1.1"}
+)
 
 // table returns every setting, bound to c's fields.
 func (c *Config) table() []setting { return c.tableFor(&c.inherited) }
@@ -102,6 +114,7 @@ func (c *Config) tableFor(o *ListenerOptions) []setting {
 		group("Topic defaults", embeddedOnly, c.topicSettings()),
 		group("Consumer groups", embeddedOnly, c.groupSettings()),
 		group("Proxy", proxyOnly, c.proxySettings(o)),
+		group("TLS toward the cluster", proxyOnly, c.upstreamTLSSettings()),
 		group("TLS", bothBackends, c.tlsSettings(o)),
 		group("Login and access", bothBackends, c.loginSettings(o)),
 		group("Connections", bothBackends, c.connectionSettings(o)),
@@ -171,39 +184,15 @@ func (c *Config) listenerSettings(o *ListenerOptions) []setting {
 	}}
 }
 
-func (c *Config) tlsSettings(o *ListenerOptions) []setting {
-	return []setting{{
-		key: "ssl.cert.file", value: plainText(&o.CertFile, "path"), perListener: true, needs: tlsListener, change: byReload,
-		help: "The certificate chain, as PEM.",
-	}, {
-		key: "ssl.key.file", value: plainText(&o.KeyFile, "path"), perListener: true, needs: tlsListener, change: byReload,
-		help: "The private key, as unencrypted PEM.",
-	}, {
-		key: "ssl.ca.file", value: plainText(&o.CAFile, "path"), perListener: true, needs: tlsListener, change: byReload,
-		help: "The authorities that sign clients' certificates, as PEM.",
-	}, {
-		key: "ssl.client.auth", value: choice(&o.ClientAuth, "auto", "none", "requested", "required"), perListener: true, needs: tlsListener, change: byReload,
-		help: "Whether clients must show a certificate. With auto they must if ssl.ca.file is set.",
-	}, {
-		key: "ssl.enabled.protocols", value: choices(&o.TLSVersions, "TLSv1.2", "TLSv1.3"), perListener: true, needs: tlsListener, change: byReload,
-		help: "The TLS versions to accept.",
-	}, {
-		key: "ssl.reload.interval.ms", value: durationOrOff(&c.CertificateInterval),
-		help: "How often to look for renewed certificate files. SIGHUP reads them at once.",
-	}}
-}
-
-const sessionLifetimeKey = "connections.max.reauth.ms"
-
 func (c *Config) loginSettings(o *ListenerOptions) []setting {
 	return []setting{{
 		key: "sasl.users.file", value: plainText(&o.UsersFile, "path"), perListener: true, needs: loginListener,
 		help: "Users and their salted hashes, written by 'headgate config add-user'. SIGHUP reads it again.",
 	}, {
-		key: "sasl.enabled.mechanisms", value: choices(&o.SASL.Mechanisms, mechanisms...), perListener: true, needs: loginListener,
-		help: "The SASL mechanisms to offer.",
+		key: mechanismsKey, value: names(&o.SASL.Mechanisms, mechanisms), perListener: true, needs: loginListener,
+		help: "The SASL mechanisms to offer. GSSAPI and OAUTHBEARER stay off, even if they are listed.",
 	}, {
-		key: "sasl.server.max.receive.size", value: size(&o.SASL.MaxFrameBytes, 512, maxInt32), perListener: true, needs: saslListener,
+		key: "sasl.server.max.receive.size", value: size(&o.SASL.MaxFrameBytes, 512, maxInt32).within(math.MinInt32, 512, maxInt32), perListener: true, needs: saslListener,
 		help: "The largest request before a client has logged in.",
 	}, {
 		key: "sasl.login.timeout.ms", value: duration(&o.Reactor.LoginTimeout, time.Millisecond, time.Millisecond), perListener: true, needs: saslListener,
@@ -290,10 +279,10 @@ func (c *Config) reactorSettings() []setting {
 		key: "num.io.threads", value: number(&r.Workers, 1, mostWorkers), defaultText: "two per CPU, at least 8", change: live,
 		help: "Workers, which answer requests and do whatever could block a loop.",
 	}, {
-		key: "queued.max.requests", value: number(&r.QueuedRequests, 1, 1<<20),
+		key: "queued.max.requests", value: number(&r.QueuedRequests, 1, 1<<20).within(1, 1, 1<<20),
 		help: "Entries in the ring between loops and workers, each one connection's run of requests. When it is full, reading pauses.",
 	}, {
-		key: "queued.max.request.bytes", value: sizeOrAuto(&r.RequestMemoryBytes, mebibyte, math.MaxInt64), defaultText: derived(standard.RequestMemoryBytes),
+		key: "queued.max.request.bytes", value: sizeOrAuto(&r.RequestMemoryBytes, mebibyte, math.MaxInt64).within(1, mebibyte, math.MaxInt64), defaultText: derived(standard.RequestMemoryBytes),
 		help: "Memory for requests that were read and not yet handled. When it is used up, reading pauses. Kafka's -1 means the default here.",
 	}, {
 		key: "queued.max.response.bytes", value: sizeOrAuto(&r.ResponseMemoryBytes, mebibyte, math.MaxInt64), defaultText: derived(standard.ResponseMemoryBytes),

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/clientfile"
 	"github.com/headgate-kafka/headgate/handlers/broker"
 	"github.com/headgate-kafka/headgate/handlers/proxy"
 )
@@ -21,20 +22,10 @@ func either[T comparable](field *T, first string, firstValue T, second string, s
 	}, func(v T) string { return map[T]string{firstValue: first, secondValue: second}[v] })
 }
 
-func parseDirectory(text string) (string, error) {
-	switch {
-	case text == "":
-		return "", errors.New("it is empty; name a directory, or remove it")
-	case strings.Contains(text, ","):
-		return "", errors.New("want one directory, not a list")
-	}
-	return text, nil
-}
-
 func (c *Config) embeddedSettings() []setting {
 	b := &c.Broker
 	return []setting{{
-		key: "data.dir", aliases: []alias{{key: "log.dirs"}, {key: "log.dir"}}, value: bind(&b.Directory, "path", parseDirectory, identity),
+		key: "data.dir", aliases: []alias{{key: "log.dirs"}, {key: "log.dir"}}, value: plainText(&b.Directory, "path"),
 		help: "Where the log is kept. It must be named to serve the embedded log beyond loopback.",
 	}, {
 		key: "fsync", value: either(&b.Fsync, "acks-all", broker.FsyncAcksAll, "never", broker.FsyncNever),
@@ -52,13 +43,13 @@ func (c *Config) embeddedSettings() []setting {
 		key: "max.open.files", value: number(&b.MaxOpenFiles, 0, maxInt32), defaultText: "0, a share of the descriptor limit",
 		help: "Segment files to keep open.",
 	}, {
-		key: "fetch.max.bytes", value: size(&b.MaxFetchBytes, kibibyte, maxInt32),
+		key: "fetch.max.bytes", value: size(&b.MaxFetchBytes, kibibyte, gibibyte).within(kibibyte, kibibyte, gibibyte),
 		help: "The most that one Fetch returns, unless its first batch is larger.",
 	}, {
 		key: "log.retention.check.interval.ms", value: duration(&b.RetentionCheckInterval, time.Millisecond, time.Millisecond),
 		help: "How often to look for segments to delete.",
 	}, {
-		key: "log.cleaner.backoff.ms", value: duration(&b.CleanerBackoff, time.Millisecond, time.Millisecond),
+		key: "log.cleaner.backoff.ms", value: duration(&b.CleanerBackoff, time.Millisecond, time.Millisecond).within(0, 1, math.MaxInt64),
 		help: "How often to look for partitions to compact.",
 	}, {
 		key: "producer.id.expiration.ms", value: duration(&b.ProducerExpiration, time.Millisecond, time.Millisecond),
@@ -102,6 +93,9 @@ func topicForm(topicKey string) (kind string, parse func(string) (string, error)
 			if err != nil {
 				n, err = toNumber(text)
 			}
+			if topicKey == "retention.ms" {
+				n = max(n, -1) // To a broker, any negative number means for ever.
+			}
 			return formatInteger(n), err
 		}
 		format = func(text string) string {
@@ -134,10 +128,10 @@ func (c *Config) groupSettings() []setting {
 		key: "group.initial.rebalance.delay.ms", value: duration(&g.InitialRebalanceDelay, time.Millisecond, 0),
 		help: "How long a new group waits for more members before its first assignment.",
 	}, {
-		key: "group.min.session.timeout.ms", value: duration(&g.MinSessionTimeout, time.Millisecond, time.Millisecond),
+		key: "group.min.session.timeout.ms", value: duration(&g.MinSessionTimeout, time.Millisecond, time.Millisecond).within(math.MinInt32, 1, math.MaxInt64),
 		help: "The shortest session timeout that a member may ask for.",
 	}, {
-		key: "group.max.session.timeout.ms", value: duration(&g.MaxSessionTimeout, time.Millisecond, time.Millisecond),
+		key: "group.max.session.timeout.ms", value: duration(&g.MaxSessionTimeout, time.Millisecond, time.Millisecond).within(math.MinInt32, 1, math.MaxInt64),
 		help: "The longest session timeout that a member may ask for.",
 	}, {
 		key: "group.max.size", value: limit(&g.MaxGroupSize),
@@ -152,7 +146,7 @@ func (c *Config) groupSettings() []setting {
 		key: "offsets.retention.check.interval.ms", value: duration(&g.OffsetsRetentionCheckInterval, time.Millisecond, time.Millisecond),
 		help: "How often to look for expired offsets.",
 	}, {
-		key: "offset.metadata.max.bytes", value: size(&g.MaxOffsetMetadataBytes, 1, math.MaxInt16),
+		key: "offset.metadata.max.bytes", value: size(&g.MaxOffsetMetadataBytes, 1, math.MaxInt16).within(math.MinInt32, 1, math.MaxInt16),
 		help: "The longest note that a client may commit with an offset.",
 	}}
 }
@@ -171,12 +165,16 @@ func (c *Config) proxySettings(o *ListenerOptions) []setting {
 		if text == "" {
 			return "", errors.New("it is empty; name a broker, or remove it to serve the embedded log")
 		}
-		p.Upstream, err = proxy.ParseUpstream(text)
+		var addresses string
+		addresses, u.schemes, err = clientfile.CutSchemes(text)
+		if err == nil {
+			p.Upstream, err = proxy.ParseUpstream(addresses)
+		}
 		return text, err
 	}
 	return []setting{{
 		key: "upstream", value: bind(&c.upstream, "list", parseUpstream, identity),
-		help: "Selects the proxy. The cluster's seeds (b1:9092,b2:9092) or its declared nodes (1=b1:9092,2=b2:9092).",
+		help: "Selects the proxy. The cluster's seeds (b1:9092,b2:9092) or its declared nodes (1=b1:9092,2=b2:9092). An address may have a scheme, such as SSL://.",
 	}, {
 		key: "upstream.cluster.id", value: plainText(&p.ClusterID, "id"), defaultText: "the id that the seeds agree on",
 		help: "The id of the Kafka cluster, as kafka-cluster.sh cluster-id prints it. No broker of another cluster is relayed to.",
@@ -200,22 +198,7 @@ func (c *Config) proxySettings(o *ListenerOptions) []setting {
 		help: "Lets upstream.auth=own or upstream.ssl.cert.file lend Headgate's identity to clients beyond loopback, or behind a balancer, that did not authenticate.",
 	}, {
 		key: "upstream.credentials.file", value: plainText(&u.CredentialsFile, "path"),
-		help: "A properties file with mechanism, username and password. With passthrough they serve discovery only. SIGHUP reads it again.",
-	}, {
-		key: "upstream.ssl", value: onOff(&u.TLS), defaultText: "true with any upstream.ssl.* setting",
-		help: "Reaches the cluster over TLS.",
-	}, {
-		key: "upstream.ssl.ca.file", value: plainText(&u.CAFile, "path"), defaultText: "the system's authorities",
-		help: "The authorities that sign the brokers' certificates, as PEM. The file is renewed as the listeners' are.",
-	}, {
-		key: "upstream.ssl.cert.file", value: plainText(&u.CertFile, "path"),
-		help: "The certificate to show to the brokers, as PEM. It is renewed as the listeners' are.",
-	}, {
-		key: "upstream.ssl.key.file", value: plainText(&u.KeyFile, "path"),
-		help: "Its private key, as unencrypted PEM.",
-	}, {
-		key: "upstream.ssl.verify", value: onOff(&u.Verify),
-		help: "Checks the brokers' certificates and names. Without it, anyone on the path can pose as a broker.",
+		help: "A client file of Java's clients, librdkafka or kcat, with a login, TLS settings or both. With passthrough its login serves discovery only. SIGHUP reads it again.",
 	}, {
 		key: "upstream.connect.timeout.ms", value: duration(&p.ConnectTimeout, time.Millisecond, time.Millisecond),
 		help: "How long to wait for a broker to accept a connection.",

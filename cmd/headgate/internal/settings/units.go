@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -20,7 +21,7 @@ const (
 	day = 24 * time.Hour
 )
 
-var quantityPattern = regexp.MustCompile(`^(-?[0-9]+(?:\.[0-9]+)?)\s*(\pL*)$`)
+var quantityPattern = regexp.MustCompile(`^([-+]?[0-9]+(?:\.[0-9]+)?)\s*(\pL*)$`)
 
 // A lone K, M or G is left out: it means 1024 to Java and 1000 to Kubernetes.
 var sizeUnits = map[string]int64{
@@ -79,10 +80,10 @@ func size[T integer](field *T, least, most T) value {
 	return bind(field, "size", func(text string) (T, error) { return parseSizeWithin(text, least, most) }, formatSize)
 }
 
-// sizeOrAuto is a size, held as 0 when it is left to the system. Kafka writes that as -1.
+// sizeOrAuto is a size, held as 0 when it is left to the system. Kafka writes that as -1, and takes any negative number.
 func sizeOrAuto[T integer](field *T, least, most T) value {
 	return bind(field, "size", func(text string) (T, error) {
-		if text == "-1" || text == "0" || strings.EqualFold(text, "auto") {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil && n <= 0 || strings.EqualFold(text, "auto") {
 			return 0, nil
 		}
 		return parseSizeWithin(text, least, most)
@@ -101,12 +102,13 @@ func parseDuration(text string, bareUnit time.Duration) (time.Duration, error) {
 		return duration, nil
 	}
 	if match := quantityPattern.FindStringSubmatch(text); match != nil {
-		unit := map[string]time.Duration{"": bareUnit, "d": day}[match[2]]
+		unit := map[string]time.Duration{"": bareUnit, "m": time.Minute, "h": time.Hour, "d": day}[match[2]]
 		if nanoseconds, ok := scale(match[1], int64(unit), match[2] != ""); ok && unit != 0 {
 			return time.Duration(nanoseconds), nil
 		}
-		if _, err := strconv.ParseUint(text, 10, 63); err == nil && unit != 0 {
-			return math.MaxInt64, nil // Kafka's users write "for ever" as the largest int64.
+		// Kafka's users write "for ever" as the largest int32 or int64, whatever the unit.
+		if n, err := strconv.ParseInt(match[1], 10, 64); err == nil && unit != 0 {
+			return time.Duration(cmp.Compare(n, 0)) * math.MaxInt64, nil
 		}
 	}
 	return 0, errors.New("want a duration with a unit, such as 50us, 250ms, 30s, 10m, 12h or 7d")

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -16,6 +17,33 @@ type value struct {
 	kind string // names the form in help texts
 	set  func(string) error
 	text func() string
+	// separator stands between a list's items, if not a comma.
+	separator string
+	// adjust, if set, returns the nearest value that Headgate can use.
+	adjust func(int64) int64
+}
+
+// secretKind is the kind of a value that is never shown.
+const secretKind = "secret"
+
+// within lets a setting take the whole numbers from kafkaLeast up, as Kafka's does,
+// although Headgate can use only those from least to most.
+func (v value) within(kafkaLeast, least, most int64) value {
+	v.adjust = func(n int64) int64 {
+		if n < kafkaLeast {
+			return n
+		}
+		return min(max(n, least), most)
+	}
+	return v
+}
+
+func (v value) nearest(text string) string {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || v.adjust == nil || v.adjust(n) == n {
+		return text
+	}
+	return formatInteger(v.adjust(n))
 }
 
 func bind[T any](field *T, kind string, parse func(string) (T, error), format func(T) string) value {
@@ -103,22 +131,24 @@ func choice(field *string, choices ...string) value {
 	return bind(field, strings.Join(choices, "|"), func(text string) (string, error) { return parseChoice(text, choices) }, identity)
 }
 
-// choices is a non-empty subset of all.
-func choices(field *[]string, all ...string) value {
+// names is a set of any names, of which the known ones get their usual spelling.
+// Kafka looks at such a list only if a listener uses it, and so does keepSupported.
+func names(field *[]string, known []string) value {
 	return bind(field, "list", func(text string) ([]string, error) {
-		chosen, err := parseList(text, ",", func(item string) (string, error) { return parseChoice(item, all) })
-		if err == nil && len(chosen) == 0 {
-			err = fmt.Errorf("want at least one of %s", strings.Join(all, ", "))
-		}
-		slices.Sort(chosen)
-		return slices.Compact(chosen), err
-	}, func(chosen []string) string { return strings.Join(chosen, ",") })
+		listed, err := parseList(text, ",", func(item string) (string, error) {
+			name, _ := parseChoice(item, known)
+			return cmp.Or(name, item), nil
+		})
+		slices.Sort(listed)
+		return slices.Compact(listed), err
+	}, func(listed []string) string { return strings.Join(listed, ",") })
 }
 
 func parseList[T any](text, separator string, parse func(string) (T, error)) ([]T, error) {
 	var items []T
 	for item := range strings.SplitSeq(text, separator) {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		parsed, err := parse(item)
@@ -131,13 +161,15 @@ func parseList[T any](text, separator string, parse func(string) (T, error)) ([]
 }
 
 func list[T any](field *[]T, separator string, parse func(string) (T, error), format func(T) string) value {
-	return bind(field, "list", func(text string) ([]T, error) { return parseList(text, separator, parse) }, func(items []T) string {
+	v := bind(field, "list", func(text string) ([]T, error) { return parseList(text, separator, parse) }, func(items []T) string {
 		texts := make([]string, len(items))
 		for i, item := range items {
 			texts[i] = format(item)
 		}
 		return strings.Join(texts, separator)
 	})
+	v.separator = separator
+	return v
 }
 
 // pairs is a comma list of KEY, separator, VALUE. It splits at the last separator,
@@ -200,8 +232,9 @@ func parseNetwork(text string) (netip.Prefix, error) {
 	return network.Masked(), nil
 }
 
+// parsePrincipal takes any type of principal, as Kafka does, although all of Headgate's are users.
 func parsePrincipal(text string) (string, error) {
-	if name, ok := strings.CutPrefix(text, "User:"); !ok || name == "" {
+	if !strings.Contains(text, ":") {
 		return "", errors.New("want User:NAME, with semicolons between users")
 	}
 	return text, nil
