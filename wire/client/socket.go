@@ -261,5 +261,8 @@ func (s *socket) awaitsFirstResponse() bool {
 }
 
 func (s *socket) doing() string {
+	if s.stage == dialling && s.owner.config.TLS != nil {
+		return "connecting with TLS"
+	}
 	return [...]string{dialling: "connecting", negotiating: "asking for its versions", loggingIn: "logging in"}[s.stage]
 }

@@ -26,13 +26,13 @@ func TestAnAddressMayHaveAScheme(t *testing.T) {
 
 func TestASchemeWithTLSNeverGoesPlaintext(t *testing.T) {
 	t.Parallel()
-	plain := startBroker(t)
+	plain := harness.Serve(t).Address() // Like Kafka, and unlike the fake, it hangs up on TLS.
 	wantRefusal(t, produce(t, "-b", "SSL://"+plain), "TLS")
 	wantRefusal(t, harness.Run(t, "bench", "round-trip", "--against", "SSL://"+plain, "-b", plain, "-d", "10ms", "--warm-up", "0s"), "TLS")
 	wantRefusal(t, produce(t, "-b", "SASL_SSL://"+plain), "needs a login")
 	wantRefusal(t, produce(t, "-b", "SSL://"+plain, "--credentials-file", harness.WriteFile(t, "client", "security.protocol=PLAINTEXT")), "asks for TLS")
 	wantRefusal(t, check(t, "upstream.ssl=false\nupstream=SSL://"+plain), "upstream.ssl is false")
-	harness.Serve(t, "--upstream=SSL://"+plain).WaitForLog("cannot reach the Kafka cluster", "does not speak TLS")
+	harness.Serve(t, "--upstream=SSL://"+plain).WaitForLog("cannot reach the Kafka cluster", "TLS")
 }
 
 func TestClientFilesWorkWhereverWeDial(t *testing.T) {
@@ -78,7 +78,7 @@ func TestAClientFileThatAsksForTLSGetsIt(t *testing.T) {
 
 	harness.ReplaceFile(t, file, login+"security.protocol=SASL_SSL")
 	harness.ExpectText(t, fmt.Sprint(proxy.Reload("")), "reload refused", "restart")
-	wantRefusal(t, produce(t, "-b", broker, "--credentials-file", file), "TLS")
+	wantRefusal(t, produce(t, "-b", proxy.Address(), "--credentials-file", file), "TLS")
 	wantRefusal(t, check(t, "upstream.ssl=false\nupstream="+broker+"\nupstream.credentials.file="+file), "asks for TLS")
 }
 
@@ -97,7 +97,7 @@ func TestABrokersHostIsCheckedAsJavaChecksIt(t *testing.T) {
 		"the common name beside another": {authority.Issue("localhost", "other.test"), "localhost", "https", "not localhost"},
 		"another address":                {authority.Issue("127.0.0.1", otherAddress), "127.0.0.1", "https", "not 127.0.0.1"},
 		"no check of the host":           {authority.Issue("other", "other.test"), "127.0.0.1", "", ""},
-		"no check, and a stranger":       {stranger.Issue("localhost"), "127.0.0.1", "", "unknown authority"},
+		"no check and a stranger":        {stranger.Issue("localhost"), "127.0.0.1", "", "unknown authority"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
