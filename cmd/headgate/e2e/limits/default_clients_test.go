@@ -83,7 +83,9 @@ func TestADefaultProducerSendsLargeRequests(t *testing.T) {
 	}
 }
 
-func listenOnLoopback(network, _ string) (net.Listener, error) { return net.Listen(network, "127.0.0.1:0") }
+func listenOnLoopback(network, _ string) (net.Listener, error) {
+	return net.Listen(network, "127.0.0.1:0")
+}
 
 // manyPartitions is the most that Kafka creates in one request.
 const manyPartitions = 10_000

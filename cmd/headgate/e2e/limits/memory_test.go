@@ -67,7 +67,8 @@ func TestTheDensestRequestsStayWithinTheBudget(t *testing.T) {
 	t.Parallel()
 	x := &trial{T: t, budget: smallBudget}
 	x.serve("num.io.threads=" + strconv.Itoa(crowd))
-	limit, lists := x.limitOf("Request other than Produce and Fetch, on the embedded log"), 0
+	bytes, lists := x.limitOf("Request other than Produce that Headgate answers"), 0
+	elements := x.limitOf("List elements in such a request, such as topics and partitions") - 8 // The lists around it count too.
 	for _, api := range mustAsk[*kmsg.ApiVersionsResponse](x, x.dial(), &kmsg.ApiVersionsRequest{}).ApiKeys {
 		if key := wire.APIKey(api.ApiKey); key == wire.Produce || key == wire.Fetch {
 			continue
@@ -77,7 +78,7 @@ func TestTheDensestRequestsStayWithinTheBudget(t *testing.T) {
 		eachList(reflect.ValueOf(request).Elem(), func(resize func(length int)) {
 			size := func(length int) int { resize(length); return len(frameOf(request)) }
 			if empty, each := size(1), size(2)-size(1); each > 0 { // Otherwise this version lacks the list.
-				resize((limit - empty) / each)
+				resize(min((bytes-empty)/each, elements))
 				x.sendAsCrowd(request)
 				lists++
 			}

@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
+	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/wire"
 )
 
 const serverPackage = "cmd/headgate/internal/server/"
@@ -24,6 +28,43 @@ var processTrials = map[string]func(*trial){
 	},
 	"Properties file": func(x *trial) {
 		x.tryStart("too large", func(n int) string { return strings.Repeat("#", n) })
+	},
+	"Certificate, key, keystore or truststore file": func(x *trial) {
+		certificate := harness.NewAuthority(x).Issue("server")
+		x.tryStart("too large", func(n int) string {
+			return servingTLS + "\nssl.key.file=" + certificate.KeyFile + "\nssl.cert.file=" + x.padded(certificate.CertPEM, n)
+		})
+	},
+	"Password file": func(x *trial) {
+		certificate := harness.NewAuthority(x).Issue("server")
+		x.tryStart("too large", func(n int) string {
+			return servingTLS + "\nssl.key.file=" + certificate.KeyFile + "\nssl.cert.file=" + certificate.CertFile +
+				"\nssl.key.password.file=" + x.padded("unused", n)
+		})
+	},
+	"Users file": func(x *trial) {
+		path := filepath.Join(x.TempDir(), "users")
+		x.must(handlers.AddUser(path, "alice", "secret"))
+		users, err := os.ReadFile(path)
+		x.must(err)
+		x.tryStart("too large", func(n int) string {
+			return "listeners=PLAINTEXT://127.0.0.1:0,SASL_PLAINTEXT://127.0.0.1:0\nsasl.users.file=" + x.padded(string(users), n)
+		})
+	},
+	"Client id in a log line": func(x *trial) {
+		x.serve("deny.apis=DeleteGroups")
+		x.capped(func(n int) int {
+			c := x.dial()
+			c.write(framed(wire.AppendRequest(nil, 1, strings.Repeat("Z", n), &kmsg.DeleteGroupsRequest{})))
+			x.must(c.awaitAnswer())
+			_, id, _ := strings.Cut(x.server.WaitForLog(c.peer+`"`), `"client_id":"`)
+			return strings.Index(id, `"`)
+		})
+	},
+	"Log lines a second about denials and failed logins, for each listener": func(x *trial) {
+		x.serve("deny.apis=DeleteGroups")
+		c := x.dial()
+		x.tryLogRate("denied a request", func() { x.must(c.answered(&kmsg.DeleteGroupsRequest{})) })
 	},
 	"Head of an HTTP request": func(x *trial) {
 		x.serve()
@@ -77,6 +118,13 @@ var processTrials = map[string]func(*trial){
 		x.definedIn(serverPackage+"log.go", "maxQueuedLogBytes")
 		x.triedIn(serverPackage+"log_test.go", "TestAnUnreadLogDropsWholeLinesAndBlocksNobody")
 	},
+}
+
+const servingTLS = "listeners=PLAINTEXT://127.0.0.1:0,SSL://127.0.0.1:0"
+
+// padded returns the path of a file that has the text, and then empty lines up to a size.
+func (x *trial) padded(text string, size int) string {
+	return harness.WriteFile(x, "padded", text+strings.Repeat("\n", size-len(text)))
 }
 
 // tryStart starts a server on each side of the limit, with the file that config returns.

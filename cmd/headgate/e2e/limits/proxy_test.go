@@ -32,6 +32,9 @@ var proxyTrials = map[string]func(*trial){
 			}
 		}
 	},
+	"Response that names the cluster id": func(x *trial) {
+		x.definedIn("handlers/proxy/internal/relay/cluster_id.go", "maxClusterIDResponseBytes")
+	},
 	"What follows the records of a streamed response": func(x *trial) {
 		fetch := x.serveFetches(func(response *kmsg.FetchResponse, n int) {
 			before := len(response.AppendTo(nil)) - 1 // The count of its tags comes last.
@@ -55,7 +58,10 @@ var proxyTrials = map[string]func(*trial){
 		}, x.credentials("PLAIN"), "upstream.auth=own", "upstream.allow.unauthenticated=true")
 		x.bothSides(func(n int) error {
 			size.Store(int64(n))
-			return x.dial().answered(&kmsg.HeartbeatRequest{})
+			if x.dial().answered(&kmsg.HeartbeatRequest{}) != nil {
+				return errors.New("the login fails: " + x.server.WaitForLog("above the limit"))
+			}
+			return nil
 		})
 		size.Store(100)
 	},

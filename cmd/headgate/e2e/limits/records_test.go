@@ -36,7 +36,10 @@ var recordTrials = map[string]func(*trial){
 	},
 	"Record in a compressed batch": func(x *trial) {
 		x.serveTopic(1, x.lower(5000))
-		x.bothSides(func(n int) error { return x.dial().produce(x.batchOfSize(wire.BatchHeaderSize+n, wire.Gzip)) })
+		const lengthBytes = 2
+		x.bothSides(func(n int) error {
+			return x.dial().produce(x.batchOfSize(wire.BatchHeaderSize+lengthBytes+n, wire.Gzip))
+		})
 	},
 	"Errors with a message in a Produce response": func(x *trial) {
 		x.serveTopic(x.limit + 1)
@@ -101,8 +104,12 @@ var recordTrials = map[string]func(*trial){
 		x.definedIn(storage+"leader_epoch.go", "maxEpochs")
 		x.triedIn(storage+"leader_epoch_test.go", "TestEpochHistoryForgetsItsOldestEntries")
 	},
-	"Keys in a pass of compaction": func(x *trial) {
-		x.definedIn(storage+"compaction.go", "maxCompactionKeys")
+	"Memory for the producers of all partitions": func(x *trial) {
+		x.definedIn(storage+"config.go", "DefaultMaxProducerStateBytes")
+		x.triedIn("cmd/headgate/e2e/limits/state_test.go", "TestManyProducersStayWithinTheBudget")
+	},
+	"Memory for the keys in a pass of compaction": func(x *trial) {
+		x.definedIn(storage+"config.go", "DefaultCompactionBytes")
 		x.triedIn(storage+"limits_test.go", "TestCompactionTakesMorePassesForMoreKeys")
 	},
 	"Partitions syncing at once": func(x *trial) {

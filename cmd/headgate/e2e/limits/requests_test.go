@@ -15,20 +15,21 @@ var requestTrials = map[string]func(*trial){
 			return x.dial().produce(x.batchOfSize(n-overhead, wire.Uncompressed))
 		})
 	},
-	"Fetch, on the embedded log": func(x *trial) {
-		x.serve()
-		x.bothSides(func(n int) error {
-			request := &kmsg.FetchRequest{Version: 12, ReplicaID: -1}
-			return x.dial().answered(withFrameSize(n, request, &request.UnknownTags))
-		})
-	},
-	"Request other than Produce and Fetch, on the embedded log": func(x *trial) {
+	"Request other than Produce that Headgate answers": func(x *trial) {
 		x.serve()
 		x.bothSides(func(n int) error { return x.dial().answered(metadataOfSize(n)) })
 	},
-	"Such requests at once, if over 1/32 of that limit": func(x *trial) {
-		x.definedIn("handlers/internal/dispatch/table.go", "maxLargeBodies")
-		x.triedIn("handlers/internal/dispatch/dispatch_test.go", "TestOnlyTwoLargeBodiesAreDecodedAtOnce")
+	"List elements in such a request, such as topics and partitions": func(x *trial) {
+		x.serve()
+		x.bothSides(func(n int) error {
+			return x.dial().answered(&kmsg.FindCoordinatorRequest{Version: 4, CoordinatorKeys: make([]string, n)})
+		})
+	},
+	"List elements in a denied request": func(x *trial) {
+		x.serve("deny.apis=DeleteGroups")
+		x.bothSides(func(n int) error {
+			return x.dial().answered(&kmsg.DeleteGroupsRequest{Version: 2, Groups: make([]string, n)})
+		})
 	},
 	"Request to the control plane": func(x *trial) {
 		x.serve("control.plane.listener.name=TRIED")

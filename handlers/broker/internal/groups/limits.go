@@ -48,7 +48,7 @@ func (c *Coordinator) hasRoom(groupID string, growth int64) bool {
 // maxCommitBytes follows the limit on the state, and so the memory budget: a commit is copied several times on its way
 // to the journal.
 func (c *Coordinator) maxCommitBytes() int64 {
-	const divisor, least = 8, 512 << 10
+	const divisor, least = 4, 512 << 10
 	return min(max(c.config.MaxStateBytes/divisor, least), maxBatchBytes)
 }
 
