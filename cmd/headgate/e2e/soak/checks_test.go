@@ -33,7 +33,7 @@ func TestTheLedgerCatchesEachViolation(t *testing.T) {
 		"another client's":    {[][]byte{a, stream{seed: 1, owner: newMark(2)}.record(1), c}, errForeign},
 		"another partition's": {[][]byte{a, stream{seed: 1, owner: ours.owner, partition: 1}.record(1), c}, errForeign},
 	} {
-		l, v := ledger{stream: ours}, verdict{}
+		l, v := ledger{stream: ours, placement: &placement{}}, verdict{}
 		for number := range int64(3) {
 			v.report(l.acknowledge(number, number))
 		}
@@ -44,10 +44,37 @@ func TestTheLedgerCatchesEachViolation(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", name, v.err(), test.want)
 		}
 	}
-	l := ledger{stream: ours}
-	for _, err := range []error{l.acknowledge(0, 1), l.receive(1, a)} {
-		if !errors.Is(err, errMisplaced) {
-			t.Errorf("record 0 at offset 1: got %v", err)
+}
+
+func TestTheLedgerCatchesWrongOffsets(t *testing.T) {
+	ours := stream{seed: 1, owner: newMark(1)}
+	for name, test := range map[string]struct {
+		gapsAllowed            int
+		acknowledged, received []int64
+		want                   error
+	}{
+		"a gap after a crash":       {1, []int64{0, 100, 101}, []int64{0, 100, 101}, nil},
+		"acknowledged beyond a gap": {0, []int64{1}, nil, errMisplaced},
+		"received beyond a gap":     {0, nil, []int64{0, 100}, errMisplaced},
+		"two gaps after one crash":  {1, []int64{0, 100, 200}, nil, errMisplaced},
+		"an offset used twice":      {1, []int64{0, 1, 1}, nil, errMisplaced},
+		"moved once acknowledged":   {1, []int64{0, 1}, []int64{0, 100}, errMisplaced},
+	} {
+		l, v := ledger{stream: ours, placement: &placement{}}, verdict{}
+		for range test.gapsAllowed {
+			l.allowGap()
+		}
+		for number, offset := range test.acknowledged {
+			v.report(l.acknowledge(int64(number), offset))
+		}
+		for number, offset := range test.received {
+			v.report(l.receive(offset, ours.record(int64(number))))
+			if end := l.end(int64(number) + 1); test.want == nil && end != offset+1 {
+				t.Errorf("%s: record %d ends at %d", name, number, end)
+			}
+		}
+		if !errors.Is(v.err(), test.want) {
+			t.Errorf("%s: got %v, want %v", name, v.err(), test.want)
 		}
 	}
 }

@@ -29,21 +29,24 @@ const (
 // codecs has an entry for each client. Taps see no marks in compressed records, so most are not.
 var codecs = []kgo.CompressionCodec{kgo.NoCompression(), kgo.NoCompression(), kgo.SnappyCompression()}
 
-// A client is franz-go, producing to a topic of its own and consuming it.
+// A client is franz-go, producing to a topic of its own and consuming it. Its retries, back-offs and timeouts are the
+// defaults: no option may help it through a fault.
 type client struct {
-	kafka    *kgo.Client
-	owner    mark
-	ledgers  [partitions]ledger
-	verdict  *verdict
-	consumer sync.WaitGroup
+	kafka      *kgo.Client
+	owner      mark
+	ledgers    [partitions]ledger
+	placements *[partitions]placement
+	verdict    *verdict
+	consumer   sync.WaitGroup
 }
 
 // startClient starts a client that consumes from offset 0 until it is closed.
-func (r *run) startClient(index int) *client {
-	c := &client{owner: newMark(r.firstClient + index), verdict: &r.verdict}
+func (r *run) startClient(index int, placements *[partitions]placement) *client {
+	c := &client{owner: newMark(r.firstClient + index), placements: placements, verdict: &r.verdict}
 	offsets := map[int32]kgo.Offset{}
 	for partition := range int32(partitions) {
 		c.ledgers[partition].stream = stream{seed: *seed, owner: c.owner, partition: partition}
+		c.ledgers[partition].placement = &placements[partition]
 		offsets[partition] = kgo.NoResetOffset().At(0)
 	}
 	var err error
@@ -56,14 +59,11 @@ func (r *run) startClient(index int) *client {
 			}
 			return r.speak(link{conn, &r.clientSide}, c.owner), nil
 		}),
-		// Recover at once, so that the time goes to faults.
-		kgo.RetryBackoffFn(func(int) time.Duration { return 50 * time.Millisecond }),
-		kgo.MetadataMinAge(100*time.Millisecond), kgo.AlwaysRetryEOF(), kgo.DisableClientMetrics(),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(codecs[index]),
-		// Otherwise it would paper over a lost batch with a new producer epoch.
-		kgo.StopProducerOnDataLossDetected(),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{string(c.owner): offsets}),
-		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.FetchMaxWait(200*time.Millisecond),
+		// Ledgers follow partitions, and taps read uncompressed records.
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[index]),
+		// Otherwise it would hide lost records, with a new producer epoch or a new position.
+		kgo.StopProducerOnDataLossDetected(), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 	)
 	harness.Must(r.t, err)
 	c.consumer.Go(c.consume)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 )
 
@@ -48,7 +49,7 @@ const (
 	largeRecordOdds  = 500
 )
 
-// A stream is one partition's records. It has one idempotent producer, so record N belongs at offset N.
+// A stream is one partition's records. It has one idempotent producer, so they belong in the order of their numbers.
 type stream struct {
 	seed      uint64
 	owner     mark
@@ -86,16 +87,60 @@ func (s stream) number(value []byte) (int64, error) {
 	return int64(binary.BigEndian.Uint64(rest)), nil
 }
 
+// A placement is the offset of each record of a stream. Offsets count up from 0, and all who report one must agree.
+type placement struct {
+	mutex       sync.Mutex
+	offsets     []int64 // by number
+	gapsAllowed int
+}
+
+// allowGap is for a crash that may tear the log's tail. The embedded log then skips offsets, once.
+func (p *placement) allowGap() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.gapsAllowed++
+}
+
+// end returns the offset that follows the first count records, or 0 while the last of them has no place.
+func (p *placement) end(count int64) int64 {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if count == 0 || count > int64(len(p.offsets)) {
+		return 0
+	}
+	return p.offsets[count-1] + 1
+}
+
+// place reports whether a record can be at an offset. Each reporter goes through the numbers in order.
+func (p *placement) place(number, offset int64) bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	placed := int64(len(p.offsets))
+	if number != placed {
+		return number < placed && p.offsets[number] == offset
+	}
+	next := int64(0)
+	if placed > 0 {
+		next = p.offsets[placed-1] + 1
+	}
+	if offset > next {
+		p.gapsAllowed--
+	}
+	p.offsets = append(p.offsets, offset)
+	return offset >= next && p.gapsAllowed >= 0
+}
+
 // A ledger follows a stream. Each count has one writer, and any goroutine may read it.
 type ledger struct {
 	stream
+	*placement                   // shared with the ledger of the audit
 	sent, acknowledged, received atomic.Int64
 }
 
 // acknowledge takes the offset that the producer was given for a record.
 func (l *ledger) acknowledge(number, offset int64) error {
 	l.acknowledged.Add(1)
-	if offset != number {
+	if !l.place(number, offset) {
 		return fmt.Errorf("%v: record %d was acknowledged %w, %d", l.stream, number, errMisplaced, offset)
 	}
 	return nil
@@ -112,7 +157,7 @@ func (l *ledger) receive(offset int64, value []byte) error {
 		err = errDoubled
 	case number > due:
 		err = errSkipped
-	case offset != number:
+	case !l.place(number, offset):
 		err = errMisplaced
 	default:
 		return nil

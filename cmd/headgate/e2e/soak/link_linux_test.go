@@ -101,28 +101,47 @@ func reset(conn net.Conn) error {
 	return &net.OpError{Op: "link", Net: "tcp", Err: os.NewSyscallError("link", syscall.ECONNRESET)}
 }
 
-// startRelay stands between the proxy and a broker.
-func startRelay(t *testing.T, upstream *side, address, broker string) {
-	listener, err := net.Listen("tcp", address)
-	harness.Must(t, err)
-	var running sync.WaitGroup
+// A relay stands between the proxy and a broker. Its methods are for the test's goroutine.
+type relay struct {
+	t               *testing.T
+	upstream        *side
+	address, broker string
+	// close ends the relay's connections and has its port refuse new ones, as a broker that dies does.
+	close func()
+}
+
+func startRelay(t *testing.T, upstream *side, address, broker string) *relay {
+	r := &relay{t: t, upstream: upstream, address: address, broker: broker}
+	r.open()
 	t.Cleanup(func() {
 		upstream.set(healthy)
-		_ = listener.Close()
-		running.Wait()
+		r.close()
 	})
+	return r
+}
+
+func (r *relay) open() {
+	listener, err := net.Listen("tcp", r.address)
+	harness.Must(r.t, err)
+	ctx, cancel := context.WithCancel(r.t.Context())
+	var running sync.WaitGroup
+	r.close = func() {
+		_ = listener.Close()
+		cancel()
+		running.Wait()
+	}
 	running.Go(func() {
 		for {
 			conn, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			running.Go(func() { relay(t.Context(), link{conn, upstream}, broker) })
+			running.Go(func() { pair(ctx, link{conn, r.upstream}, r.broker) })
 		}
 	})
 }
 
-func relay(ctx context.Context, proxy link, address string) {
+func pair(ctx context.Context, proxy link, address string) {
 	broker, err := net.DialTimeout("tcp", address, harness.Patience)
 	if err != nil {
 		_ = proxy.Close()

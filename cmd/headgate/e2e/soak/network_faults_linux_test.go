@@ -5,6 +5,7 @@ package soak
 import (
 	"errors"
 	"net"
+	"net/http"
 	"os"
 	"sync"
 	"time"
@@ -20,6 +21,9 @@ const (
 	stormSilent  = 400
 	stormDialers = 16
 	stormVisits  = 6 // by each dialer
+
+	// Above the five seconds that franz-go leaves between requests for metadata. It fails records only if one of those fails.
+	outageDuration = 6 * time.Second
 )
 
 // resets lose requests and, worse, answers: a producer must then send again what was already stored.
@@ -39,6 +43,18 @@ func (r *run) stalls(s *side) {
 	s.set(stalling)
 	r.linger()
 	s.set(healthy)
+}
+
+// brokerOutage takes the broker from this run alone, since the other proxy shares it.
+func (r *run) brokerOutage() {
+	r.awaitRecordsInFlight()
+	r.relay.close()
+	r.await("/readyz to fail", func() bool {
+		status, _ := r.server.Get("/readyz")
+		return status != http.StatusOK
+	})
+	time.Sleep(outageDuration)
+	r.relay.open()
 }
 
 // abandonedRequest stalls for good, so the server must hang up.

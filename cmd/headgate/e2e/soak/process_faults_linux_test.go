@@ -115,8 +115,12 @@ func (r *run) fillDisk() (restore func()) {
 
 func (r *run) fullDisk() { r.fillDisk()() }
 
+// killOnFullDisk may leave half a batch at the end of a log. No other kill may make the offsets skip.
 func (r *run) killOnFullDisk() {
 	r.fillDisk()
+	for l := range r.ledgers {
+		l.allowGap()
+	}
 	r.kill()
 }
 

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -48,6 +47,7 @@ type run struct {
 	loops, workers int
 
 	clientSide, upstreamSide side
+	relay                    *relay // nil for the embedded log
 	clients                  []*client
 	verdict                  verdict
 
@@ -71,9 +71,8 @@ func startRun(t *testing.T, index int, s setup, shared fixtures) *run {
 		settings = append(settings, "ssl.cert.file="+shared.certificate.CertFile, "ssl.key.file="+shared.certificate.KeyFile)
 	}
 	if s.proxy {
-		relay := shared.relays[s.protocol]
-		startRelay(t, &r.upstreamSide, relay, shared.cluster(t).Node(1).Address(s.protocol))
-		settings = append(settings, "upstream="+relay, "upstream.connect.timeout.ms=30s")
+		r.relay = startRelay(t, &r.upstreamSide, shared.relays[s.protocol], shared.cluster(t).Node(1).Address(s.protocol))
+		settings = append(settings, "upstream="+r.relay.address, "upstream.connect.timeout.ms=30s")
 		if r.tls != nil {
 			settings = append(settings, "upstream.ssl.ca.file="+shared.authority.File)
 		}
@@ -97,7 +96,7 @@ func (r *run) config() string {
 
 // administer lends a client that no fault touches.
 func (r *run) administer(work func(ctx context.Context, admin *kadm.Client, topics []string)) {
-	kafka, err := kgo.NewClient(kgo.SeedBrokers(r.address), kgo.DialTLSConfig(r.tls), kgo.MetadataMinAge(100*time.Millisecond))
+	kafka, err := kgo.NewClient(kgo.SeedBrokers(r.address), kgo.DialTLSConfig(r.tls))
 	harness.Must(r.t, err)
 	defer kafka.Close()
 	ctx, cancel := context.WithTimeout(r.t.Context(), harness.Patience)
@@ -136,7 +135,7 @@ func (r *run) startStreams() (finish func()) {
 	var producers sync.WaitGroup
 	r.t.Cleanup(producers.Wait)
 	for index := range codecs {
-		c, random := r.startClient(index), rand.New(rand.NewPCG(r.random.Uint64(), 0))
+		c, random := r.startClient(index, new([partitions]placement)), rand.New(rand.NewPCG(r.random.Uint64(), 0))
 		r.clients = append(r.clients, c)
 		producers.Go(func() { c.produce(ctx, random) })
 	}
@@ -203,12 +202,12 @@ func (r *run) expectRise(metric string, by float64, labels ...string) func() {
 func (r *run) audit() (records int64) {
 	ends := r.logEnds()
 	for index, c := range r.clients {
-		auditor := r.startClient(index)
+		auditor := r.startClient(index, c.placements)
 		for i := range auditor.ledgers {
 			l := &auditor.ledgers[i]
 			end, _ := ends.Lookup(string(l.owner), l.partition)
-			for seen := int64(0); seen < end.Offset; seen = l.received.Load() {
-				r.await(fmt.Sprint("the audit of ", l.stream), func() bool { return l.received.Load() > seen })
+			for seen := int64(0); seen < end.Offset; seen = l.end(l.received.Load()) {
+				r.await(fmt.Sprint("the audit of ", l.stream), func() bool { return l.end(l.received.Load()) > seen })
 			}
 			l.acknowledged.Store(c.ledgers[i].acknowledged.Load())
 			r.verdict.report(l.balance())

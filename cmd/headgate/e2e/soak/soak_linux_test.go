@@ -64,6 +64,7 @@ func (r *run) faults() (fatal, survivable []fault) {
 	onSide("client", &r.clientSide)
 	if r.proxy {
 		onSide("upstream", &r.upstreamSide)
+		survivable = append(survivable, fault{"broker outage", r.brokerOutage})
 	} else {
 		fatal = append(fatal, fault{"kill -9 on a full disk", r.killOnFullDisk})
 		survivable = append(survivable, fault{"full disk", r.fullDisk})

@@ -1,0 +1,17 @@
+// Package outages holds the outage table: each client library lives through each kind of outage of a real Kafka,
+// directly and through Headgate at the same time, and must fare no worse through Headgate. Its test needs the build
+// tag interop, and prints the table with -v.
+//
+// Each library is driven by a small program under testdata, whose arguments are ADDRESSES and TOPIC. For each number on
+// its standard input, the program produces a record with that key and value. It also consumes the topic, in a group of
+// the same name. It prints these lines:
+//
+//	started                the runtime is up, and the clients are about to be created
+//	acknowledged NUMBER    the library reported success
+//	failed NUMBER REASON   the library gave up on the record
+//	received NUMBER        the consumer returned the record
+//	error REASON           the library reported another error; the program calls it again, as an application would
+//
+// If CA_FILE is set, the program uses TLS and logs in with PLAIN, as SASL_USER with SASL_PASSWORD. Every other setting
+// is the library's default, except that a new group starts at the earliest offset.
+package outages
