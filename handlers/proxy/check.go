@@ -32,7 +32,7 @@ func Check(config Config, listeners []Listener) error {
 		claims = append(claims, own...)
 	}
 	for _, purpose := range slices.Sorted(maps.Keys(config.OtherAddresses)) {
-		claims = append(claims, claim{bound: parseEndpoint(config.OtherAddresses[purpose]), purpose: purpose})
+		claims = append(claims, claim{bound: parseEndpoint(config.OtherAddresses[purpose]), purpose: purpose, foreign: true})
 	}
 	return checkClaims(claims, config.Upstream)
 }

@@ -40,6 +40,7 @@ type claim struct {
 	bound, advertised endpoint
 	purpose           string
 	assumed           bool // it is for one of usualNodes, which may not exist
+	foreign           bool // it is one of Config.OtherAddresses
 }
 
 // claims returns the listener's own port and those of the nodes.
@@ -93,6 +94,7 @@ func (c claim) checkApart(other claim) error {
 		remedy = "; node N takes the listener's port + 1 + N, so leave a port for each broker, or move the brokers' ports"
 	}
 	switch told := c.advertised; {
+	case c.assumed && other.foreign: // It works unless that very node exists.
 	case c.bound.overlaps(other.bound):
 		return fmt.Errorf("port %d is wanted for both %s and %s%s", c.bound.port, c.purpose, other.purpose, remedy)
 	case told.host != "" && told.port != 0 && strings.EqualFold(told.String(), other.advertised.String()):

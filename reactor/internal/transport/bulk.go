@@ -1,0 +1,90 @@
+package transport
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/socket"
+)
+
+// A large frame arrives and leaves in many packets, and what it costs is
+// mostly a wake-up for each of them, ours or the receiver's. So the kernel is
+// asked to collect them, and they are sent on together.
+
+const (
+	// MinBulkBytes is where two calls of splice begin to cost less than copying in and out.
+	MinBulkBytes = 32 << 10
+	// maxBurstBytes limits what the kernel collects before it wakes us, and what one splice
+	// sends on. BBR paces a larger burst by timers, which cost more than the calls that it saves.
+	maxBurstBytes = 256 << 10
+)
+
+// Collecting says that the kernel reports no bytes until it has a burst of them.
+func (t *Transport) Collecting() bool { return t.lowWater > 0 }
+
+// Expect tells the kernel how many bytes are sure to follow, by the socket's low-water mark. That must never
+// be left above what is missing. Lowering it also has the kernel report what is there already.
+func (t *Transport) Expect(missing int) {
+	mark := min(missing, maxBurstBytes)
+	// Under TLS, part of what is missing may already be inside crypto/tls.
+	if missing < MinBulkBytes || t.tls != nil || !socket.CanSetLowWater {
+		mark = 0
+	}
+	if mark != int(t.lowWater) {
+		t.lowWater = int32(mark)
+		socket.SetLowWater(t.FD(), max(mark, 1))
+	}
+}
+
+// CanSplice says whether bytes can go from t to another without entering the process.
+func (t *Transport) CanSplice(to *Transport) bool {
+	return socket.CanSplice && t.tls == nil && to.tls == nil
+}
+
+// OpenPipe reports whether there is a pipe for Splice. Without one, bytes are copied.
+func (s *Shared) OpenPipe() bool {
+	if s.pipe == nil {
+		s.pipe, _ = socket.NewPipe(s.PipeBytes)
+	}
+	return s.pipe != nil
+}
+
+func (s *Shared) ClosePipe() {
+	if s.pipe != nil {
+		s.pipe.Close()
+		s.pipe = nil
+	}
+}
+
+// Splice moves up to limit bytes through the loop's one pipe. The caller must take those that were
+// received and not sent by EmptyPipe, so that a stalled peer pins no descriptors and no hidden memory.
+func (t *Transport) Splice(to *Transport, limit int) (received, sent int, err error) {
+	received, errno := t.Shared.pipe.Fill(t.FD(), min(limit, maxBurstBytes))
+	if errno == unix.EINTR {
+		return 0, 0, nil
+	}
+	received, err = t.checkReceived(received, errno)
+	if received == 0 {
+		return 0, 0, err
+	}
+	// A short count may only mean that the pipe is full, so ask. The answer spares a read that would find nothing.
+	if socket.Unread(t.FD()) == 0 {
+		t.emptied()
+	}
+	// No partial packet waits for more, nor does the frame's head wait for this call. BBR takes a packet that
+	// leaves later as a measure of the path, not of an idle sender, and from then on paces every packet by a timer.
+	sent, errno = t.Shared.pipe.Send(to.FD(), received)
+	if errno != 0 {
+		sent = 0 // the ordinary write will meet the same error
+	}
+	sent, err = to.checkSent(sent, 0, sent < received) // after a short count, splice has told TCP to expect the rest
+	return received, sent, err
+}
+
+// EmptyPipe reads exactly the bytes that Splice has left.
+func (s *Shared) EmptyPipe(into []byte) error {
+	err := s.pipe.Take(into)
+	if err != nil {
+		s.ClosePipe() // the next connection to use it must never get these bytes
+	}
+	return err
+}

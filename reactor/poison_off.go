@@ -1,5 +1,0 @@
-//go:build !poison
-
-package reactor
-
-func poison([]byte) {}
