@@ -151,7 +151,7 @@ func (l *passedLogin) reviewToken(header wire.RequestHeader, response []byte) er
 		}
 		if outcome.ErrorCode != 0 {
 			// The user is left out, because it may be a password typed in the wrong place.
-			return l.fail(fmt.Errorf("the broker answered a %.64q token with %v", attempt.mechanism, wire.ErrorCode(outcome.ErrorCode)))
+			return l.fail(fmt.Errorf("the broker answered a %.64q token with %w", attempt.mechanism, wire.ErrorCode(outcome.ErrorCode)))
 		}
 		challenge = outcome.SASLAuthBytes
 	}

@@ -131,7 +131,7 @@ func snappyCases(short, long []byte) []codecCase {
 		{"bare with a trailing byte", refused, join(bare, []byte{0})},
 		{"bare and cut short", refused, cut(bare, 1)},
 		{"two bare blocks", refused, join(block(short[:20]), block(short[20:]))},
-		{"S2", refused, s2.EncodeBetter(nil, long)},
+		{"S2", refused, s2.EncodeBetter(nil, long)}, //nolint:staticcheck // a format that Kafka must refuse
 		{"snappy's own framing", refused, join([]byte("\xff\x06\x00\x00sNaPpY"), bare)},
 		{"xerial", accepted, framed},
 		{"xerial in one long chunk", accepted, join(start, chunk(long))},

@@ -84,7 +84,7 @@ func TestClientsFareNoWorseThroughHeadgate(t *testing.T) {
 		})
 	}
 	running.Wait()
-	all := table(slices.Concat(results...))
+	all := slices.Concat(results...)
 	t.Logf("each cell is directly / through Headgate\n%v", all)
 	for _, fault := range all.faults() {
 		t.Error(fault)
@@ -126,7 +126,6 @@ func (s *site) liveThrough(o outage) table {
 	for _, c := range s.clients {
 		results = append(results, newResult(o, c, first[c], stored[c.topic], took[c]))
 	}
-	s.t.Log("\n", results) // TEMP
 	return results
 }
 

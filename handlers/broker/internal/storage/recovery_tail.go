@@ -13,6 +13,9 @@ import (
 // cutSuffix ends the name of a copy of bytes that recovery took out of the log.
 const cutSuffix = ".cut"
 
+// replayedBytesPerMilli is the rate at which the batches after the recovery point are taken to have been written.
+const replayedBytesPerMilli = 1 << 10
+
 // pageBytes divides every page size. A fatal signal ends a write only between pages.
 const pageBytes = 4096
 
@@ -91,15 +94,20 @@ func (r *recovery) replay(s *segment) error {
 	defer reader.close()
 	now, interval, unsyncedFrom := r.store.nowMillis(), r.config.Load().IndexIntervalBytes, s.Size
 	s.unsynced = true
-	earliest := now - r.store.options.ProducerExpiration.Milliseconds()/100
+	toCome, _ := r.size(s.Base, logSuffix)
+	for _, base := range r.bases {
+		size, _ := r.size(base, logSuffix)
+		toCome += size
+	}
 	err := reader.each(func(batch wire.Batch) error {
 		if !r.follows(batch.BaseOffset()) {
 			return reader.damage(errOutOfOrder)
 		}
 		s.track(batch, interval)
 		r.unsaved += offsetsIn(batch)
-		// The timestamp orders the producers by age, but may not bring their expiry much closer.
-		r.producers.record(batch, min(max(batch.MaxTimestamp(), earliest), now))
+		// The distance from the log's end orders the producers by age, which their own timestamps need not do.
+		age := min((toCome-s.Size)/replayedBytesPerMilli, r.store.options.ProducerExpiration.Milliseconds()/100)
+		r.producers.record(batch, now-age)
 		r.store.producers.enforce()
 		if r.store.isPastEpoch(batch.LeaderEpoch()) {
 			r.epochs.record(batch.LeaderEpoch(), r.end)
