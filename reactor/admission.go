@@ -14,53 +14,39 @@ import (
 // prepareTimeout limits the wait for a PROXY header, and for a client's TLS handshake.
 const prepareTimeout = 10 * time.Second
 
-// preparation is a Protocol of ours that comes before the user's.
-type preparation interface {
-	Protocol
-	timeOut(c *Conn) // the connection's deadline has passed
-}
-
-// admission reads the PROXY header, and holds a connection that its address's rate refuses.
+// admission is the first driver of an accepted connection. It reads the PROXY
+// header, and holds a connection that its address's rate refuses.
 type admission struct {
+	passive
 	refusal error
 }
 
-// begin is an accepted connection's first moment on a loop.
-func (c *Conn) begin() {
-	c.openedAt, c.activeAt, c.peer.conn = c.loop.now, c.loop.now, c
-	c.peer.home.Store(c.loop)
-	if c.arrive(); c.state == stateClosed {
+func (l *Loop) welcome(c *Conn) {
+	l.adopt(c)
+	if c.phase == closed {
 		return
 	}
 	defer c.contain()
 	trusted := c.peer.listener.config.TrustedProxies
 	switch {
 	case len(trusted) == 0:
-		c.admit()
+		admit(c)
 	case slices.ContainsFunc(trusted, func(prefix netip.Prefix) bool { return prefix.Contains(c.peer.remote.Addr()) }):
-		c.setDeadline(prepareTimeout)
+		c.watchdog.setDeadline(prepareTimeout)
 	default:
-		c.drop(dropProxyHeader, errors.New("this listener takes connections only from its trusted proxies"))
+		c.drop(dropProxyHeader, (*Conn).Abort, errors.New("this listener takes connections only from its trusted proxies"))
 	}
-}
-
-func (c *Conn) setDeadline(delay time.Duration) {
-	if c.drain == drainDeferred {
-		delay = min(delay, lingerTime)
-	}
-	c.deadline = after(c.loop.now, delay)
-	c.scheduleHousekeeping()
 }
 
 func (admission) Receive(c *Conn, data []byte) int {
 	ends, length, err := proxyheader.Parse(data)
 	if err != nil {
-		c.drop(dropProxyHeader, err)
+		c.drop(dropProxyHeader, (*Conn).Abort, err)
 	} else if length > 0 {
 		if ends.Source.IsValid() {
 			c.peer.remote, c.peer.local = ends.Source, &localEnd{socket: c.peer.Local(), dialled: ends.Destination}
 		}
-		c.admit()
+		admit(c)
 	}
 	return length
 }
@@ -72,52 +58,52 @@ func (admission) Notify(c *Conn, event Event) {
 }
 
 func (admission) Closed(*Conn, error) {}
+func (a admission) suspended() bool   { return a.refusal != nil }
 
 func (a admission) timeOut(c *Conn) {
 	if a.refusal != nil {
-		c.turnAway(dropAddressRate, a.refusal)
+		c.drop(dropAddressRate, (*Conn).Reset, a.refusal)
 	} else {
-		c.drop(dropProxyHeader, fmt.Errorf("it sent no PROXY protocol header within %v", prepareTimeout))
+		c.drop(dropProxyHeader, (*Conn).Abort, fmt.Errorf("it sent no PROXY protocol header within %v", prepareTimeout))
 	}
 }
 
 // admit applies the limits of the client's address, which is now known.
-func (c *Conn) admit() {
-	hold, err := c.loop.reactor.quotas.admitAddress(c)
+func admit(c *Conn) {
+	delay, err := c.loop.reactor.quotas.admitAddress(&c.peer)
 	switch config := c.peer.listener.config.TLS; {
-	case hold > 0:
-		c.protocol = admission{refusal: err}
-		c.in.suspended = true
-		c.setDeadline(clock() - c.loop.now + hold) // the hold counts from now, not from the start of the turn
+	case delay > 0:
+		c.driver = admission{refusal: err}
+		c.watchdog.setDeadline(clock() - c.loop.now + delay) // it counts from now, not from the start of the turn
 	case err != nil:
-		c.turnAway(dropAddressLimit, err)
+		c.drop(dropAddressLimit, (*Conn).Reset, err)
 	case config != nil:
-		c.setDeadline(prepareTimeout)
-		c.beginHandshake(config, nil)
+		c.watchdog.setDeadline(prepareTimeout)
+		beginHandshake(c, config, nil)
 	default:
-		c.serve()
+		handOver(c)
 	}
 }
 
-// serve gives an accepted connection to the listener's user.
-func (c *Conn) serve() {
-	config := &c.peer.listener.config
-	c.state, c.deadline = stateServing, 0
-	if age := min(config.MaxConnectionAge, never); age > 0 {
+// handOver gives an accepted connection to the listener's user.
+func handOver(c *Conn) {
+	listener, hurried := c.peer.listener, c.phase == hurrying
+	c.phase, c.watchdog.deadline = serving, 0
+	if age := min(listener.config.MaxConnectionAge, never); age > 0 {
 		// Connections that came together should not all come back together.
-		c.deadline = after(c.openedAt, age-age/10+rand.N(age/5+1))
+		c.watchdog.deadline = after(c.watchdog.openedAt, age-age/10+rand.N(age/5+1))
 	}
-	c.scheduleHousekeeping()
-	c.peer.listener.addPeer(&c.peer)
-	if config.NewSession != nil {
-		c.protocol = newPipeline(c, config.NewSession(&c.peer))
+	c.watchdog.schedule()
+	listener.addPeer(&c.peer)
+	if listener.config.NewSession != nil {
+		c.driver = newPipeline(c, listener.config.NewSession(&c.peer))
 	} else {
-		c.protocol = config.NewProtocol(c)
+		c.driver = &userDriver{Protocol: listener.config.NewProtocol(c)}
 	}
-	if c.hungUp {
-		c.noteHangUp()
+	if c.transport.HungUp() {
+		c.driver.peerHungUp()
 	}
-	if c.drain == drainDeferred || c.peer.listener.closing.Load() {
+	if hurried || listener.closing.Load() {
 		c.beginDrain()
 	}
 	c.considerMoving()

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/memory"
 )
 
 func (s *testServer) watchMemory() func() int64 {
@@ -107,19 +109,19 @@ func TestMemoryFollowsBytesReceivedAndAStallTimesOut(t *testing.T) {
 	c.write([]byte("\x06\x00\x00\x00the start of 96 MiB"))
 	c.expectCut()
 	s.awaitLog("sent part of a frame")
-	if got := peak(); got > minBufferBytes {
+	if got := peak(); got > memory.MinBufferBytes {
 		t.Errorf("%d bytes held", got)
 	}
 }
 
 func TestStallClockStopsWhileWeAreNotReading(t *testing.T) {
 	const stall = 20 * time.Millisecond
-	c := serve(t, Config{FrameStallTimeout: stall, TurnBytes: minBufferBytes}, handle(func(r *Request) {
+	c := serve(t, Config{FrameStallTimeout: stall, TurnBytes: memory.MinBufferBytes}, handle(func(r *Request) {
 		r.Wait(5*stall, func(r *Request, _ WakeReason) { r.Reply([]byte("done")) })
 	})).connect()
 	// The second frame is cut by the size of a read, while its rest waits in the kernel.
 	// Both fit one segment, so the client is never the one who is waited for.
-	c.send("first", noise(1, 2*minBufferBytes))
+	c.send("first", noise(1, 2*memory.MinBufferBytes))
 	c.expect("done", "done")
 }
 
@@ -211,7 +213,7 @@ func TestPausedConnectionCostsNoTurnsAfterAReset(t *testing.T) {
 	c.send("unread")
 	c.reset()
 	eventually(t, "the loop to see the reset", func() (seen bool) {
-		s.eachConn(func(c *Conn) { seen = c.hungUp })
+		s.eachConn(func(c *Conn) { seen = c.transport.HungUp() })
 		return seen
 	})
 	eventually(t, "one long sleep", func() bool {

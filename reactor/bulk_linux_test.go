@@ -10,7 +10,7 @@ import (
 func (s *testServer) lowWater() (mark int) {
 	s.listener.eachConn(func(c *Conn) {
 		var err error
-		if mark, err = unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_RCVLOWAT); err != nil {
+		if mark, err = unix.GetsockoptInt(c.transport.FD(), unix.SOL_SOCKET, unix.SO_RCVLOWAT); err != nil {
 			s.t.Error(err)
 		}
 	})
@@ -36,7 +36,7 @@ func TestSlowLargeFrameIsStillRelayedAsItComes(t *testing.T) {
 			stream = stream[len(piece):]
 		}
 		s.eachConn(func(c *Conn) {
-			if c.out.corked {
+			if c.transport.Corked() {
 				t.Error("a packet is held back after the turn")
 			}
 		})

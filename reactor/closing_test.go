@@ -16,7 +16,7 @@ func TestCloseAfterASilenceKeepsTheRepliesThatTheKernelHolds(t *testing.T) {
 	s.eachConn((*Conn).beginDrain)
 	eventually(t, "the close", func() (closed bool) {
 		closed = true
-		s.eachConn(func(c *Conn) { closed = c.state == stateClosing })
+		s.eachConn(func(c *Conn) { closed = c.phase >= closing })
 		return closed
 	})
 	s.eachConn(func(*Conn) {}) // a turn later
@@ -33,7 +33,7 @@ func TestIdleTimeoutSparesAReplyThatComesInTheSameTurn(t *testing.T) {
 	c.send("park")
 	r := receive(t, requests)
 	eventually(t, "the loop to have the request", func() (parked bool) {
-		s.eachConn(func(c *Conn) { parked = c.pipeline().inFlight == 1 })
+		s.eachConn(func(c *Conn) { parked = c.driver.(*pipeline).inFlight == 1 })
 		return parked
 	})
 	s.SetLimits(Limits{IdleTimeout: idle})

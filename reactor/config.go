@@ -9,6 +9,9 @@ import (
 	"net/netip"
 	"runtime"
 	"time"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/memory"
+	"github.com/headgate-kafka/headgate/reactor/internal/socket"
 )
 
 // Config sets up a Reactor. A zero field takes its value from DefaultConfig.
@@ -51,7 +54,7 @@ type Config struct {
 	// Logger is told why connections are closed, a bounded number of times a second. Nil logs nothing.
 	Logger *slog.Logger
 
-	calls socketCalls // replaced by tests that inject faults
+	calls socket.Calls // replaced by tests that inject faults
 }
 
 // Limits bound the connections of all listeners together. Zero means no limit.
@@ -111,7 +114,7 @@ func DefaultConfig() Config {
 // complete fills in defaults and checks the result.
 func (c *Config) complete() error {
 	defaults := DefaultConfig()
-	c.calls.complete()
+	c.calls.Complete()
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	return errors.Join(
 		settle("Loops", &c.Loops, defaults.Loops, 1, math.MaxInt32),
@@ -123,7 +126,7 @@ func (c *Config) complete() error {
 		settle("MaxFrameBytes", &c.MaxFrameBytes, defaults.MaxFrameBytes, 1, math.MaxInt32),
 		settle("MaxInFlight", &c.MaxInFlight, defaults.MaxInFlight, 1, math.MaxInt32),
 		settle("MaxUnsentBytes", &c.MaxUnsentBytes, defaults.MaxUnsentBytes, 1, math.MaxInt32),
-		settle("TurnBytes", &c.TurnBytes, defaults.TurnBytes, minBufferBytes, maxTurnBytes),
+		settle("TurnBytes", &c.TurnBytes, defaults.TurnBytes, memory.MinBufferBytes, maxTurnBytes),
 		settle("MaxHandshakes", &c.MaxHandshakes, defaults.MaxHandshakes, 1, math.MaxInt32),
 		settle("BusyPoll", &c.BusyPoll, 0, 0, math.MaxInt64),
 		settle("FrameStallTimeout", &c.FrameStallTimeout, defaults.FrameStallTimeout, time.Millisecond, math.MaxInt64),
@@ -131,7 +134,8 @@ func (c *Config) complete() error {
 }
 
 func settle[T int | int64 | time.Duration](name string, value *T, fallback, least, most T) error {
-	switch *value = cmp.Or(*value, fallback); {
+	*value = cmp.Or(*value, fallback)
+	switch {
 	case *value < least:
 		return fmt.Errorf("reactor: %s is %v, and must be at least %v", name, *value, least)
 	case *value > most:

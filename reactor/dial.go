@@ -31,8 +31,9 @@ type DialConfig struct {
 	SendBufferBytes, ReceiveBufferBytes int
 }
 
-// dial is the Protocol of a connection until it is connected.
+// dial is the driver of a connection until it is connected.
 type dial struct {
+	passive
 	config    DialConfig
 	host      string
 	user      Protocol
@@ -45,16 +46,16 @@ type dial struct {
 func (l *Loop) Dial(config DialConfig, protocol Protocol) *Conn {
 	config.Timeout = cmp.Or(max(config.Timeout, 0), defaultDialTimeout)
 	d := &dial{config: config, user: protocol, giveUpAt: after(l.now, config.Timeout)}
-	c := &Conn{loop: l, fd: -1, protocol: d, openedAt: l.now, activeAt: l.now, deadline: d.giveUpAt}
+	c := &Conn{loop: l, driver: d}
+	c.transport.Attach(-1, 0)
+	c.watchdog.deadline = d.giveUpAt
 	l.reactor.quotas.countDescriptors(descriptors{dialled: 1}, 1)
-	c.peer.conn = c
-	c.peer.home.Store(l)
-	c.arrive()
+	l.adopt(c)
 	host, portText, err := net.SplitHostPort(config.Address)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	d.host = host
 	switch literal, literalErr := netip.ParseAddr(host); {
-	case l.stopping:
+	case l.life >= stopping:
 		c.Abort(ErrStopped)
 	case err != nil || portErr != nil:
 		d.fail(c, fmt.Errorf("the address is not host:port: %w", cmp.Or(err, portErr)))
@@ -81,20 +82,19 @@ func (c *Conn) Dial(config DialConfig, protocol Protocol) *Conn {
 func (d *dial) resolve(c *Conn, port uint16) {
 	var ctx context.Context
 	ctx, d.cancel = context.WithCancel(context.Background())
-	onLoop := c.holdUntilCalled()
-	go func() {
-		addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", d.host)
-		onLoop(func() {
-			if c.state == stateClosed {
-				return
-			}
-			if err != nil {
-				d.fail(c, err)
-			} else {
-				d.connect(c, addresses, port)
-			}
-		})
-	}()
+	var addresses []netip.Addr
+	c.goAndReturn(func() (err error) {
+		addresses, err = net.DefaultResolver.LookupNetIP(ctx, "ip", d.host)
+		return err
+	}, func(err error) {
+		switch {
+		case c.phase == closed:
+		case err != nil:
+			d.fail(c, err)
+		default:
+			d.connect(c, addresses, port)
+		}
+	})
 }
 
 func (d *dial) connect(c *Conn, addresses []netip.Addr, port uint16) {
@@ -108,15 +108,18 @@ func (d *dial) connect(c *Conn, addresses []netip.Addr, port uint16) {
 func (d *dial) tryNext(c *Conn, err error) {
 	l := c.loop
 	for len(d.remaining) > 0 && l.now < d.giveUpAt {
-		c.closeSocket()
-		c.readable, c.writable, c.hungUp = false, false, false
+		c.transport.Close(l.poller)
 		// Each address gets its share of the time, so that a silent one cannot use it all.
-		c.setDeadline((d.giveUpAt - l.now) / time.Duration(len(d.remaining)))
+		c.watchdog.setDeadline((d.giveUpAt - l.now) / time.Duration(len(d.remaining)))
 		c.peer.remote, d.remaining = d.remaining[0], d.remaining[1:]
-		if c.fd, err = socket.Connect(c.peer.remote, socket.Buffers{Send: d.config.SendBufferBytes, Receive: d.config.ReceiveBufferBytes}); err == nil {
-			if err = l.watch(c); err == nil {
-				return
-			}
+		var fd int
+		fd, err = socket.Connect(c.peer.remote, socket.Buffers{Send: d.config.SendBufferBytes, Receive: d.config.ReceiveBufferBytes})
+		if err == nil {
+			c.transport.Attach(fd, 0)
+			err = l.watch(c)
+		}
+		if err == nil {
+			return
 		}
 	}
 	d.fail(c, err)
@@ -124,14 +127,13 @@ func (d *dial) tryNext(c *Conn, err error) {
 
 func (d *dial) fail(c *Conn, err error) { c.Abort(fmt.Errorf("dial %s: %w", d.config.Address, err)) }
 
-// checkDial looks at a socket that may have connected.
-func (c *Conn) checkDial() {
-	if !c.writable {
+// beforeFlush looks at a socket that may have connected.
+func (d *dial) beforeFlush(c *Conn) {
+	if !c.transport.Writable() {
 		return
 	}
-	d := c.protocol.(*dial)
-	err := socket.Connected(c.fd)
-	c.peer.local = directEnd(socket.Local(c.fd))
+	err := socket.Connected(c.transport.FD())
+	c.peer.local = directEnd(socket.Local(c.transport.FD()))
 	if err == nil && c.peer.Local() == c.peer.remote {
 		err = unix.ECONNREFUSED // nobody listens there, and the kernel picked that very port for us
 	}
@@ -143,8 +145,8 @@ func (c *Conn) checkDial() {
 		d.succeed(c)
 		return
 	}
-	c.state, c.deadline = statePreparing, d.giveUpAt
-	c.beginHandshake(d.tlsConfig(), d)
+	c.phase, c.watchdog.deadline = preparing, d.giveUpAt
+	beginHandshake(c, d.tlsConfig(), d)
 	c.wakeInput()
 }
 
@@ -163,13 +165,13 @@ func (d *dial) tlsConfig() *tls.Config {
 
 func (d *dial) succeed(c *Conn) {
 	d.stopLookup()
-	c.state, c.deadline, c.protocol = stateServing, 0, d.user
-	if c.out.closeWhenConnected {
+	c.phase, c.watchdog.deadline, c.driver = serving, 0, &userDriver{Protocol: d.user}
+	if c.told.has(Connected) { // Close was called during the dial.
 		c.Close(c.cause)
 		return
 	}
 	c.wakeInput()
-	c.wakeOutput()
+	c.list(toFlush)
 	c.considerMoving()
 	c.notify(Connected)
 }

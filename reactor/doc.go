@@ -18,6 +18,9 @@
 // connection on the same descriptor. An idle plaintext connection has no
 // goroutine, runtime timer or buffer.
 //
+// Connections that share something on their loop, such as a pool of connections to a server, keep it in a [Local].
+// [Conn.Hold] keeps their bytes, [Conn.Pin] keeps them from moving, and [Loop.BeforeFlush] joins the work of a turn.
+//
 // # Limits
 //
 // Every queue is bounded, and the answer to a full one is to stop reading the
@@ -35,7 +38,7 @@
 // # The life of a connection
 //
 //	accepted ─► PROXY header ─► quotas ─┐
-//	dialled ──► connecting ─────────────┴► TLS handshake ─► serving ─► closing ─► closed
+//	dialled ──► connecting ─────────────┴► TLS handshake ─► serving ─► (draining) ─► closing ─► lingering ─► closed
 //
 // Closing sends what is queued, then FIN, and discards input for a moment:
 // closing a socket with unread bytes resets it, which can destroy the last

@@ -16,8 +16,8 @@ func (r *Reactor) evict(keep int, weigh func(*Conn) int) {
 	}
 	candidates := make(map[*Conn]standing)
 	r.eachConn(func(c *Conn) {
-		if weight := weigh(c); weight > 0 && c.accepted() && c.drain == drainNone && c.state < stateClosing {
-			candidates[c] = standing{c.activeAt, weight}
+		if weight := weigh(c); weight > 0 && c.accepted() && (c.phase == preparing || c.phase == serving) {
+			candidates[c] = standing{c.watchdog.activeAt, weight}
 		}
 	})
 	newestFirst := func(a, b *Conn) int { return cmp.Compare(candidates[b].activeAt, candidates[a].activeAt) }
@@ -31,7 +31,7 @@ func (r *Reactor) evict(keep int, weigh func(*Conn) int) {
 	r.eachConn(func(c *Conn) {
 		if _, evicted := candidates[c]; evicted {
 			delete(candidates, c)
-			c.countDrop(dropEvicted)
+			c.peer.countDrop(dropEvicted)
 			c.beginDrain()
 		}
 	})

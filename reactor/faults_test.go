@@ -14,7 +14,7 @@ import (
 )
 
 // unreliableCalls interrupts every third call, and cuts writes short.
-func unreliableCalls(seed uint64) socketCalls {
+func unreliableCalls(seed uint64) socket.Calls {
 	var mu sync.Mutex
 	random := rand.New(rand.NewPCG(seed, 0))
 	below := func(n int) int {
@@ -22,20 +22,20 @@ func unreliableCalls(seed uint64) socketCalls {
 		defer mu.Unlock()
 		return random.IntN(n)
 	}
-	return socketCalls{
-		accept: func(listener int) (int, netip.AddrPort, unix.Errno) {
+	return socket.Calls{
+		Accept: func(listener int) (int, netip.AddrPort, unix.Errno) {
 			if below(3) == 0 {
 				return -1, netip.AddrPort{}, unix.EINTR
 			}
 			return socket.Accept(listener)
 		},
-		receive: func(fd int, p []byte) (int, unix.Errno) {
+		Receive: func(fd int, p []byte) (int, unix.Errno) {
 			if below(3) == 0 {
 				return -1, unix.EINTR
 			}
 			return socket.Receive(fd, p)
 		},
-		send: func(fd int, pieces [][]byte, _ bool) (int, unix.Errno) {
+		Send: func(fd int, pieces [][]byte, _ bool) (int, unix.Errno) {
 			if below(3) == 0 {
 				return -1, unix.EINTR
 			}
@@ -62,7 +62,7 @@ func TestShortWritesAndInterruptionsLoseNothing(t *testing.T) {
 func TestLackOfDescriptorsPausesAcceptingOnly(t *testing.T) {
 	var exhausted atomic.Bool
 	var attempts atomic.Int32
-	s := serve(t, Config{calls: socketCalls{accept: func(listener int) (int, netip.AddrPort, unix.Errno) {
+	s := serve(t, Config{calls: socket.Calls{Accept: func(listener int) (int, netip.AddrPort, unix.Errno) {
 		if exhausted.Load() {
 			attempts.Add(1)
 			return -1, netip.AddrPort{}, unix.EMFILE

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/input"
+	"github.com/headgate-kafka/headgate/reactor/internal/memory"
 )
 
 const (
@@ -37,7 +40,7 @@ func FuzzFraming(f *testing.F) {
 	f.Add(frames("owed"), uint32(9000), []byte("GET / HTTP/1.1"), []byte{})
 	f.Add(prefix(fuzzedFrameBytes+1), uint32(20), []byte{}, []byte{1})
 	f.Add(append(frames("owed"), prefix(50_000)...), uint32(49_999), []byte{}, []byte{3, 200})
-	for _, size := range []uint32{minBufferBytes - prefixBytes, maxCarryBytes - prefixBytes, maxCarryBytes, 300_000, fuzzedFrameBytes} {
+	for _, size := range []uint32{memory.MinBufferBytes - prefixBytes, input.MaxCarryBytes - prefixBytes, input.MaxCarryBytes, 300_000, fuzzedFrameBytes} {
 		f.Add(append(frames("before"), prefix(size)...), size, frames("after", strings.Repeat("x", 100)), []byte{3, 0, 64, 128, 255})
 	}
 	filler := []byte(noise(1, fuzzedFrameBytes))

@@ -14,7 +14,7 @@ func TestBothLegsOfARelayAreKeptAlive(t *testing.T) {
 	s.eachConn(func(c *Conn) {
 		legs++
 		for _, option := range [][2]int{{unix.SOL_SOCKET, unix.SO_KEEPALIVE}, {unix.IPPROTO_TCP, unix.TCP_NODELAY}} {
-			if value, err := unix.GetsockoptInt(c.fd, option[0], option[1]); err != nil || value == 0 {
+			if value, err := unix.GetsockoptInt(c.transport.FD(), option[0], option[1]); err != nil || value == 0 {
 				t.Errorf("accepted: %v: option %v is %d, %v", c.accepted(), option, value, err)
 			}
 		}

@@ -12,23 +12,36 @@ import (
 // starts again while the kernel is still delivering our last bytes.
 const lingerTime = 500 * time.Millisecond
 
+// phase is where a connection is in its life. It only moves down this list, and may skip any part of it.
+type phase uint8
+
+const (
+	dialling  phase = iota
+	preparing       // PROXY header, quotas, TLS handshake
+	hurrying        // the same, with little time, since a drain is waiting
+	serving
+	draining    // the bytes that had arrived when the drain began are still being read
+	drained     // the Protocol has had Drain
+	closing     // the queued output goes out, and then FIN
+	closingIdle // the same after a silence, when a reset could destroy nothing
+	lingering   // input is discarded for a moment, since closing with unread bytes would reset the connection
+	closed
+)
+
+// isServing reports whether the user's Protocol or Session has the connection.
+func (p phase) isServing() bool { return p >= serving && p < closing }
+
 // CloseWrite sends FIN after the output that is queued. Reading goes on.
 func (c *Conn) CloseWrite() {
-	if c.state != stateClosed {
-		c.out.finishing = true
-		c.wakeOutput()
-	}
+	c.transport.EndOutput()
+	c.list(toFlush)
 }
 
 func (c *Conn) finishOutput() {
-	if c.tls != nil && c.tls.sayGoodbye() {
-		if c.transmit(); c.Unsent() > 0 {
-			return
-		}
-	}
-	if c.state != stateClosed {
-		socket.CloseWrite(c.fd)
-		c.out.finished = true
+	c.transport.SayGoodbye()
+	c.transmit()
+	if c.Unsent() == 0 && c.transport.OutputEnding() {
+		c.transport.SendFIN()
 	}
 }
 
@@ -37,45 +50,46 @@ func (c *Conn) finishOutput() {
 // non-nil cause is logged with the peer's address.
 func (c *Conn) Close(cause error) {
 	switch {
-	case c.state >= stateClosing:
+	case c.phase >= closing:
 		return
-	case c.state < stateServing && !c.accepted() && c.out.unsent > 0:
-		c.out.finishing, c.out.closeWhenConnected, c.cause = true, true, cause
+	case c.phase < serving && !c.accepted() && c.out.Unsent > 0:
+		c.cause = cause
+		c.told |= 1 << Connected // Nobody is left to tell, which the dial takes as its cue to close.
+		c.CloseWrite()
 		return
-	case c.state == stateDialling:
+	case c.phase == dialling:
 		c.Abort(cause)
 		return
 	}
 	c.leaveService(cause)
-	c.state = stateClosing
-	// A reset can destroy nothing on a connection that has been quiet for a while, unless the kernel still holds our bytes.
-	c.in.quiet = c.Unsent() == 0 && c.loop.now-c.activeAt > lingerTime && socket.Unacknowledged(c.fd) == 0
-	c.out.sentAt, c.deadline = c.loop.now, 0
+	c.phase = closing
+	if c.Unsent() == 0 && c.loop.now-c.watchdog.activeAt > lingerTime && socket.Unacknowledged(c.transport.FD()) == 0 {
+		c.phase = closingIdle
+	}
+	c.watchdog.sentAt, c.watchdog.deadline = c.loop.now, 0
 	c.CloseWrite()
-	c.listForReading()
-	c.scheduleHousekeeping()
+	c.list(toRead)
+	c.watchdog.schedule()
 }
 
 // Abort closes at once and drops the unsent output. The cause is logged as by Close.
 func (c *Conn) Abort(cause error) {
-	if c.state == stateClosed {
+	if c.phase == closed {
 		return
 	}
-	if c.state != stateClosing {
+	if c.phase < closing {
 		c.leaveService(cause)
 	}
-	c.state = stateClosed
+	c.list(toReap) // The rest waits for the end of the turn, so that no caller is re-entered.
+	c.phase = closed
 	c.dropOutput()
-	c.out.blocked = false
-	// The rest waits for the end of the turn, so that no caller is re-entered.
-	c.loop.toReap.add(c)
 }
 
 // Reset is Abort with a TCP reset in place of FIN. Use it when a new connection must go
 // for a reason that will pass: some clients take a clean end of their first read as final, but retry a reset.
 func (c *Conn) Reset(cause error) {
-	if c.state != stateClosed && c.fd >= 0 {
-		socket.ResetOnClose(c.fd)
+	if c.phase != closed && c.transport.FD() >= 0 {
+		socket.ResetOnClose(c.transport.FD())
 	}
 	c.Abort(cause)
 }
@@ -85,7 +99,7 @@ func (c *Conn) leaveService(cause error) {
 		c.cause = cause
 		c.logClosing(cause)
 	}
-	c.stopAwaitingMemory()
+	c.in.StopWaiting()
 }
 
 func (c *Conn) logClosing(cause error) {
@@ -95,76 +109,50 @@ func (c *Conn) logClosing(cause error) {
 	}
 }
 
-// drop closes an accepted connection for a reason that is counted.
-func (c *Conn) drop(counted dropCause, cause error) {
-	c.countDrop(counted)
-	c.Abort(cause)
-}
-
-// turnAway is drop for a reason that will pass.
-func (c *Conn) turnAway(counted dropCause, cause error) {
-	c.countDrop(counted)
-	c.Reset(cause)
-}
-
-func (c *Conn) countDrop(cause dropCause) {
-	if c.accepted() {
-		c.peer.listener.dropped[cause].Add(1)
-	}
+// drop ends a connection for a reason that is counted. One that will pass gives a reset.
+func (c *Conn) drop(counted dropCause, end func(*Conn, error), cause error) {
+	c.peer.countDrop(counted)
+	end(c, cause)
 }
 
 func (c *Conn) discardInput() {
-	c.dropHeld()
-	if !c.in.atEnd {
-		if _, err := c.readSocket(c.loop.space(c.loop.config.TurnBytes)); err != nil {
-			c.in.atEnd = true
-		} else if c.readable {
-			c.listForReading()
-		}
-	}
-	if c.out.finished {
-		c.linger()
-	}
-}
-
-// linger is called once a closing connection has sent its FIN.
-func (c *Conn) linger() {
-	if c.in.atEnd || c.in.quiet && !c.readable {
-		c.Abort(nil)
-	} else if c.deadline == 0 {
-		c.deadline = c.loop.now + lingerTime
-		c.scheduleHousekeeping()
-	}
-}
-
-// endLinger keeps the socket for as long as the peer goes on taking our last bytes.
-func (c *Conn) endLinger() {
-	l := c.loop
-	undelivered := int32(socket.Unacknowledged(c.fd))
-	if undelivered != c.out.undelivered {
-		c.out.undelivered, c.out.sentAt = undelivered, l.now
-	}
-	if undelivered == 0 || l.now-c.out.sentAt >= l.config.FrameStallTimeout {
-		c.Abort(nil)
+	if c.phase == closed {
 		return
 	}
-	c.deadline = l.now + lingerTime
+	c.in.Drop()
+	if !c.transport.AtEnd() {
+		before := c.transport.Received
+		c.transport.Discard(c.loop.slab.Space(c.loop.config.TurnBytes))
+		c.noteReceived(int(c.transport.Received-before), nil)
+		if c.transport.Readable() && !c.transport.AtEnd() {
+			c.list(toRead)
+		}
+	}
+	c.linger()
+}
+
+// linger acts once a closing connection has sent its FIN.
+func (c *Conn) linger() {
+	switch {
+	case c.phase < closing || !c.transport.OutputEnded():
+	case c.transport.AtEnd() || c.phase == closingIdle && !c.transport.Readable():
+		c.Abort(nil)
+	case c.phase < lingering:
+		c.phase = lingering
+		c.watchdog.setDeadline(lingerTime)
+	}
 }
 
 // reap frees a closed connection.
-func (c *Conn) reap() {
-	l := c.loop
-	c.dropHeld()
-	c.in.pass = 0
-	if c.tls != nil {
-		l.reactor.tlsMemory.refund(int(c.tls.charged))
-	}
-	l.timers.Cancel(&c.housekeeping)
+func (l *Loop) reap(c *Conn) {
+	c.in.Drop()
+	c.in.Pass = 0
+	l.timers.Cancel(&c.watchdog.timer)
 	for t := c.timers; t != nil; t = t.next {
 		t.Stop()
 	}
 	l.unregister(c)
-	c.closeSocket()
+	c.transport.Close(l.poller)
 	if c.partner != nil {
 		c.partner.wakeInput()
 		c.partner.considerMoving()
@@ -172,65 +160,37 @@ func (c *Conn) reap() {
 	if c.accepted() {
 		c.peer.listener.removePeer(&c.peer)
 		defer l.population.Add(-1)
-		defer l.reactor.quotas.release(c)
+		defer l.reactor.quotas.release(&c.peer)
 	} else {
 		l.reactor.quotas.countDescriptors(descriptors{dialled: 1}, -1)
 	}
 	defer c.contain()
-	c.protocol.Closed(c, c.cause)
+	c.driver.Closed(c, c.cause)
 }
-
-func (c *Conn) closeSocket() {
-	if c.fd >= 0 {
-		// Closing is not enough for epoll while a child process still holds a copy of the descriptor.
-		_ = c.loop.poller.Remove(c.fd) // fails if it could not be added
-		socket.Close(c.fd)
-		c.fd = -1
-	}
-}
-
-type drainState uint8
-
-const (
-	drainNone     drainState = iota
-	drainDeferred            // until its preparation ends
-	drainBegun
-	drainAnnounced
-)
 
 // beginDrain fixes what counts as accepted: the bytes that have arrived by now.
 func (c *Conn) beginDrain() {
 	switch {
-	case c.state == statePreparing && c.in.received == 0 && socket.Unread(c.fd) == 0:
+	case c.phase == preparing && c.transport.Arrived() == 0:
 		c.Reset(nil)
-	case c.state == statePreparing && c.drain == drainNone:
+	case c.phase == preparing:
 		// Requests that expect no reply may be right behind its PROXY header or handshake.
-		c.drain = drainDeferred
-		c.setDeadline(min(c.deadline-c.loop.now, lingerTime))
-	case c.state == stateServing && c.drain < drainBegun:
-		c.drain, c.in.drainMark = drainBegun, c.in.received+int64(socket.Unread(c.fd))
-		c.listForReading()
+		c.phase = hurrying
+		c.watchdog.setDeadline(c.watchdog.deadline - c.loop.now)
+	case c.phase == serving:
+		c.phase, c.drainMark = draining, c.transport.Arrived()
+		c.list(toRead)
 	}
-	if c.state == stateServing && !c.toldClosing && c.peer.listener.closing.Load() {
-		c.toldClosing = true
-		c.notify(ListenerClosing)
+	if c.phase.isServing() && c.peer.listener.closing.Load() {
+		c.notifyOnce(ListenerClosing)
 	}
 }
 
-// announceDrain reports whether it has now told the protocol.
-func (c *Conn) announceDrain() bool {
-	in := &c.in
-	if c.drain != drainBegun || in.paused || in.unshown {
-		return false
-	}
-	mark := in.drainMark
-	if c.tls != nil && c.tls.buffered {
-		mark += maxSealBytes // more than crypto/tls can be holding back
-	}
-	if !in.atEnd && in.received < mark {
-		return false
-	}
-	c.drain = drainAnnounced
+func (c *Conn) drainIsDue() bool {
+	return c.phase == draining && c.reading&(paused|unshown) == 0 && c.transport.Delivered(c.drainMark)
+}
+
+func (c *Conn) announceDrain() {
+	c.phase = drained
 	c.notify(Drain)
-	return true
 }

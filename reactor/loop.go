@@ -1,15 +1,16 @@
 package reactor
 
 import (
-	"container/list"
 	"runtime"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/headgate-kafka/headgate/reactor/internal/input"
+	"github.com/headgate-kafka/headgate/reactor/internal/memory"
 	"github.com/headgate-kafka/headgate/reactor/internal/poller"
-	"github.com/headgate-kafka/headgate/reactor/internal/socket"
+	"github.com/headgate-kafka/headgate/reactor/internal/transport"
 	"github.com/headgate-kafka/headgate/reactor/internal/wheel"
 )
 
@@ -37,86 +38,79 @@ type Loop struct {
 	idle       stopwatch
 	_          cpu.CacheLinePad
 
-	// The loop's own. A connection stands in each list at most once, which bounds them.
+	// The loop's own.
+	life      loopLife
 	now       time.Duration // when this turn began
 	slots     []slot
 	freeSlots []uint32
-	holds     int // tasks that are away and will come back
+	pins      int // tasks that are away and will come back, and the pins of its connections
 	timers    wheel.Wheel[expirer]
-
-	toRead, toFlush, toMove, toReap connList
-	borrowers                       []*Conn // whose output points into the bytes being received
+	lists     [listCount]connList
 
 	backlog       []*task // refused by the ring; while there are any, no more requests are read
-	ringWaiters   connList
-	dispatched    bool // the ring got something, and no worker was woken yet
-	memoryWaiters [poolCount][tierCount]list.List
+	dispatched    bool    // the ring got something, and no worker was woken yet
+	memoryWaiters memory.Queues
 
-	slab       slab
-	receiving  *buffer // during Receive, where its data lies
-	spares     []*buffer
-	queues     []*segmentQueue
-	pipe       *socket.Pipe
-	pieces     [socket.MaxPieces][]byte
-	tlsScratch *tlsScratch
-
-	retiring, stopping, abandoned bool
+	slab        input.Slab
+	holdBuffer  holdBuffer
+	shared      transport.Shared
+	locals      map[any]local // by *Local
+	beforeFlush []func()
 }
+
+type loopLife uint8
+
+const (
+	running   loopLife = iota
+	retiring           // its connections move to other loops
+	stopping           // they close
+	abandoned          // and it no longer waits for tasks that are away
+)
 
 type slot struct {
 	conn       *Conn
 	generation uint32
 }
 
-// connList is a list of connections to see to, in order.
-type connList struct {
-	conns, spare []*Conn
-}
-
-func (list *connList) add(c *Conn) { list.conns = append(list.conns, c) }
-func (list *connList) empty() bool { return len(list.conns) == 0 }
-
-// each empties the list. What visit adds waits for the next call, so that no connection can prolong a turn.
-func (list *connList) each(visit func(*Conn)) {
-	conns := list.conns
-	list.conns = list.spare[:0]
-	for i, c := range conns {
-		conns[i] = nil
-		visit(c)
-	}
-	list.spare = conns
-}
-
 func newLoop(r *Reactor, id int) (*Loop, error) {
 	p, err := poller.New()
-	return &Loop{reactor: r, config: &r.config, poller: p, id: id}, err
+	l := &Loop{reactor: r, config: &r.config, poller: p, id: id, locals: map[any]local{}}
+	l.slab = input.Slab{TurnBytes: r.config.TurnBytes, Pool: &r.requestMemory.Pool}
+	l.shared.Calls, l.shared.PipeBytes = r.config.calls, uncopiedTurns*r.config.TurnBytes
+	l.memoryWaiters = memory.Queues{Post: l.Post, Recheck: func() { l.awaitSignal(signalMemory) }}
+	return l, err
+}
+
+// awaitSignal also makes the loop look once more, since room may have been made before anyone could see that it waits.
+func (l *Loop) awaitSignal(signal uint32) {
+	l.awaited.Or(signal)
+	l.signals.Or(signal)
 }
 
 func (l *Loop) run() {
-	for !l.finished() || !l.inbox.close() {
+	for ended := false; !ended; ended = l.finished() && l.inbox.close() {
 		l.noteEvents(l.await())
 		l.heedSignals()
-		l.toRead.each((*Conn).serveInput)
+		l.each(toRead, (*Conn).serveInput)
 		l.startWorkers()
 		l.inbox.drain()
 		for t := l.timers.Expire(l.now); t != nil; t = l.timers.Expire(l.now) {
 			t.Owner.expire()
 		}
-		l.toFlush.each((*Conn).settleOutput)
-		l.toReap.each((*Conn).reap)
+		l.callBeforeFlush()
+		l.each(toFlush, (*Conn).settleOutput)
+		l.each(toReap, l.reap)
 		l.moveConns()
 	}
 	l.reactor.forgetLoop(l)
-	if l.pipe != nil {
-		l.pipe.Close()
-	}
+	l.shared.ClosePipe()
 	if err := l.poller.Close(); err != nil {
 		l.config.Logger.Error("cannot close a loop's poller", "error", err)
 	}
 }
 
 func (l *Loop) finished() bool {
-	return (l.stopping || l.retiring) && (l.holds == 0 || l.abandoned) &&
+	return l.life != running && (l.pins == 0 || l.life == abandoned) &&
 		len(l.freeSlots) == len(l.slots) && l.population.Load() == 0
 }
 
@@ -124,7 +118,7 @@ func (l *Loop) called() bool { return !l.inbox.empty() || l.signals.Load() != 0 
 
 // await returns this turn's events, and sleeps first if there is nothing else to do.
 func (l *Loop) await() (events []poller.Event) {
-	if l.called() || l.dispatched || !l.toRead.empty() || !l.toFlush.empty() || !l.toReap.empty() {
+	if l.called() || l.dispatched || l.hasListed(toRead) || l.hasListed(toFlush) || l.hasListed(toReap) || len(l.beforeFlush) > 0 {
 		l.now = clock()
 		return l.poller.Poll()
 	}
@@ -132,7 +126,8 @@ func (l *Loop) await() (events []poller.Event) {
 	l.idle.start(began)
 	due, timed := l.timers.Next()
 	for l.now = began; l.now-began < l.config.BusyPoll && (!timed || l.now < due); l.now = clock() {
-		if events = l.poller.Poll(); len(events) > 0 || l.called() {
+		events = l.poller.Poll()
+		if len(events) > 0 || l.called() {
 			break
 		}
 		runtime.Gosched()
@@ -172,26 +167,30 @@ func (l *Loop) heedSignals() {
 		l.retryBacklog()
 	}
 	if signals&signalMemory != 0 {
-		l.wakeMemoryWaiters()
+		queued := l.memoryWaiters.Wake()
+		if !queued {
+			l.awaited.And(^signalMemory)
+		}
 	}
 }
 
 // submit gives a task to the workers.
 func (l *Loop) submit(t *task) {
 	l.dispatched = true
-	if len(l.backlog) == 0 && l.reactor.workers.Push(t) {
+	pushed := len(l.backlog) == 0 && l.reactor.workers.Push(t)
+	if pushed {
 		return
 	}
-	if l.backlog = append(l.backlog, t); len(l.backlog) == 1 {
-		// A worker may have made room before it could see that we wait, so try once more.
-		l.awaited.Or(signalRing)
-		l.signals.Or(signalRing)
+	l.backlog = append(l.backlog, t)
+	if len(l.backlog) == 1 {
+		l.awaitSignal(signalRing)
 	}
 }
 
 func (l *Loop) retryBacklog() {
 	for len(l.backlog) > 0 {
-		if !l.reactor.workers.Push(l.backlog[0]) {
+		pushed := l.reactor.workers.Push(l.backlog[0])
+		if !pushed {
 			return
 		}
 		l.dispatched = true
@@ -199,13 +198,11 @@ func (l *Loop) retryBacklog() {
 	}
 	l.awaited.And(^signalRing)
 	// Those who waited go ahead of this turn's newcomers, or a steady stream of these would starve them.
-	newcomers := l.toRead.conns
-	l.toRead.conns = nil
-	l.ringWaiters.each(func(c *Conn) {
-		c.listed &^= listedRing
-		c.wakeInput()
-	})
-	l.toRead.conns = append(l.toRead.conns, newcomers...)
+	readers := &l.lists[toRead].conns
+	newcomers := *readers
+	*readers = nil
+	l.each(awaitingRing, (*Conn).wakeInput)
+	*readers = append(*readers, newcomers...)
 }
 
 // startWorkers wakes one worker for the whole batch, and steps aside. The
@@ -227,14 +224,14 @@ func (l *Loop) register(c *Conn) error {
 		c.slot, l.slots = uint32(len(l.slots)), append(l.slots, slot{})
 	}
 	l.slots[c.slot].conn = c
-	if c.fd < 0 {
+	if c.transport.FD() < 0 {
 		return nil // its name is being resolved
 	}
 	return l.watch(c)
 }
 
 func (l *Loop) watch(c *Conn) error {
-	return l.poller.Add(c.fd, poller.Token{Slot: c.slot, Generation: l.slots[c.slot].generation})
+	return l.poller.Add(c.transport.FD(), poller.Token{Slot: c.slot, Generation: l.slots[c.slot].generation})
 }
 
 func (l *Loop) unregister(c *Conn) {
@@ -244,16 +241,16 @@ func (l *Loop) unregister(c *Conn) {
 
 func (l *Loop) eachConn(visit func(*Conn)) {
 	for _, s := range l.slots {
-		if s.conn != nil && s.conn.state != stateClosed {
+		if s.conn != nil && s.conn.phase != closed {
 			visit(s.conn)
 		}
 	}
 }
 
 func (l *Loop) stop() {
-	l.stopping = true
+	l.end(stopping)
 	l.eachConn(func(c *Conn) {
-		if c.state == stateDialling {
+		if c.phase == dialling {
 			c.Abort(ErrStopped)
 		}
 		c.Close(ErrStopped)
@@ -261,6 +258,6 @@ func (l *Loop) stop() {
 }
 
 func (l *Loop) abandon() {
-	l.abandoned = true
+	l.end(abandoned)
 	l.eachConn(func(c *Conn) { c.Reset(ErrStopped) })
 }

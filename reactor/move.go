@@ -2,24 +2,42 @@ package reactor
 
 import "slices"
 
-// A connection moves to another loop together with its partner, its buffers
-// and its timers, and only at rest: when no other goroutine holds a task that
-// would return to the old loop. A relay is at rest even in the middle of a
-// frame. A pipeline starts no more requests, and waits for those it has.
+// A connection moves to another loop together with its partner, its buffers and its timers, and only at rest: when
+// nothing pins it and no other goroutine has a task that would return to the old loop. A relay is at rest even in the
+// middle of a frame. A pipeline starts no more requests, and waits for those that it has.
+
+// Pin keeps c on its loop, and that loop alive, until Unpin has been called as often. It is
+// for a connection to which other things on the loop refer. Once Moving is true, let the pins run out.
+func (c *Conn) Pin() {
+	c.pins++
+	c.loop.pins++
+}
+
+// Unpin undoes one Pin.
+func (c *Conn) Unpin() {
+	c.pins--
+	c.loop.pins--
+	c.considerMoving()
+}
+
+// Moving reports whether c will go to another loop as soon as nothing pins it.
+func (c *Conn) Moving() bool { return c.moving }
 
 func (l *Loop) retire() {
-	l.retiring = true
+	l.end(retiring)
 	l.shed(0)
 }
 
 // shed marks all accepted connections beyond the first keep for moving.
 func (l *Loop) shed(keep int) {
 	l.eachConn(func(c *Conn) {
-		if c.accepted() && !c.moving {
-			if keep--; keep < 0 {
-				c.moving = true
-				c.considerMoving()
-			}
+		if !c.accepted() || c.moving {
+			return
+		}
+		keep--
+		if keep < 0 {
+			c.moving = true
+			c.considerMoving()
 		}
 	})
 }
@@ -29,51 +47,41 @@ func (c *Conn) considerMoving() {
 	if !c.accepted() {
 		c = c.partner
 	}
-	if c != nil && c.moving && c.listed&listedMove == 0 {
-		c.listed |= listedMove
-		c.loop.toMove.add(c)
+	if c != nil && c.moving {
+		c.list(toMove)
 	}
 }
 
-func (c *Conn) atRest() bool {
-	p := c.pipeline()
-	return c.holds == 0 && (p == nil || p.atRest())
-}
-
-func (c *Conn) mayMove() bool {
+func (l *Loop) mayMove(c *Conn) bool {
+	atRest := func(c *Conn) bool { return c.pins == 0 && c.driver.atRest() }
 	to := c.partner
-	return c.state == stateServing && c.atRest() &&
-		(to == nil || to.atRest() && (to.state == stateServing || to.state == stateClosed && !to.registered()))
+	return c.phase.isServing() && atRest(c) &&
+		(to == nil || atRest(to) && (to.phase.isServing() || to.phase == closed && !l.has(to)))
 }
 
-// registered is false once a closed connection has been reaped.
-func (c *Conn) registered() bool {
-	return int(c.slot) < len(c.loop.slots) && c.loop.slots[c.slot].conn == c
-}
+// has is false for a connection that has been reaped, or is between loops.
+func (l *Loop) has(c *Conn) bool { return int(c.slot) < len(l.slots) && l.slots[c.slot].conn == c }
 
 // moveConns ends a turn. It hands nothing over until the old loop has forgotten all who leave.
 func (l *Loop) moveConns() {
-	if l.toMove.empty() {
+	if !l.hasListed(toMove) {
 		return
 	}
 	var arrivals []*task
-	l.toMove.each(func(c *Conn) {
-		if c.listed &^= listedMove; !c.mayMove() {
+	l.each(toMove, func(c *Conn) {
+		if !l.mayMove(c) {
 			return
-		}
-		if p := c.pipeline(); p != nil {
-			p.detachFrames()
 		}
 		c.moving = false
 		target, partner := l.reactor.pickLoop(), c.partner
-		timers, partnerTimers := c.depart(target), partner.depart(target)
+		timers, partnerTimers := l.depart(c, target), l.depart(partner, target)
 		arrivals = append(arrivals, newCall(target, nil, func() {
-			partner.resettle(partnerTimers)
-			c.resettle(timers)
+			target.resettle(partner, partnerTimers)
+			target.resettle(c, timers)
 		}))
 	})
-	for _, list := range [...]*connList{&l.toRead, &l.toFlush, &l.ringWaiters} {
-		list.conns = slices.DeleteFunc(list.conns, func(c *Conn) bool { return c.listed == 0 })
+	for id := range l.lists {
+		l.lists[id].conns = slices.DeleteFunc(l.lists[id].conns, func(c *Conn) bool { return c.listed == 0 })
 	}
 	for _, arrival := range arrivals {
 		l.population.Add(-1)
@@ -82,16 +90,15 @@ func (l *Loop) moveConns() {
 }
 
 // depart returns the connection's timers that were running.
-func (c *Conn) depart(target *Loop) (running []*Timer) {
+func (l *Loop) depart(c *Conn, target *Loop) (running []*Timer) {
 	if c == nil {
 		return nil
 	}
-	l := c.loop
-	if c.state != stateClosed {
-		c.stopAwaitingMemory()
-		l.timers.Cancel(&c.housekeeping)
+	if c.phase != closed {
+		c.in.StopWaiting()
+		l.timers.Cancel(&c.watchdog.timer)
 		l.unregister(c)
-		if err := l.poller.Remove(c.fd); err != nil {
+		if err := l.poller.Remove(c.transport.FD()); err != nil {
 			// Harmless: the slot's generation has changed, so its events are ignored.
 			l.config.Logger.Warn("cannot stop watching a connection that moves", "error", err)
 		}
@@ -108,36 +115,42 @@ func (c *Conn) depart(target *Loop) (running []*Timer) {
 	return running
 }
 
-func (c *Conn) resettle(running []*Timer) {
-	if c == nil || c.state == stateClosed {
+func (l *Loop) resettle(c *Conn, running []*Timer) {
+	if c == nil || c.phase == closed {
 		return
 	}
 	for _, t := range running {
-		c.loop.timers.Schedule(&t.entry, t.entry.Due())
+		l.timers.Schedule(&t.entry, t.entry.Due())
 	}
-	c.arrive()
+	l.arrive(c)
 	c.wakeInput()
-	c.wakeOutput()
+	c.list(toFlush)
 }
 
-// arrive takes a connection onto its loop, and tells it what it missed on the way.
-func (c *Conn) arrive() {
-	l := c.loop
+// arrive takes a connection onto the loop, and tells it what it missed on the way.
+func (l *Loop) arrive(c *Conn) {
+	c.transport.Shared = &l.shared
 	if err := l.register(c); err != nil {
 		c.Reset(err)
 		return
 	}
-	c.housekeeping.Owner = c
-	c.scheduleHousekeeping()
+	c.watchdog.schedule()
 	if !c.accepted() {
 		return
 	}
-	if c.moving = l.retiring; c.moving {
-		c.considerMoving()
-	}
+	c.moving = l.life == retiring
+	c.considerMoving()
 	if listener := c.peer.listener; listener.aborting.Load() {
 		c.Reset(ErrStopped)
-	} else if listener.closing.Load() && c.state == stateServing {
+	} else if listener.closing.Load() && c.phase.isServing() {
 		c.beginDrain()
 	}
+}
+
+// adopt begins a connection's life on the loop.
+func (l *Loop) adopt(c *Conn) {
+	c.watchdog.start(c)
+	c.peer.conn = c
+	c.peer.home.Store(l)
+	l.arrive(c)
 }

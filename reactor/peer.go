@@ -17,6 +17,7 @@ type Peer struct {
 
 	conn     *Conn                // for its loop only
 	home     atomic.Pointer[Loop] // that has the connection, or is about to
+	quota    *quota               // of its address, once that has admitted it; under the mutex of the quotas
 	loggedIn atomic.Bool
 	place    int32 // one more than its index in Listener.peers, under the same mutex; zero when it is not there
 }
@@ -62,7 +63,7 @@ func (p *Peer) Disconnect(cause error) {
 		return
 	}
 	posted := l.Post(func() {
-		if p.home.Load() != l || p.conn.state != stateClosed && !p.conn.registered() {
+		if p.home.Load() != l || p.conn.phase != closed && !l.has(p.conn) {
 			p.Disconnect(cause) // it has left this loop, or has yet to arrive
 		} else {
 			p.conn.Reset(cause)
@@ -70,6 +71,12 @@ func (p *Peer) Disconnect(cause error) {
 	})
 	if !posted && p.home.Load() != l {
 		p.Disconnect(cause)
+	}
+}
+
+func (p *Peer) countDrop(cause dropCause) {
+	if p.listener != nil {
+		p.listener.dropped[cause].Add(1)
 	}
 }
 

@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/memory"
 )
 
-// pipeline is the Protocol behind a Session. It cuts frames, sends them to a
+// pipeline is the driver behind a Session. It cuts frames, sends them to a
 // worker as one run, and queues the replies in order. A connection has at most
 // one run away at a time, which keeps its order, and is not read meanwhile:
 // what arrives makes the next run longer.
 type pipeline struct {
+	passive
 	task    task
 	conn    *Conn
 	session Session // nil once it has been closed
@@ -25,8 +28,8 @@ type pipeline struct {
 	refusal      error // closes the connection after the requests before it
 
 	// The loop's own.
-	source        *buffer  // that frames lies in
-	oldest        *Request // in flight, linked by next
+	source        *memory.Buffer // that frames lies in
+	oldest        *Request       // in flight, linked by next
 	newest        *Request
 	unqueued      *Request // the first whose reply is not yet in the output
 	inFlight      int32
@@ -52,19 +55,20 @@ func (p *pipeline) Receive(c *Conn, data []byte) int {
 		if err != nil || prefixBytes+size > len(data)-whole {
 			break
 		}
-		if whole += prefixBytes + size; c.drain == drainAnnounced {
+		whole += prefixBytes + size
+		if c.phase == drained {
 			break // this frame was half received when the drain began; the next was not accepted
 		}
 	}
 	if whole == 0 {
-		if p.refusal = p.awaitFrame(data); p.refusal != nil {
+		p.refusal = p.awaitFrame(data)
+		if p.refusal != nil {
 			p.advance()
 		}
 		return 0
 	}
-	p.ending = c.drain == drainAnnounced
-	p.frames, p.source, p.receivedAt = data[:whole], c.loop.receiving, c.loop.now
-	p.source.references++
+	p.ending = c.phase == drained
+	p.frames, p.source, p.receivedAt = data[:whole], c.in.Buffer.Retain(), c.loop.now
 	p.startRun()
 	return whole
 }
@@ -91,7 +95,7 @@ func (p *pipeline) Notify(c *Conn, event Event) {
 	if event == ListenerClosing {
 		p.interrupt(Stopping)
 	}
-	if event == EndOfInput || event == Drain && !c.in.midFrame() {
+	if event == EndOfInput || event == Drain && !c.in.MidFrame() {
 		p.ending = true
 		p.advance()
 	}
@@ -100,7 +104,7 @@ func (p *pipeline) Notify(c *Conn, event Event) {
 // Closed leaves the pipeline to wait for the requests that have not ended.
 func (p *pipeline) Closed(c *Conn, _ error) {
 	p.gone = true
-	c.loop.holds++
+	c.loop.pins++
 	p.interrupt(PeerClosed)
 	p.retireSent()
 }
@@ -109,9 +113,9 @@ func (p *pipeline) startRun() {
 	c := p.conn
 	config := c.loop.config
 	c.Pause()
-	c.owed = true
+	c.watchdog.owed = true
 	p.allowedCount = int32(max(config.MaxInFlight-int(p.inFlight), 1))
-	p.allowedBytes = int32(max(min(config.MaxUnsentBytes-c.Unsent(), 16*c.outputPool().window()), 1))
+	p.allowedBytes = int32(max(min(config.MaxUnsentBytes-c.Unsent(), 16*c.outputPool().Window(maxTurnBytes)), 1))
 	p.running, p.task.loop = true, c.loop
 	c.loop.submit(&p.task)
 }
@@ -123,7 +127,8 @@ func (p *pipeline) work() {
 	for count := p.allowedCount; count > 0 && len(p.frames) > 0 && replyBytes < int(p.allowedBytes); count-- {
 		end := prefixBytes + int(binary.BigEndian.Uint32(p.frames))
 		frame := p.frames[prefixBytes:end:end]
-		if p.refusal = p.admit(frame); p.refusal != nil {
+		p.refusal = p.admit(frame)
+		if p.refusal != nil {
 			return
 		}
 		r := spareRequests.Get().(*Request)
@@ -136,11 +141,12 @@ func (p *pipeline) work() {
 		ended := r.runHandler(p.session.Handle)
 		if ended || !r.keepsFrame {
 			r.frame = nil
-			poison(frame)
+			memory.Poison(frame)
 		}
 		if ended {
 			r.ended = true
-			if replyBytes += r.size; r.closes {
+			replyBytes += r.size
+			if r.closes {
 				return
 			}
 		} else if !r.allowsNext {
@@ -173,8 +179,7 @@ func (p *pipeline) finish() {
 		p.newest = r
 		p.inFlight++
 		if !r.ended && r.frame != nil {
-			r.source = p.source
-			r.source.references++
+			r.source = p.source.Retain()
 		}
 		r.arm()
 	}
@@ -185,15 +190,16 @@ func (p *pipeline) finish() {
 // advance queues the replies whose turn it is, and decides what the connection does next.
 func (p *pipeline) advance() {
 	c := p.conn
-	if p.queueReplies(); p.running || p.session == nil {
+	p.queueReplies()
+	if p.running || p.session == nil {
 		return
 	}
 	last := p.newest // only it can hold back the next, or have stopped the run by closing
-	stopped := p.refusal != nil || c.state >= stateClosing || last != nil && last.ended && last.closes
+	stopped := p.refusal != nil || c.phase >= closing || last != nil && last.ended && last.closes
 	if stopped || len(p.frames) == 0 {
 		p.dropFrames()
 	}
-	c.owed = p.unqueued != nil
+	c.watchdog.owed = p.unqueued != nil
 	switch {
 	case p.gone:
 		p.closeSession()
@@ -201,14 +207,14 @@ func (p *pipeline) advance() {
 		c.Pause()
 		switch {
 		case p.unqueued != nil:
-		case !stopped && c.drain == drainAnnounced && !p.answered:
+		case !stopped && c.phase == drained && !p.answered:
 			c.Flush()
 			c.Reset(nil)
 		default:
 			c.Close(p.refusal)
 		}
 	case last != nil && !last.ended && !last.allowsNext, int(p.inFlight) >= c.loop.config.MaxInFlight, c.outputFull(), c.moving:
-		if !c.in.overdraws() { // others wait for it to finish its frame
+		if !c.in.Exempt() { // others wait for it to finish its frame
 			c.Pause()
 		}
 		p.detachFrames()
@@ -226,13 +232,13 @@ func (p *pipeline) queueReplies() {
 		p.unqueued = r.next
 		p.answered = p.answered || r.size > 0 && !r.greeting
 		if c.AcceptsOutput() {
-			c.enqueueReply(r.segments)
+			c.out.Add(r.segments...)
 			clear(r.segments)
 		} else {
 			r.dropReply()
 		}
-		r.sentEnd = c.out.taken + int64(c.out.unsent)
-		c.wakeOutput() // with no reply too, since that is where requests are retired
+		r.sentEnd = c.out.Taken + int64(c.out.Unsent)
+		c.list(toFlush) // with no reply too, since that is where requests are retired
 		if r.closes {
 			c.Close(r.cause)
 		}
@@ -246,8 +252,9 @@ func (p *pipeline) retireSent() {
 	if observe != nil && p.oldest != p.unqueued {
 		now = clock()
 	}
-	for r := p.oldest; r != p.unqueued && r.sentEnd <= c.out.taken; r = p.oldest {
-		if p.oldest = r.next; p.oldest == nil {
+	for r := p.oldest; r != p.unqueued && r.sentEnd <= c.out.Taken; r = p.oldest {
+		p.oldest = r.next
+		if p.oldest == nil {
 			p.newest = nil
 		}
 		p.inFlight--
@@ -256,7 +263,7 @@ func (p *pipeline) retireSent() {
 		}
 		r.recycle()
 	}
-	if c.in.paused || p.gone {
+	if c.reading&paused != 0 || p.gone {
 		p.advance()
 	}
 }
@@ -264,16 +271,16 @@ func (p *pipeline) retireSent() {
 // detachFrames copies frames that must wait, so that they do not pin the slab or more than twice their size.
 func (p *pipeline) detachFrames() {
 	c := p.conn
-	if source := p.source; source != nil && (source.references > 1 || len(source.bytes) > 2*capacityFor(len(p.frames)) || source.overdraft != nil) {
-		p.source = c.loop.copyCharged(p.frames, c.inputPool())
-		p.frames = p.source.bytes[:len(p.frames)]
-		c.loop.release(source)
+	if source := p.source; source != nil && (source.Shared() || len(source.Bytes) > 2*memory.CapacityFor(len(p.frames)) || source.Exempt()) {
+		p.source = memory.NewBuffer(len(p.frames)).ChargeTo(c.inputPool())
+		p.frames = p.source.Bytes[:copy(p.source.Bytes, p.frames)]
+		source.Release()
 	}
 }
 
 func (p *pipeline) dropFrames() {
 	if p.source != nil {
-		p.conn.loop.release(p.source)
+		p.source.Release()
 		p.source, p.frames = nil, nil
 	}
 }
@@ -285,10 +292,13 @@ func (p *pipeline) closeSession() {
 	session := p.session
 	p.session = nil
 	p.retireSent()
-	p.conn.loop.holds--
+	p.conn.loop.pins--
 	defer p.conn.contain()
 	session.Close()
 }
 
-// atRest says that no other goroutine has any part of the pipeline.
-func (p *pipeline) atRest() bool { return !p.running && p.unqueued == nil }
+func (p *pipeline) atRest() bool     { return !p.running && p.unqueued == nil }
+func (p *pipeline) usesRing() bool   { return true }
+func (p *pipeline) holdsInput() bool { return p.source != nil }
+func (p *pipeline) peerHungUp()      { p.interrupt(PeerClosed) }
+func (p *pipeline) afterFlush()      { p.retireSent() }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/headgate-kafka/headgate/reactor/internal/poller"
 	"github.com/headgate-kafka/headgate/reactor/internal/socket"
 )
 
@@ -58,11 +59,12 @@ func (p *Port) accept() {
 		errno  unix.Errno
 	)
 	attempt := func(listener uintptr) bool {
-		fd, remote, errno = r.config.calls.accept(int(listener))
+		fd, remote, errno = r.config.calls.Accept(int(listener))
 		return errno != unix.EAGAIN
 	}
 	for pause := time.Duration(0); err == nil; {
-		switch err = raw.Read(attempt); {
+		err = raw.Read(attempt)
+		switch {
 		case err != nil, errno == unix.EINTR, errno == unix.ECONNABORTED:
 		case errno != 0:
 			if pause == 0 {
@@ -98,18 +100,21 @@ func (p *Port) countBlocked(since time.Duration) { p.listener.blocked.Add(int64(
 func (p *Port) deal(fd int, remote netip.AddrPort) {
 	listener := p.listener
 	r := listener.reactor
-	if !p.pause(r.quotas.rateDelay(&listener.quota)) || !p.awaitSlot() {
+	admitted := p.pause(r.quotas.rateDelay(&listener.quota)) && p.awaitSlot()
+	if !admitted {
 		socket.ResetOnClose(fd)
 		socket.Close(fd)
 		return
 	}
 	listener.accepted.Add(1)
-	c := &Conn{fd: fd, loop: r.pickLoop(), state: statePreparing, writable: true, protocol: admission{}}
+	l := r.pickLoop()
+	c := &Conn{loop: l, phase: preparing, driver: admission{}}
+	c.transport.Attach(fd, poller.Writable)
 	c.peer.remote, c.peer.local, c.peer.listener = remote, p.address, listener
 	if p.Address().Addr().IsUnspecified() {
 		c.peer.local = directEnd(socket.Local(fd))
 	}
-	c.loop.Post(c.begin)
+	l.Post(func() { l.welcome(c) })
 }
 
 func (p *Port) awaitSlot() bool {

@@ -81,7 +81,7 @@ func (r *Reactor) SetLimits(limits Limits) {
 	q.mu.Unlock()
 	q.set(&q.server, limits.MaxConnections, limits.MaxConnectionRate)
 	if r.idleTimeout.Swap(int64(limits.IdleTimeout)) != int64(limits.IdleTimeout) {
-		r.eachConn((*Conn).scheduleHousekeeping)
+		r.eachConn(func(c *Conn) { c.watchdog.schedule() })
 	}
 	if limits.MaxConnections > 0 && q.count(&q.server) > limits.MaxConnections {
 		r.evict(limits.MaxConnections, func(*Conn) int { return 1 })
@@ -161,9 +161,9 @@ func (q *quotas) countDescriptors(change descriptors, sign int) {
 	q.announce()
 }
 
-// admitAddress counts c against its address, or says why not and how long to hold it before closing.
-func (q *quotas) admitAddress(c *Conn) (hold time.Duration, err error) {
-	address := c.peer.remote.Addr()
+// admitAddress counts a peer against its address, or says why not and how long to hold it before closing.
+func (q *quotas) admitAddress(peer *Peer) (hold time.Duration, err error) {
+	address := peer.remote.Addr()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	one := q.addresses[address]
@@ -172,7 +172,9 @@ func (q *quotas) admitAddress(c *Conn) (hold time.Duration, err error) {
 		one = new(quota)
 		q.addresses[address] = one
 	}
-	if one.setRate(q.limits.MaxConnectionRatePerAddress); one.rate != nil && !one.rate.Allow() {
+	one.setRate(q.limits.MaxConnectionRatePerAddress)
+	allowed := one.rate == nil || one.rate.Allow()
+	if !allowed {
 		hold = time.Duration((1 - one.rate.Tokens()) / float64(one.rate.Limit()) * float64(time.Second))
 		return min(max(hold, time.Millisecond), maxAddressHold), fmt.Errorf("its address opens more than %d connections a second", one.rate.Burst())
 	}
@@ -185,7 +187,7 @@ func (q *quotas) admitAddress(c *Conn) (hold time.Duration, err error) {
 		return 0, fmt.Errorf("its address has reached its limit of %d connections", max(limit, 0))
 	}
 	one.count++
-	c.counted = true
+	peer.quota = one
 	return 0, nil
 }
 
@@ -200,15 +202,15 @@ func (q *quotas) sweep() {
 	q.sweepAt = max(2*len(q.addresses), minAddressSweep)
 }
 
-func (q *quotas) release(c *Conn) {
+func (q *quotas) release(peer *Peer) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if c.counted {
-		q.addresses[c.peer.remote.Addr()].count--
+	if peer.quota != nil {
+		peer.quota.count--
 	}
-	q.descriptors.add(c.peer.listener.connectionCost(), -1)
+	q.descriptors.add(peer.listener.connectionCost(), -1)
 	q.server.count--
-	c.peer.listener.quota.count--
+	peer.listener.quota.count--
 	q.announce()
 }
 

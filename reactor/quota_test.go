@@ -193,9 +193,9 @@ func TestForgottenAddressesDoNotAccumulate(t *testing.T) {
 	for i := range 10 * minAddressSweep {
 		c := new(Conn)
 		c.peer.listener, c.peer.remote = listener, netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 18, byte(i >> 8), byte(i)}), 1)
-		_, err := q.admitAddress(c)
+		_, err := q.admitAddress(&c.peer)
 		must(t, err)
-		q.release(c)
+		q.release(&c.peer)
 	}
 	if len(q.addresses) > minAddressSweep {
 		t.Fatalf("%d addresses are remembered", len(q.addresses))

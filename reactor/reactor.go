@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/headgate-kafka/headgate/reactor/internal/memory"
 	"github.com/headgate-kafka/headgate/reactor/internal/workers"
 )
 
@@ -34,16 +35,14 @@ type Reactor struct {
 	peerLogLines                    *rate.Limiter
 	descriptorWarnings, tlsWarnings *rate.Limiter
 	workers                         *workers.Pool[*task]
-	requestMemory                   *memoryPool
-	responseMemory                  *memoryPool
-	tlsMemory                       *memoryPool
-	handshakes                      *memoryPool // counts goroutines, not bytes
+	requestMemory, responseMemory   meteredPool
+	tlsMemory                       tlsPool
+	handshakes                      memory.Pool // counts goroutines, not bytes
 	quotas                          *quotas
 	first                           *Loop
 
 	living      atomic.Pointer[[]*Loop] // retiring loops too; replaced under mu
 	idleTimeout atomic.Int64
-	evicting    atomic.Bool // see makeTLSRoom
 	running     sync.WaitGroup
 
 	changing sync.Mutex // one resize or shutdown at a time; taken before mu
@@ -72,12 +71,13 @@ func New(config Config) (*Reactor, error) {
 	r.descriptorWarnings, r.tlsWarnings = rate.NewLimiter(rate.Every(warningInterval), 1), rate.NewLimiter(rate.Every(warningInterval), 1)
 	r.living.Store(new([]*Loop))
 	memoryFreed := func() { r.signalWaiting(signalMemory) }
-	r.requestMemory = &memoryPool{index: 0, limit: config.RequestMemoryBytes, freed: memoryFreed}
-	r.responseMemory = &memoryPool{index: 1, limit: config.ResponseMemoryBytes, freed: memoryFreed}
-	r.tlsMemory = &memoryPool{index: 2, limit: cmp.Or(config.TLSMemoryBytes, math.MaxInt64), freed: memoryFreed}
-	r.handshakes = &memoryPool{index: 3, limit: int64(config.MaxHandshakes), freed: memoryFreed}
+	r.requestMemory.init(config.RequestMemoryBytes, memoryFreed)
+	r.responseMemory.init(config.ResponseMemoryBytes, memoryFreed)
+	r.tlsMemory.init(cmp.Or(config.TLSMemoryBytes, math.MaxInt64), memoryFreed)
+	r.handshakes.Limit, r.handshakes.Freed = int64(config.MaxHandshakes), memoryFreed
 	var err error
-	if r.workers, err = workers.New(config.Workers, config.QueuedRequests, (*task).run, func() { r.signalWaiting(signalRing) }); err != nil {
+	r.workers, err = workers.New(config.Workers, config.QueuedRequests, (*task).run, func() { r.signalWaiting(signalRing) })
+	if err != nil {
 		return nil, err
 	}
 	if err := r.SetLoops(config.Loops); err != nil {
@@ -189,11 +189,12 @@ func (r *Reactor) signalWaiting(signal uint32) {
 }
 
 // eachConn calls visit for every connection, on its loop, one loop at a time,
-// and waits. It misses those on their way to a loop: Conn.arrive covers them.
+// and waits. It misses those on their way to a loop: Loop.arrive covers them.
 func (r *Reactor) eachConn(visit func(*Conn)) {
 	for _, l := range *r.living.Load() {
 		done := make(chan struct{})
-		if l.Post(func() { l.eachConn(visit); close(done) }) {
+		posted := l.Post(func() { l.eachConn(visit); close(done) })
+		if posted {
 			<-done
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/output"
 )
 
 type testFile struct {
@@ -39,7 +41,7 @@ func (f *testFile) part(before string, offset, length int) Part {
 }
 
 func TestRepliesMixBytesAndFileRegions(t *testing.T) {
-	content := noise(1, 3*warmWindowBytes)
+	content := noise(1, 3*output.WarmWindowBytes)
 	authority := newAuthority(t)
 	for _, mode := range []string{"sendfile", "later", "no descriptor", "TLS"} {
 		t.Run(mode, func(t *testing.T) {
@@ -118,7 +120,7 @@ func (rememberingFile) Cached(offset, _ int64) bool       { return offset == 0 }
 func (f rememberingFile) NoteCached(offset, length int64) { f.noted <- [2]int64{offset, length} }
 
 func TestOnlyWindowsThatAMemoLacksAreWarmed(t *testing.T) {
-	content := noise(1, warmWindowBytes+100)
+	content := noise(1, output.WarmWindowBytes+100)
 	file := rememberingFile{newTestFile(t, content), make(chan [2]int64, 2)}
 	c := serve(t, Config{}, handle(func(r *Request) {
 		part := file.part("", 0, len(content))
@@ -127,7 +129,7 @@ func TestOnlyWindowsThatAMemoLacksAreWarmed(t *testing.T) {
 	})).connect()
 	c.send("x")
 	c.expect(content)
-	if first := receive(t, file.noted); first != [2]int64{warmWindowBytes, 100} {
+	if first := receive(t, file.noted); first != [2]int64{output.WarmWindowBytes, 100} {
 		t.Errorf("warmed %v first", first)
 	}
 }
@@ -135,7 +137,7 @@ func TestOnlyWindowsThatAMemoLacksAreWarmed(t *testing.T) {
 func TestReplyStaysChargedUntilItsEndHasLeft(t *testing.T) {
 	file := newTestFile(t, noise(1, 1<<20))
 	s := serve(t, Config{}, handle(func(r *Request) {
-		parts := []Part{{Bytes: r.Borrow(maxLoanBytes)}}
+		parts := []Part{{Bytes: r.Borrow(maxReplyBufferBytes)}}
 		for range 64 {
 			parts = append(parts, file.part("", 0, 1<<20))
 		}
@@ -143,9 +145,9 @@ func TestReplyStaysChargedUntilItsEndHasLeft(t *testing.T) {
 	}))
 	c := s.connect()
 	c.send("x")
-	_, err := io.CopyN(io.Discard, c, 2*maxLoanBytes)
+	_, err := io.CopyN(io.Discard, c, 2*maxReplyBufferBytes)
 	must(t, err)
-	eventually(t, "the loan is charged", func() bool { return s.Stats().ResponseMemory.Used == prefixBytes+maxLoanBytes })
+	eventually(t, "the buffer is charged", func() bool { return s.Stats().ResponseMemory.Used == prefixBytes+maxReplyBufferBytes })
 	c.reset()
 	s.awaitConnections(0)
 }

@@ -7,6 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/memory"
+	"github.com/headgate-kafka/headgate/reactor/internal/output"
 )
 
 // Session handles the requests of one connection.
@@ -70,11 +73,11 @@ type Request struct {
 	keepsFrame bool
 	tainted    bool // the handler's code may still point here, so it is not reused
 	nextWait   *Waker
-	loans      *loan
+	borrowed   *replyBuffer
 
 	// Written by whoever ends it.
 	kind     int
-	segments []segment
+	segments []output.Segment
 	size     int
 	greeting bool
 	closes   bool
@@ -84,10 +87,10 @@ type Request struct {
 	// The loop's own, once the worker has handed it over.
 	next    *Request
 	ended   bool
-	source  *buffer    // that a kept frame lies in
-	waker   *Waker     // that it waits on
-	told    WakeReason // interruptions that it has been given, as a set
-	sentEnd int64      // output.taken when its reply is out
+	source  *memory.Buffer // that a kept frame lies in
+	waker   *Waker         // that it waits on
+	told    WakeReason     // interruptions that it has been given, as a set
+	sentEnd int64          // output.Taken when its reply is out
 }
 
 var spareRequests = sync.Pool{New: func() any { return newRequest() }}
@@ -96,7 +99,7 @@ var spareRequests = sync.Pool{New: func() any { return newRequest() }}
 func newRequest() *Request {
 	whole := new(struct {
 		Request
-		firstSegments [3]segment // a header, records and a trailer
+		firstSegments [3]output.Segment // a header, records and a trailer
 		firstScratch  [minScratchBytes]byte
 	})
 	whole.segments, whole.scratch = whole.firstSegments[:0], whole.firstScratch[:]
@@ -104,7 +107,7 @@ func newRequest() *Request {
 }
 
 func (r *Request) recycle() {
-	size := r.size - r.returnLoans()
+	size := r.size - r.returnBuffers()
 	if r.tainted {
 		return
 	}
@@ -112,7 +115,7 @@ func (r *Request) recycle() {
 	if size > len(scratch) && size <= maxScratchBytes {
 		scratch = make([]byte, min(2*size, maxScratchBytes))
 	}
-	poison(scratch)
+	memory.Poison(scratch)
 	*r = Request{scratch: scratch, segments: r.segments[:0]}
 	spareRequests.Put(r)
 }
@@ -192,7 +195,8 @@ func releaseFiles(parts []Part) {
 func (r *Request) compose(parts []Part) {
 	size := int64(0)
 	for _, part := range parts {
-		if size += int64(len(part.Bytes)); part.File != nil {
+		size += int64(len(part.Bytes))
+		if part.File != nil {
 			size += part.Length
 		}
 	}
@@ -203,25 +207,26 @@ func (r *Request) compose(parts []Part) {
 	}
 	r.size = prefixBytes + int(size)
 	binary.BigEndian.PutUint32(r.scratch, uint32(size))
-	r.segments = append(r.segments, segment{data: r.scratch[:prefixBytes]})
+	r.segments = append(r.segments, output.Segment{Data: r.scratch[:prefixBytes]})
 	for i, part := range parts {
 		last := &r.segments[len(r.segments)-1]
 		switch {
 		case len(part.Bytes) == 0:
 		case i == 0 && &part.Bytes[0] == &r.scratch[prefixBytes]:
-			last.data = r.scratch[:prefixBytes+len(part.Bytes)]
+			last.Data = r.scratch[:prefixBytes+len(part.Bytes)]
 		default:
-			r.segments = append(r.segments, segment{data: part.Bytes})
+			r.segments = append(r.segments, output.Segment{Data: part.Bytes})
 		}
 		if part.File == nil {
 			continue
 		}
-		if last = &r.segments[len(r.segments)-1]; part.Length <= 0 {
+		last = &r.segments[len(r.segments)-1]
+		if part.Length <= 0 {
 			part.File.Release()
-		} else if last.region == nil {
-			last.region = newRegion(part)
+		} else if last.Region == nil {
+			last.Region = output.NewRegion(part.File, part.Offset, part.Length)
 		} else {
-			r.segments = append(r.segments, segment{region: newRegion(part)})
+			r.segments = append(r.segments, output.Segment{Region: output.NewRegion(part.File, part.Offset, part.Length)})
 		}
 	}
 }
@@ -230,15 +235,20 @@ func (r *Request) end() {
 	if r.startedAt != 0 {
 		r.endedAt = clock()
 	}
-	if r.state.Swap(requestEnded) == requestParked && !r.task.loop.post(&r.task) {
+	previous := r.state.Swap(requestEnded)
+	if previous != requestParked {
+		return
+	}
+	posted := r.task.loop.post(&r.task)
+	if !posted {
 		r.dropReply() // the loop has stopped
 	}
 }
 
 func (r *Request) dropReply() {
 	for _, s := range r.segments {
-		if s.region != nil {
-			s.region.release()
+		if s.Region != nil {
+			s.Region.Release()
 		}
 	}
 	clear(r.segments)
@@ -260,7 +270,7 @@ func (r *Request) runHandler(handle func(*Request)) (ended bool) {
 		return false
 	}
 	if plaintext {
-		warmRegions(r.segments)
+		output.Warm(r.segments)
 	}
 	return true
 }
@@ -283,8 +293,8 @@ func (r *Request) markEnded() {
 
 func (r *Request) releaseFrame() {
 	if r.source != nil {
-		poison(r.frame)
-		r.task.loop.release(r.source)
+		memory.Poison(r.frame)
+		r.source.Release()
 		r.source, r.frame = nil, nil
 	}
 }

@@ -29,7 +29,7 @@ func TestPipelinedFramesOfAnySizeAreEchoedInOrder(t *testing.T) {
 	}
 }
 
-// A loan that ended early would be poisoned, or be filled by another connection.
+// A buffer that was taken back early would be poisoned, or be filled by another connection.
 func TestBorrowedBytesLastUntilTheyAreSent(t *testing.T) {
 	s := serve(t, Config{}, handle(func(r *Request) {
 		body := r.Borrow(len(r.Frame()))
@@ -39,7 +39,7 @@ func TestBorrowedBytesLastUntilTheyAreSent(t *testing.T) {
 	var clients sync.WaitGroup
 	for seed := range uint64(8) {
 		c := s.connect()
-		clients.Go(func() { c.exchange(seed, 400, 2*maxLoanBytes) })
+		clients.Go(func() { c.exchange(seed, 400, 2*maxReplyBufferBytes) })
 	}
 	clients.Wait()
 }

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/memory"
 )
 
 // gatherer forwards only whole frames, as a proxy does with those that it may have to rewrite.
@@ -27,7 +29,7 @@ func (gatherer) Receive(c *Conn, data []byte) int {
 // is sent a whole reply, but only after all have been sent its start.
 func stallReaders(t *testing.T, config Config, count int, reply []byte) (*testServer, net.Listener, []*testClient) {
 	upstream := listenRaw(t)
-	s := serve(t, config, ListenerConfig{SendBufferBytes: minBufferBytes, NewProtocol: func(c *Conn) Protocol {
+	s := serve(t, config, ListenerConfig{SendBufferBytes: memory.MinBufferBytes, NewProtocol: func(c *Conn) Protocol {
 		c.Dial(DialConfig{Address: upstream.Addr().String()}, gatherer{})
 		return relay{}
 	}})
@@ -38,7 +40,7 @@ func stallReaders(t *testing.T, config Config, count int, reply []byte) (*testSe
 		clients, brokers = append(clients, s.connect()), append(brokers, accept(t, upstream))
 		brokers[len(brokers)-1].write(reply[:100])
 	}
-	eventually(t, "every reply to begin", func() bool { return s.responseMemory.stats().Used == int64(count*minBufferBytes) })
+	eventually(t, "every reply to begin", func() bool { return s.responseMemory.stats().Used == int64(count*memory.MinBufferBytes) })
 	for _, broker := range brokers {
 		writers.Go(func() { _, _ = broker.Write(reply[100:]) }) // ends when it is closed
 	}
@@ -53,13 +55,13 @@ func accept(t *testing.T, listener net.Listener) *testClient {
 	return &testClient{Conn: conn, t: t, tcp: conn.(*net.TCPConn)}
 }
 
-func (s *testServer) countBlocked() (blocked int) {
+func (s *testServer) countBlocked() (count int) {
 	s.eachConn(func(c *Conn) {
-		if c.out.blocked {
-			blocked++
+		if c.backlog == blocked {
+			count++
 		}
 	})
-	return blocked
+	return count
 }
 
 func TestRepliesGatheredForStalledReadersStayWithinThePool(t *testing.T) {
@@ -87,7 +89,7 @@ func TestStalledReaderIsClosedOnlyWhenItsMemoryIsLacking(t *testing.T) {
 	const pool, stall = 4 << 20, 10 * time.Millisecond
 	reply := []byte(noise(1, pool*3/4))
 	config := handle(func(r *Request) { r.Reply(reply) })
-	config.SendBufferBytes = minBufferBytes
+	config.SendBufferBytes = memory.MinBufferBytes
 	s := serve(t, Config{ResponseMemoryBytes: pool, FrameStallTimeout: stall}, config)
 	first := s.connect()
 	first.send("never read")
@@ -105,7 +107,7 @@ func TestStalledReaderIsClosedOnlyWhenItsMemoryIsLacking(t *testing.T) {
 func (s *testServer) awaitSilence(period time.Duration) {
 	s.t.Helper()
 	eventually(s.t, "silence", func() (silent bool) {
-		s.eachConn(func(c *Conn) { silent = silent || c.out.taken > 0 && c.loop.now-c.activeAt > period })
+		s.eachConn(func(c *Conn) { silent = silent || c.out.Taken > 0 && c.loop.now-c.watchdog.activeAt > period })
 		return silent
 	})
 }

@@ -29,7 +29,7 @@ type LoopStats struct {
 
 // MemoryStats describes one memory pool.
 type MemoryStats struct {
-	Limit, Used int64         // Used passes Limit while one connection overdraws
+	Limit, Used int64         // Used passes Limit while one connection is exempt from it to finish a frame
 	Waiting     int           // connections that are not read for lack of room
 	Depleted    time.Duration // total during which some were waiting
 }

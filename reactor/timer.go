@@ -44,7 +44,7 @@ func (c *Conn) NewTimer(fire func()) *Timer {
 
 // Reset makes the timer fire once, after delay.
 func (t *Timer) Reset(delay time.Duration) {
-	if t.conn == nil || t.conn.state < stateClosing {
+	if t.conn == nil || t.conn.phase < closing {
 		t.loop.timers.Schedule(&t.entry, after(clock(), delay))
 	}
 }
@@ -58,7 +58,7 @@ func (t *Timer) expire() {
 		t.fire()
 	case t.fire == nil:
 		c.notify(TimerFired)
-	case c.state < stateClosing:
+	case c.phase < closing:
 		defer c.contain()
 		t.fire()
 	}

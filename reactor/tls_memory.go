@@ -1,80 +1,69 @@
 package reactor
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
 
-// crypto/tls keeps a read buffer for each connection, which grows with the records that it sees and never shrinks.
-// Setting the largest aside for everyone would admit a fifth of the idle connections that fit. So each is charged
-// what it holds. While the pool is over its limit, no buffer may grow, and connections are drained to make room.
-
-const (
-	// A session holds its keys and ciphers, and for each byte of the peer's handshake a copy and a parsed form.
-	// A test holds these two against the heap.
-	sessionBytes    = 6 << 10
-	handshakeFactor = 4
-	// grownBufferBytes is the size from which a read buffer has room for any record.
-	grownBufferBytes = 2*recordBytes + 2<<10
-	// evictionPause is the least time between two rounds of eviction, each of which visits every connection.
-	evictionPause = 100 * time.Millisecond
+	"github.com/headgate-kafka/headgate/reactor/internal/memory"
 )
 
-// charge tells the pool if the session has grown. Bytes beyond the read buffer that have
-// given no plaintext belong to a handshake message, which is gathered in a second buffer.
-func (t *tlsTransport) charge() {
-	if held := t.fixedBytes + t.bufferBytes + 2*max(t.undelivered-t.bufferBytes, 0); held > t.charged {
-		t.conn.loop.reactor.tlsMemory.charge(int(held - t.charged))
-		t.charged = held
-	}
+// evictionPause is the least time between two rounds of eviction, each of which visits every connection.
+const evictionPause = 100 * time.Millisecond
+
+// tlsPool is charged what crypto/tls holds. That keeps a read buffer for each connection, which grows with the records
+// that it sees and never shrinks. Setting the largest aside for everyone would admit a fifth of the idle connections
+// that fit. So while the pool is over its limit no buffer may grow, and connections are drained to make room.
+type tlsPool struct {
+	meteredPool
+	evicting atomic.Bool
 }
 
-// awaitTLSMemory reports whether c must stay unread, because reading could make its session grow.
-func (c *Conn) awaitTLSMemory() bool {
-	r, client := c.loop.reactor, c
-	if r.tlsMemory.fits(0, tierArrived) {
-		return false
+// reserve returns a claim if c must stay unread, because reading could make its session grow.
+func (p *tlsPool) reserve(c *Conn) (refused memory.Claim) {
+	if p.Fits(0, memory.Arrived) {
+		return refused
 	}
+	r, client := c.loop.reactor, c
 	if !c.accepted() {
 		client = c.partner
 	}
-	leaving := client == nil || client.drain != drainNone || client.state >= stateClosing || c.hungUp
-	if leaving || c.in.overdraws() || c.tls.established && c.tls.bufferBytes >= grownBufferBytes {
-		return false
+	leaving := client == nil || client.phase == hurrying || client.phase > serving || c.transport.HungUp()
+	if leaving || c.in.Exempt() || !c.transport.MayGrow() {
+		return refused
 	}
-	c.awaitMemory(r.tlsMemory, 0, tierArrived, false)
-	if r.evicting.CompareAndSwap(false, true) {
-		r.running.Go(r.makeTLSRoom)
+	wasEvicting := p.evicting.Swap(true)
+	if !wasEvicting {
+		r.running.Go(func() { p.makeRoom(r) })
 	}
-	return true
+	return memory.Claim{Pool: &p.Pool}
 }
 
-// makeTLSRoom runs for as long as connections wait for the TLS pool.
-func (r *Reactor) makeTLSRoom() {
-	pool := r.tlsMemory
+// makeRoom runs for as long as connections wait for the pool.
+func (p *tlsPool) makeRoom(r *Reactor) {
 	if r.tlsWarnings.Allow() {
-		r.config.Logger.Warn("TLS connections have filled their share of memory, so the quietest are drained: raise the memory limit", "bytes", pool.limit)
+		r.config.Logger.Warn("TLS connections have filled their share of memory, so the quietest are drained: raise the memory limit", "bytes", p.Limit)
 	}
-	for {
+	for another := false; !another; another = p.evicting.Swap(true) {
 		// Some memory stays for now: that of connections with no client, and of those whose drain is slow.
-		lingering := 0
+		staying := 0
 		r.eachConn(func(c *Conn) {
-			if !c.accepted() && c.partner == nil || c.drain != drainNone && c.loop.now-c.activeAt > time.Second {
-				lingering += c.tlsBytes()
+			if !c.accepted() && c.partner == nil || c.accepted() && c.phase > serving && c.loop.now-c.watchdog.activeAt > time.Second {
+				staying += tlsBytes(c)
 			}
 		})
-		r.evict(int(pool.limit/8*7)-lingering, (*Conn).tlsBytes)
+		r.evict(int(p.Limit/8*7)-staying, tlsBytes)
 		time.Sleep(evictionPause)
-		r.evicting.Store(false)
-		if pool.waiting.Load() == 0 || !r.evicting.CompareAndSwap(false, true) {
+		p.evicting.Store(false)
+		if p.Waiting() == 0 {
 			return
 		}
 	}
 }
 
-// tlsBytes is what the TLS pool gets back when c and its partner close.
-func (c *Conn) tlsBytes() (bytes int) {
-	for _, end := range [...]*Conn{c, c.partner} {
-		if end != nil && end.tls != nil && end.state != stateClosed {
-			bytes += int(end.tls.charged)
-		}
+// tlsBytes is what the pool gets back when c and its partner close.
+func tlsBytes(c *Conn) int {
+	if c.partner == nil {
+		return c.transport.TLSBytes()
 	}
-	return bytes
+	return c.transport.TLSBytes() + c.partner.transport.TLSBytes()
 }

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/memory"
 )
 
 // authority is one self-signed certificate, good for both ends.
@@ -68,7 +70,7 @@ func (d dribble) Write(p []byte) (int, error) {
 func TestTLSCarriesFramesHoweverTheyAreCut(t *testing.T) {
 	authority := newAuthority(t)
 	// With the smallest turn, records stay behind in crypto/tls where the poller cannot see them.
-	s := serve(t, Config{TurnBytes: minBufferBytes}, authority.secure(handle(echo)))
+	s := serve(t, Config{TurnBytes: memory.MinBufferBytes}, authority.secure(handle(echo)))
 	var clients sync.WaitGroup
 	for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
 		config := authority.clientConfig("node.test")
@@ -95,7 +97,7 @@ func TestTLSPeerIsDescribedAndKeepsNoGoroutine(t *testing.T) {
 	c.Conn = secured
 	c.send("who am I")
 	c.expect("node.test test 192.0.2.1:1000")
-	if running := s.handshakes.used.Load(); running != 0 {
+	if running := s.handshakes.Used(); running != 0 {
 		t.Errorf("%d handshake goroutines", running)
 	}
 	c.send("once more")
@@ -140,7 +142,7 @@ func TestHandshakesBeyondTheLimitWait(t *testing.T) {
 	s.awaitReceived(2)
 	c, done := authority.connect(t, s.address), make(chan bool, 1)
 	go func() { done <- c.exchange(1, 1, 10) }()
-	eventually(t, "the second to wait", func() bool { return s.handshakes.waiting.Load() == 1 })
+	eventually(t, "the second to wait", func() bool { return s.handshakes.Waiting() == 1 })
 	if received := s.counts().BytesReceived; received != 2 {
 		t.Errorf("%d bytes were read", received)
 	}

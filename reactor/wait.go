@@ -72,7 +72,8 @@ func (w *Waker) Wake() {
 func (*wakeUp) work() {}
 
 func (w *wakeUp) finish() {
-	if w.woken = true; w.request != nil {
+	w.woken = true
+	if w.request != nil {
 		w.request.resume(Woken)
 	}
 }
@@ -123,7 +124,8 @@ func (r *Request) resume(reason WakeReason) {
 	if !r.state.CompareAndSwap(requestParked, requestHandling) {
 		return // it was ended meanwhile, and is on its way here
 	}
-	job.reason, job.task = reason, task{job: job, loop: r.pipeline.conn.hold()}
+	r.pipeline.conn.Pin()
+	job.reason, job.task = reason, task{job: job, loop: r.pipeline.conn.loop}
 	job.loop.submit(&job.task)
 }
 
@@ -134,9 +136,9 @@ func (job *resumption) work() {
 func (job *resumption) finish() {
 	r := job.request
 	if job.ended {
-		r.pipeline.conn.unhold(r.finish)
+		r.pipeline.conn.unpinAndCall(r.finish)
 	} else {
-		r.pipeline.conn.unhold(r.arm)
+		r.pipeline.conn.unpinAndCall(r.arm)
 	}
 }
 

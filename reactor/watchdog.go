@@ -2,146 +2,202 @@ package reactor
 
 import (
 	"fmt"
-	"slices"
 	"time"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/wheel"
 )
 
-// One timer per connection serves all its deadlines. Traffic only stamps a
-// field; the timer fires at the earliest moment at which a deadline could have
-// passed, and looks.
-
-// While others wait for memory, the connection that overdraws has less time,
-// and a trickle does not count as progress.
 const (
-	overdraftStallDivisor  = 10
-	overdraftProgressBytes = 64 << 10
+	// While others wait for memory, the connection that is exempt from the pool's
+	// limit has less time to finish its frame, and a trickle does not count as progress.
+	exemptStallDivisor  = 10
+	exemptProgressBytes = 64 << 10
+	// maxCollectingDelay limits for how long the kernel collects a burst, so that a slow sender is served like any other.
+	maxCollectingDelay = 50 * time.Millisecond
 )
 
-// watchProgress runs the stall clock while a frame is half received and only the peer holds it up.
-func (c *Conn) watchProgress(receivedBefore int64) {
-	in := &c.in
-	if !in.midFrame() || in.ended || !c.waitsForPeer() {
-		in.progressAt = 0
+// watchdog keeps all of a connection's deadlines with one timer. Traffic only stamps a field.
+// The timer fires at the earliest moment at which a deadline could have passed, and looks.
+type watchdog struct {
+	conn  *Conn
+	timer wheel.Timer[expirer]
+
+	openedAt, activeAt time.Duration
+	sentAt             time.Duration // when the peer last took any output
+	progressAt         time.Duration // when a half-received frame last grew; zero while that clock is stopped
+	deadline           time.Duration // of the present phase, which for serving is the connection's age; zero: none
+	owed               bool          // see Conn.SetOwed
+}
+
+func (w *watchdog) start(c *Conn) {
+	w.conn, w.timer.Owner, w.openedAt, w.activeAt = c, w, c.loop.now, c.loop.now
+}
+
+func (w *watchdog) setDeadline(delay time.Duration) {
+	if w.conn.phase == hurrying {
+		delay = min(delay, lingerTime)
+	}
+	w.deadline = after(w.conn.loop.now, delay)
+	w.schedule()
+}
+
+// afterReading is called when the connection's share of a turn is over. It runs the stall
+// clock while a frame is half received and only the peer holds it up.
+func (w *watchdog) afterReading(receivedBefore int64) {
+	c := w.conn
+	received := c.transport.Received
+	if !c.in.MidFrame() && !c.transport.Collecting() {
+		w.progressAt = 0
 		return
 	}
+	if !c.transport.Readable() && c.phase.isServing() && (received > receivedBefore || c.transport.Collecting()) {
+		c.transport.Expect(c.in.Missing())
+	}
 	step := int64(1)
-	if c.delaysOthers() {
-		step = overdraftProgressBytes
+	if w.delaysOthers() {
+		step = exemptProgressBytes
 	}
-	if in.progressAt == 0 || in.received/step != receivedBefore/step {
-		in.progressAt = c.loop.now
+	switch {
+	case !c.in.MidFrame() || c.told.has(EndOfInput) || !w.waitsForPeer():
+		w.progressAt = 0
+	case w.progressAt == 0 || received/step != receivedBefore/step:
+		w.progressAt = c.loop.now
 	}
-	c.scheduleHousekeeping()
+	w.schedule()
 }
 
-func (c *Conn) waitsForPeer() bool {
-	return c.mayReceive() && c.in.waiter == nil && c.listed&listedRing == 0
+func (w *watchdog) waitsForPeer() bool {
+	return w.conn.mayReceive() && w.conn.in.Waiter == nil && !w.conn.listed.has(awaitingRing)
 }
 
-func (c *Conn) delaysOthers() bool { return c.in.overdraws() && c.inputPool().waiting.Load() > 0 }
+func (w *watchdog) delaysOthers() bool { return w.conn.in.Exempt() && w.conn.inputPool().Waiting() > 0 }
 
-func (c *Conn) stallDeadline() time.Duration {
+func (w *watchdog) stallDeadline() time.Duration {
+	c := w.conn
 	timeout := c.loop.config.FrameStallTimeout
 	switch {
-	case c.state == stateClosing && !c.out.finished:
-		return after(c.out.sentAt, timeout)
-	case c.in.progressAt == 0 || !c.waitsForPeer():
+	case c.phase >= closing && !c.transport.OutputEnded():
+		return after(w.sentAt, timeout)
+	case w.progressAt == 0 || !w.waitsForPeer():
 		return never
-	case c.delaysOthers():
-		timeout /= overdraftStallDivisor
+	case w.delaysOthers():
+		timeout /= exemptStallDivisor
 	}
-	return after(c.in.progressAt, timeout)
+	return after(w.progressAt, timeout)
 }
 
 // readerDeadline is when a client that takes none of its replies is closed. That
 // is harmless, and allowed, for as long as others do not lack the memory that it holds.
-func (c *Conn) readerDeadline() time.Duration {
-	if !c.out.blocked || c.writable || !c.accepted() || c.state != stateServing {
+func (w *watchdog) readerDeadline() time.Duration {
+	c := w.conn
+	if c.backlog != blocked || c.transport.Writable() || !c.accepted() || !c.phase.isServing() {
 		return never
 	}
 	timeout := c.loop.config.FrameStallTimeout
-	due := after(c.out.sentAt, timeout)
-	if due <= c.loop.now && !c.holdsScarceMemory() {
-		return after(c.loop.now, timeout/overdraftStallDivisor) // nobody tells it when memory runs out
+	due := after(w.sentAt, timeout)
+	if due <= c.loop.now && !w.holdsScarceMemory() {
+		return after(c.loop.now, timeout/exemptStallDivisor) // nobody tells it when memory runs out
 	}
 	return due
 }
 
-func (c *Conn) holdsScarceMemory() bool {
-	p := c.pipeline()
-	holdsInput := c.in.held != nil || p != nil && p.source != nil
-	holdsOutput := c.out.charged > 0 || slices.ContainsFunc(c.out.pending(), func(s segment) bool { return s.owner != nil })
-	return holdsInput && c.inputPool().scarce() || holdsOutput && c.outputPool().scarce()
+func (w *watchdog) holdsScarceMemory() bool {
+	c := w.conn
+	return (c.in.Buffer != nil || c.driver.holdsInput()) && c.inputPool().Scarce() || c.out.HoldsMemory() && c.outputPool().Scarce()
 }
 
-func (c *Conn) idleDeadline() time.Duration {
+func (w *watchdog) idleDeadline() time.Duration {
+	c := w.conn
 	timeout := time.Duration(c.loop.reactor.idleTimeout.Load())
 	switch {
-	case timeout <= 0 || !c.accepted() || c.state != stateServing:
+	case timeout <= 0 || !c.accepted() || !c.phase.isServing():
 		return never
-	case c.owed && !c.out.blocked || c.in.waiter != nil || c.listed != 0:
+	case w.owed && c.backlog != blocked || c.in.Waiter != nil || c.listed != 0:
 		return after(c.loop.now, timeout) // it waits for us, if only until the end of this turn
 	}
-	return after(c.activeAt, timeout)
+	return after(w.activeAt, timeout)
 }
 
-func (c *Conn) loginDeadline() time.Duration {
-	if !c.accepted() || c.state >= stateClosing || c.peer.listener.config.LoginTimeout <= 0 || c.peer.loggedIn.Load() {
+func (w *watchdog) loginDeadline() time.Duration {
+	c := w.conn
+	if !c.accepted() || c.phase >= closing || c.peer.listener.config.LoginTimeout <= 0 || c.peer.loggedIn.Load() {
 		return never
 	}
-	return after(c.openedAt, c.peer.listener.config.LoginTimeout)
+	return after(w.openedAt, c.peer.listener.config.LoginTimeout)
 }
 
-// scheduleHousekeeping is called when a deadline may have come closer.
-func (c *Conn) scheduleHousekeeping() {
-	next := min(c.stallDeadline(), c.readerDeadline(), c.idleDeadline(), c.loginDeadline(), c.lowWaterDeadline())
-	if c.deadline != 0 {
-		next = min(next, c.deadline)
+func (w *watchdog) collectingDeadline() time.Duration {
+	if !w.conn.transport.Collecting() {
+		return never
 	}
-	if c.in.overdraws() { // nobody tells it when others begin to wait
-		next = min(next, c.loop.now+c.loop.config.FrameStallTimeout/overdraftStallDivisor)
+	return w.activeAt + maxCollectingDelay
+}
+
+// schedule is called when a deadline may have come closer.
+func (w *watchdog) schedule() {
+	c := w.conn
+	next := min(w.stallDeadline(), w.readerDeadline(), w.idleDeadline(), w.loginDeadline(), w.collectingDeadline())
+	if w.deadline != 0 {
+		next = min(next, w.deadline)
 	}
-	if t := &c.housekeeping; c.state != stateClosed && next < never && (!t.Scheduled() || next+time.Millisecond < t.Due()) {
-		c.loop.timers.Schedule(t, next)
+	if c.in.Exempt() { // nobody tells it when others begin to wait
+		next = min(next, c.loop.now+c.loop.config.FrameStallTimeout/exemptStallDivisor)
+	}
+	if c.phase != closed && next < never && (!w.timer.Scheduled() || next+time.Millisecond < w.timer.Due()) {
+		c.loop.timers.Schedule(&w.timer, next)
 	}
 }
 
-func (c *Conn) expire() {
-	switch now := c.loop.now; {
-	case c.state == stateClosed:
-	case c.lowWaterDeadline() <= now:
-		c.setLowWater(0)
-	case c.deadline != 0 && c.deadline <= now:
-		c.deadline = 0
-		c.passDeadline()
-	case c.stallDeadline() <= now && c.state == stateClosing:
-		c.drop(dropStalled, nil)
-	case c.stallDeadline() <= now && c.delaysOthers():
-		c.turnAway(dropStalled, fmt.Errorf("it sent part of a frame and no more for %v, and others lack the memory that it holds", (now-c.in.progressAt).Round(time.Millisecond)))
-	case c.stallDeadline() <= now:
-		c.drop(dropStalled, fmt.Errorf("it sent part of a frame and no more for %v", (now-c.in.progressAt).Round(time.Millisecond)))
-	case c.readerDeadline() <= now:
-		c.drop(dropStalled, fmt.Errorf("it took none of its replies for %v, and others lack the memory that it holds", (now-c.out.sentAt).Round(time.Millisecond)))
-	case c.loginDeadline() <= now:
-		c.drop(dropLoginTimeout, fmt.Errorf("it did not log in within %v", c.peer.listener.config.LoginTimeout))
-	case c.idleDeadline() <= now:
-		c.drop(dropIdle, nil)
+func (w *watchdog) expire() {
+	c, now := w.conn, w.conn.loop.now
+	since := func(then time.Duration) time.Duration { return (now - then).Round(time.Millisecond) }
+	switch {
+	case c.phase == closed:
+	case w.collectingDeadline() <= now:
+		c.transport.Expect(0)
+	case w.deadline != 0 && w.deadline <= now:
+		w.deadline = 0
+		w.endPhase()
+	case w.stallDeadline() <= now && c.phase >= closing:
+		c.drop(dropStalled, (*Conn).Abort, nil)
+	case w.stallDeadline() <= now && w.delaysOthers():
+		c.drop(dropStalled, (*Conn).Reset, fmt.Errorf("it sent part of a frame and no more for %v, and others lack the memory that it holds", since(w.progressAt)))
+	case w.stallDeadline() <= now:
+		c.drop(dropStalled, (*Conn).Abort, fmt.Errorf("it sent part of a frame and no more for %v", since(w.progressAt)))
+	case w.readerDeadline() <= now:
+		c.drop(dropStalled, (*Conn).Abort, fmt.Errorf("it took none of its replies for %v, and others lack the memory that it holds", since(w.sentAt)))
+	case w.loginDeadline() <= now:
+		c.drop(dropLoginTimeout, (*Conn).Abort, fmt.Errorf("it did not log in within %v", c.peer.listener.config.LoginTimeout))
+	case w.idleDeadline() <= now:
+		c.drop(dropIdle, (*Conn).Abort, nil)
 	}
-	c.scheduleHousekeeping()
+	w.schedule()
 }
 
-func (c *Conn) passDeadline() {
-	switch c.state {
-	case stateDialling, statePreparing:
-		if c.drain == drainDeferred {
-			c.Reset(nil)
-		} else {
-			c.protocol.(preparation).timeOut(c)
-		}
-	case stateServing:
-		c.countDrop(dropAge)
-		c.beginDrain()
+func (w *watchdog) endPhase() {
+	switch c := w.conn; c.phase {
+	case dialling, preparing:
+		c.driver.timeOut(c)
+	case hurrying:
+		c.Reset(nil)
+	case lingering:
+		w.endLinger()
 	default:
-		c.endLinger()
+		c.peer.countDrop(dropAge)
+		c.beginDrain()
+	}
+}
+
+// endLinger keeps the socket for as long as the peer goes on taking our last bytes.
+func (w *watchdog) endLinger() {
+	c := w.conn
+	delivering, progressed := c.transport.Delivering()
+	if progressed {
+		w.sentAt = c.loop.now
+	}
+	if delivering && c.loop.now-w.sentAt < c.loop.config.FrameStallTimeout {
+		w.deadline = c.loop.now + lingerTime
+	} else {
+		c.Abort(nil)
 	}
 }

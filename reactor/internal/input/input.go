@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// maxCarryBytes is the largest part of a frame that is copied in front of the next read, which then
+	// MaxCarryBytes is the largest part of a frame that is copied in front of the next read, which then
 	// brings the frames after it too. A larger frame is gathered in a buffer of its own.
-	maxCarryBytes = 16 << 10
+	MaxCarryBytes = 16 << 10
 	// growth is the factor by which a connection's own buffer grows when it is full.
 	growth = 4
 )
@@ -38,7 +38,7 @@ func (in *Input) Exempt() bool { return in.Buffer != nil && in.Buffer.Exempt() }
 // or window bytes on the slab. If that brings any, Keep must follow before the slab is used again.
 func (in *Input) Read(from *transport.Transport, slab *Slab, pool *memory.Pool, limit, window int) (n int, refused memory.Claim, err error) {
 	have := len(in.Bytes)
-	if have > 0 && (max(in.Want, have) > maxCarryBytes || !pool.Fits(2*maxCarryBytes, memory.Small)) {
+	if have > 0 && (max(in.Want, have) > MaxCarryBytes || !pool.Fits(2*MaxCarryBytes, memory.Small)) {
 		return in.gather(from, pool, limit)
 	}
 	if !pool.Fits(memory.MinBufferBytes, memory.Arrived) {
@@ -103,7 +103,7 @@ func (in *Input) Keep(rest []byte, pool *memory.Pool) {
 		in.Drop()
 	case !in.Buffer.Charged() || in.Exempt() && len(rest) < len(in.Bytes):
 		var own *memory.Buffer
-		if in.Want > maxCarryBytes {
+		if in.Want > MaxCarryBytes {
 			own = pool.TryBuffer(nextCapacity(len(rest), in.Want), pool.TierOf(in.Want))
 		}
 		if own == nil {
@@ -151,11 +151,11 @@ func (s *Slab) Space(size int) []byte {
 	if s.buffer != nil && !s.buffer.Shared() {
 		memory.Poison(s.buffer.Bytes[:s.used])
 		s.used = 0
-	} else if s.buffer == nil || len(s.buffer.Bytes)-s.used < min(size, s.TurnBytes/4+maxCarryBytes) {
+	} else if s.buffer == nil || len(s.buffer.Bytes)-s.used < min(size, s.TurnBytes/4+MaxCarryBytes) {
 		if s.buffer != nil {
 			s.buffer.ChargeTo(s.Pool).Release()
 		}
-		s.buffer, s.used = memory.NewBuffer(max(2*s.TurnBytes, 4*maxCarryBytes)), 0
+		s.buffer, s.used = memory.NewBuffer(max(2*s.TurnBytes, 4*MaxCarryBytes)), 0
 	}
 	return s.buffer.Bytes[s.used:min(s.used+size, len(s.buffer.Bytes))]
 }

@@ -23,9 +23,9 @@ type cacheMemo interface {
 	NoteCached(offset, length int64)
 }
 
-// warmWindowBytes limits what a worker brings into the page cache at a time,
+// WarmWindowBytes limits what a worker brings into the page cache at a time,
 // so that the pages are still there when the loop sends them.
-const warmWindowBytes = 2 << 20
+const WarmWindowBytes = 2 << 20
 
 // ErrNotLoaded is an answer of Queue.Send.
 var ErrNotLoaded = errors.New("the region is not in memory")
@@ -94,7 +94,7 @@ func (r *Region) warmUp(offset int64, size int) error {
 // Warm is called by the worker that made a plaintext reply, which saves the loop
 // from sending it back. A failure shows again when the loop asks.
 func Warm(reply []Segment) {
-	budget := warmWindowBytes
+	budget := WarmWindowBytes
 	for _, s := range reply {
 		r := s.Region
 		if r == nil || r.fd < 0 || budget == 0 {
@@ -115,7 +115,7 @@ func (q *Queue) Load(to *transport.Transport, pool *memory.Pool, limit int) (wor
 		return nil, nil
 	}
 	r.loading = true
-	offset, size := r.offset, min(r.length, warmWindowBytes)
+	offset, size := r.offset, min(r.length, WarmWindowBytes)
 	var into *memory.Buffer
 	if r.fd < 0 || !to.Plain() {
 		size = min(size, pool.Window(limit))

@@ -13,5 +13,15 @@ type Calls struct {
 	Send    func(fd int, pieces [][]byte, more bool) (int, unix.Errno)
 }
 
-// RealCalls go to the kernel.
-var RealCalls = Calls{Accept, Receive, Send}
+// Complete makes the calls that are not set go to the kernel.
+func (c *Calls) Complete() {
+	if c.Accept == nil {
+		c.Accept = Accept
+	}
+	if c.Receive == nil {
+		c.Receive = Receive
+	}
+	if c.Send == nil {
+		c.Send = Send
+	}
+}

@@ -40,8 +40,8 @@ func (t *Transport) CanSplice(to *Transport) bool {
 	return socket.CanSplice && t.tls == nil && to.tls == nil
 }
 
-// OpenPipe reports whether there is a pipe for Splice. Without one, bytes are copied.
-func (s *Shared) OpenPipe() bool {
+// HasPipe reports whether there is a pipe for Splice, which is made on first use. Without one, bytes are copied.
+func (s *Shared) HasPipe() bool {
 	if s.pipe == nil {
 		s.pipe, _ = socket.NewPipe(s.PipeBytes)
 	}

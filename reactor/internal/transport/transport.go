@@ -182,15 +182,15 @@ func (t *Transport) checkSent(n int, errno unix.Errno, more bool) (int, error) {
 	return 0, nil
 }
 
-// Push sends a last partial packet that was held back for bytes that did not follow, and reports whether there was one.
-func (t *Transport) Push() bool {
-	if t.flags&corked == 0 {
-		return false
+// Push sends a last partial packet that was held back for bytes that did not follow.
+func (t *Transport) Push() {
+	if t.Corked() {
+		t.flags &^= corked
+		socket.Push(t.FD())
 	}
-	t.flags &^= corked
-	socket.Push(t.FD())
-	return true
 }
+
+func (t *Transport) Corked() bool { return t.flags&corked != 0 }
 
 func (t *Transport) OutputOpen() bool   { return t.output == outputOpen }
 func (t *Transport) OutputEnding() bool { return t.output == outputEnding }
