@@ -106,6 +106,13 @@ groups:
         annotations:
           summary: "Over one login a second fails on {{ $labels.listener }} of {{ $labels.instance }}."
 
+      - alert: HeadgateRequestsDenied
+        expr: rate(headgate_denied_requests_total[5m]) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over one request a second is denied on {{ $labels.listener }} of {{ $labels.instance }}."
+
       - alert: HeadgateChangeRefused
         expr: increase(headgate_settings_changes_total{result="refused"}[15m]) > 0
         labels: {severity: warning}

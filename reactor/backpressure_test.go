@@ -87,7 +87,7 @@ func TestFramesOfTenTimesThePoolAllFinish(t *testing.T) {
 	}
 }
 
-func TestFrameLargerThanThePoolOverdraws(t *testing.T) {
+func TestFrameLargerThanThePoolIsExempt(t *testing.T) {
 	s := serve(t, Config{RequestMemoryBytes: 1 << 20}, handle(echo))
 	var clients sync.WaitGroup
 	for seed := range uint64(4) {

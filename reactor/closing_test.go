@@ -45,7 +45,7 @@ func TestIdleTimeoutSparesAReplyThatComesInTheSameTurn(t *testing.T) {
 	c.expectEnd()
 }
 
-func TestFrameThatCanNeverBeFinishedGivesUpTheOverdraft(t *testing.T) {
+func TestFrameThatCanNeverBeFinishedGivesUpTheExemption(t *testing.T) {
 	config, requests := parked(true)
 	s := serve(t, Config{RequestMemoryBytes: 1 << 20}, config)
 	body := noise(1, 2<<20)

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	fuzzedFrameBytes = 2 << 20 // above the pool, so that the largest frames overdraw
+	fuzzedFrameBytes = 2 << 20 // above the pool, so that the largest frames need the exemption
 	maxFuzzedCuts    = 64
 )
 

@@ -77,7 +77,7 @@ func collectPlane(out samples, name string, stats reactor.Stats, queueCapacity i
 
 func collectPool(pool samples, stats reactor.MemoryStats) {
 	pool.gauge("memory_pool_used_bytes", "Memory in use.", float64(stats.Used))
-	pool.gauge("memory_pool_available_bytes", "Memory left; negative while a frame overdraws.", float64(stats.Limit-stats.Used))
+	pool.gauge("memory_pool_available_bytes", "Memory left; negative while one request that is larger than the rest is held.", float64(stats.Limit-stats.Used))
 	pool.gauge("memory_pool_waiting_connections", "Connections that are not read for lack of memory.", float64(stats.Waiting))
 	pool.counter("memory_pool_depleted_seconds_total", "Time during which some connection waited for memory.", stats.Depleted.Seconds())
 }
