@@ -123,7 +123,8 @@ func (r ProduceRules) admit(batch Batch, plain []byte, portable bool) (Batch, er
 		return nil, Errorf(InvalidRecord, "the offset deltas of an uncompressed batch must count up from 0")
 	case !numbered || !portable || codec != batch.Codec():
 		return r.rewrite(batch, plain, codec, maxTimestamp, numbered)
-	case maxTimestamp != batch.MaxTimestamp():
+	case maxTimestamp != batch.MaxTimestamp() || batch.IsLogAppendTime():
+		batch.setAttributes(batch.attributes() &^ logAppendTimeBit)
 		batch.putInt64(maxTimestampAt, maxTimestamp)
 		batch.seal()
 	}
@@ -150,7 +151,7 @@ func (r ProduceRules) checkRecords(batch Batch, plain []byte) (maxTimestamp int6
 			faults.add(index, InvalidTimestamp, "its timestamp is older than message.timestamp.before.max.ms allows")
 		case !anyTime && timestamp != noTimestamp && timestamp > r.MaxTimestamp:
 			faults.add(index, InvalidTimestamp, "its timestamp is later than message.timestamp.after.max.ms allows")
-		case logAppendTime:
+		case logAppendTime && (anyTime || timestamp == noTimestamp): // Otherwise Kafka only checks the range.
 			faults.add(index, InvalidTimestamp, "its timestamp type is LogAppendTime, which clients may not set")
 		}
 		maxTimestamp = max(maxTimestamp, record.Timestamp)
@@ -169,10 +170,14 @@ func declaredSize(encoded []byte) int {
 
 // rewrite returns a copy of a batch whose records have been checked.
 func (r ProduceRules) rewrite(batch Batch, plain []byte, codec Codec, maxTimestamp int64, numbered bool) (Batch, error) {
-	if !numbered {
-		plain = renumber(plain)
+	header := slices.Clone(batch[:BatchHeaderSize])
+	if !numbered || batch.IsLogAppendTime() {
+		plain = renumber(plain, batch.IsLogAppendTime())
 	}
-	rewritten, err := appendCompressed(slices.Clone(batch[:BatchHeaderSize]), plain, codec)
+	if batch.IsLogAppendTime() {
+		header.putInt64(baseTimestampAt, maxTimestamp)
+	}
+	rewritten, err := appendCompressed(header, plain, codec)
 	if err != nil {
 		return nil, err
 	}
@@ -180,24 +185,27 @@ func (r ProduceRules) rewrite(batch Batch, plain []byte, codec Codec, maxTimesta
 		return nil, Errorf(MessageTooLarge, "as it would be stored, the batch has %d bytes, and max.message.bytes is %d", len(rewritten), r.MaxBatchBytes)
 	}
 	stored := Batch(rewritten)
-	stored.setAttributes(batch.attributes()&^codecBits | uint16(codec))
+	stored.setAttributes(batch.attributes()&^(codecBits|logAppendTimeBit) | uint16(codec))
 	stored.putInt64(maxTimestampAt, maxTimestamp)
 	stored.seal()
 	return stored, nil
 }
 
-// renumber copies well-formed records, with offset deltas that count up from 0.
-func renumber(records []byte) []byte {
+// renumber copies well-formed records, with offset deltas that count up from 0. With sameTime, all get the batch's base timestamp.
+func renumber(records []byte, sameTime bool) []byte {
 	renumbered := make([]byte, 0, len(records))
-	var delta [shortVarint]byte
+	var buffer [1 + longVarint + shortVarint]byte
 	for index := int64(0); len(records) > 0; index++ {
 		length, start := readVarint(records, 0, shortVarint)
 		record := records[start : start+int(length)]
-		_, deltaAt := readVarint(record, 1, longVarint) // past the attributes and the time
+		timeDelta, deltaAt := readVarint(record, 1, longVarint) // past the attributes
 		_, keyAt := readVarint(record, deltaAt, shortVarint)
-		deltaBytes := binary.PutVarint(delta[:], index)
-		renumbered = binary.AppendVarint(renumbered, int64(len(record)-(keyAt-deltaAt)+deltaBytes))
-		renumbered = append(append(append(renumbered, record[:deltaAt]...), delta[:deltaBytes]...), record[keyAt:]...)
+		if sameTime {
+			timeDelta = 0
+		}
+		head := binary.AppendVarint(binary.AppendVarint(append(buffer[:0], record[0]), timeDelta), index)
+		renumbered = binary.AppendVarint(renumbered, int64(len(head)+len(record)-keyAt))
+		renumbered = append(append(renumbered, head...), record[keyAt:]...)
 		records = records[start+len(record):]
 	}
 	return renumbered
