@@ -25,6 +25,9 @@ const (
 	// negligibleWeight is what every worker may take on at once, without asking.
 	negligibleWeight = FullWeight / 32
 
+	// configsFactor is how many elements a resource of DescribeConfigs weighs. Its answer lists dozens of configs.
+	configsFactor = 16
+
 	// Every worker may be refusing a request at once, so those have lower limits.
 	mostRefusedBytes      = 2 << 20
 	refusedBytesDivisor   = 4
@@ -60,14 +63,18 @@ func CheckSize(listener *handlers.Listener, key wire.APIKey, size int) error {
 // large ones. It fails if the body is malformed or has too many elements.
 func Weigh(listener *handlers.Listener, header wire.RequestHeader, body []byte) (int, error) {
 	limits := limitsOf(listener)
-	if limits.weigh(len(body), len(body)) == 0 { // An element has at least one byte, so there is no need to count.
+	factor := 1
+	if header.Key == wire.DescribeConfigs {
+		factor = configsFactor
+	}
+	if limits.weigh(len(body), factor*len(body)) == 0 { // An element has at least one byte, so there is no need to count.
 		return 0, nil
 	}
 	elements, err := countElements(header, body, limits.elements, mostElements)
 	if err != nil {
 		return 0, err
 	}
-	return limits.weigh(len(body), elements), nil
+	return limits.weigh(len(body), factor*elements), nil
 }
 
 func (l limits) weigh(bytes, elements int) int {
