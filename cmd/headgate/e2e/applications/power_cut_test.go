@@ -12,15 +12,17 @@ import (
 	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
 )
 
-// The power cut is a kill, and then the data directory as it was a little earlier. The consumer is frozen until the
-// log has grown past its position again, so that only the leader epoch can tell it what happened. These are the
-// clients that make use of it: kafka-python 3.0.13 forgets a partition's epoch after an empty fetch.
+// The power cut is a kill, and then the data directory as it was a little earlier. The consumer is frozen until the log has
+// more records than it had read. Only the first three clients would learn from the leader epoch what happened.
 func TestConsumersSkipNothingAfterAPowerCut(t *testing.T) {
 	t.Parallel()
 	together(t, map[string]func(*testing.T) driver{
 		"java":            javaConsole,
 		"confluent-kafka": python(clients.ConfluentKafka, "confluent.py"),
 		"franz-go":        goProgram("franz-go", ""),
+		"kcat":            kcat,
+		"kafka-python":    python(clients.KafkaPython, "kafka_python.py"),
+		"sarama":          goProgram("sarama", ""),
 	}, func(t *testing.T, prepare func(*testing.T) driver) {
 		client, producer, s := prepare(t), kcat(t), newScene(t)
 		s.produce(producer)
@@ -42,13 +44,13 @@ func TestConsumersSkipNothingAfterAPowerCut(t *testing.T) {
 		harness.Must(t, os.RemoveAll(s.DataDir))
 		harness.Must(t, os.CopyFS(s.DataDir, os.DirFS(remains)))
 		s.Restart()
-		reused := s.produce(producer)
+		next := s.produce(producer)
 		s.produce(producer)
 		last := s.produce(producer)
 		harness.Must(t, consumer.command.Process.Signal(syscall.SIGCONT))
 
 		eventually(t, "the last records to be read", func() bool { return len(missing(last)) == 0 })
-		if skipped := missing(reused); len(skipped) > 0 {
+		if skipped := missing(next); len(skipped) > 0 {
 			t.Fatalf("skipped %v", skipped)
 		}
 	})

@@ -12,8 +12,10 @@ import (
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
 )
 
-// unservable matches the values that Kafka's parser takes, and with which no server works.
-var unservable = regexp.MustCompile(`^(NOTHING)$`)
+// unservable matches the values that Kafka's parser takes, and with which no server works: they admit
+// no client, ask for more threads or partitions than the stated limits, or leave no session timeout.
+var unservable = regexp.MustCompile(`^(max\.connections?(\.creation\.rate)?=0|num\.(io\.threads|network\.threads|partitions)=(65536|2147483647)|` +
+	`group\.min\.session\.timeout\.ms=2147483647|group\.max\.session\.timeout\.ms=(-\d+|\+?\d{1,3}))$`)
 
 func TestEveryValueThatKafkaTakesLoads(t *testing.T) {
 	var keys []string

@@ -48,8 +48,12 @@ func freezeThenKillBroker(s *site) func() {
 }
 
 // killCoordinator's end waits for the broker to catch up, so that it can take over in its turn.
-func killCoordinator(s *site) func() {
-	node := s.coordinator()
+func killCoordinator(s *site) func() { return failOver(s, s.coordinator()) }
+
+// killLeader is for a site of two brokers.
+func killLeader(s *site) func() { return failOver(s, s.cluster.Node(3-s.coordinator().ID)) }
+
+func failOver(s *site, node *kafka.Node) func() {
 	node.Kill()
 	return func() {
 		s.restart(node)()

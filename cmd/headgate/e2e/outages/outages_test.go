@@ -53,8 +53,7 @@ var (
 	proxyStopped = outage{name: "Headgate stopped", effect: stopsProxy, like: stopped.name, lasts: shortOutage, begin: endProxies((*harness.Server).Stop)}
 
 	coordinatorLost = outage{name: "coordinator fails over", effect: failsOver, begin: killCoordinator}
-	// By then the broker that leads the partitions also coordinates.
-	leaderLost = outage{name: "leader fails over", effect: failsOver, begin: killCoordinator}
+	leaderLost      = outage{name: "leader fails over", effect: failsOver, begin: killLeader}
 )
 
 func TestClientsFareNoWorseThroughHeadgate(t *testing.T) {
@@ -98,6 +97,9 @@ func (s *site) liveThrough(o outage) table {
 	if o.newClients {
 		s.replaceClients()
 		end = o.begin(s)
+		s.startClients()
+	} else if o.name == leaderLost.name { // After an earlier failover, one broker would lead and coordinate.
+		s.replaceClients()
 		s.startClients()
 	}
 	first := s.nextNumbers()

@@ -59,10 +59,8 @@ func checkOwnIdentity(t *testing.T, broker string) {
 	password := func(name string) kadm.UpsertSCRAM {
 		return kadm.UpsertSCRAM{User: name, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: "chosen"}
 	}
-	altered, err := kadm.NewClient(newClient(t, server)).AlterUserSCRAMs(within(t), nil, []kadm.UpsertSCRAM{password(user), password("bob")})
-	harness.Must(t, err)
-	equal(t, "results", len(altered), 2)
-	equal(t, "Headgate's password was changed", altered[user].Err == nil, false)
+	_, err := kadm.NewClient(newClient(t, server)).AlterUserSCRAMs(within(t), nil, []kadm.UpsertSCRAM{password(user), password("bob")})
+	harness.ExpectText(t, fmt.Sprint(err), "CLUSTER_AUTHORIZATION_FAILED")
 	harness.Eventually(t, "the other user's password to work", func() bool { return dial(t, broker).logIn(1, "SCRAM-SHA-256", "bob", "chosen") })
 	equal(t, "the chosen password is Headgate's", dial(t, broker).logIn(1, "SCRAM-SHA-256", user, "chosen"), false)
 }
