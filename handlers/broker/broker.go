@@ -163,3 +163,7 @@ func (b *Broker) Stats() Stats {
 		StorageFailures:  log.Failures,
 	}
 }
+
+// LendFiles lets the log keep this many files open beyond [Config.MaxOpenFiles], until the next call. It is
+// for descriptors that connections do not need at the moment.
+func (b *Broker) LendFiles(count int) { b.store.LendFiles(max(count, 0)) }

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"path/filepath"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -61,6 +62,20 @@ func (b embeddedBackend) describe(line *zerolog.Event) { line.Str("data_dir", b.
 func (embeddedBackend) leaveReactor() {}
 
 func (b embeddedBackend) close() error { return b.broker.Close() }
+
+// lendingInterval is how soon the log gives descriptors back when clients come.
+const lendingInterval = 100 * time.Millisecond
+
+// lendDescriptors spares a log of many partitions from opening a file for each read, while clients are few.
+func (s *server) lendDescriptors() {
+	now, connections := s.current.Load(), 0
+	for _, loop := range s.data.Stats().Loops {
+		connections += loop.Connections
+	}
+	if embedded, is := now.backend.(embeddedBackend); is {
+		embedded.broker.LendFiles(now.config.Descriptors().LentToLog(connections))
+	}
+}
 
 type proxyBackend struct {
 	proxy    *proxy.Proxy

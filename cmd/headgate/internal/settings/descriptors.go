@@ -10,9 +10,10 @@ import (
 // Descriptors shares out the process's limit on open files, so that no kind of connection can take what another
 // kind or the log needs.
 type Descriptors struct {
-	Data    int // for the data plane's reactor, with its connections to brokers
-	Control int // for the control plane's reactor
-	HTTP    int // connections to the HTTP port
+	Data     int // for the data plane's reactor, with its connections to brokers
+	Control  int // for the control plane's reactor
+	HTTP     int // connections to the HTTP port
+	lendable int // how many more the embedded log could use
 }
 
 const (
@@ -29,6 +30,8 @@ const (
 	mostOperatorDescriptors   = 1024
 	// Clients keep this share even if max.open.files claims everything.
 	leastDataDivisor = 4
+	// unlentDescriptors of the clients' share stay free, for those who come before the log has given some back.
+	unlentDescriptors = 4096
 )
 
 // Descriptors reads the limit anew each time, so a reload follows a change by prlimit.
@@ -37,9 +40,18 @@ func (c *Config) Descriptors() Descriptors {
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &process) // It fails only for an unknown resource.
 	limit := int(min(process.Cur, math.MaxInt32))
 	operators := min(max(limit/operatorDivisor, fewestOperatorDescriptors), mostOperatorDescriptors)
-	reserved := spareDescriptors + 2*operators
+	reserved, lendable := spareDescriptors+2*operators, 0
 	if !c.Proxying() {
-		reserved += logSpareDescriptors + cmp.Or(c.Broker.MaxOpenFiles, min(limit/logFileDivisor, mostLogFiles))
+		logFiles := cmp.Or(c.Broker.MaxOpenFiles, min(limit/logFileDivisor, mostLogFiles))
+		reserved += logSpareDescriptors + logFiles
+		if c.Broker.MaxOpenFiles == 0 {
+			lendable = mostLogFiles - logFiles
+		}
 	}
-	return Descriptors{Data: max(limit-reserved, limit/leastDataDivisor), Control: operators, HTTP: operators}
+	return Descriptors{Data: max(limit-reserved, limit/leastDataDivisor), Control: operators, HTTP: operators, lendable: lendable}
+}
+
+// LentToLog is how much of the clients' share the log may use, while they have this many connections.
+func (d Descriptors) LentToLog(connections int) int {
+	return min(d.lendable, max(d.Data-connections-unlentDescriptors, 0)/4*3)
 }

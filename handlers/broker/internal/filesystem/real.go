@@ -34,11 +34,15 @@ func (Real) Open(path string, mode Mode) (File, error) {
 		flags |= os.O_CREATE | os.O_TRUNC
 	case Existing:
 	}
-	file, err := os.OpenFile(path, flags, filePermissions)
-	if err != nil {
-		return nil, err
+	// os.OpenFile would spend five more system calls on finding that the file cannot be polled.
+	descriptor, err := unix.Open(path, flags|unix.O_CLOEXEC, filePermissions)
+	for errors.Is(err, unix.EINTR) {
+		descriptor, err = unix.Open(path, flags|unix.O_CLOEXEC, filePermissions)
 	}
-	return &realFile{File: file, descriptor: int(file.Fd())}, nil
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return &realFile{File: os.NewFile(uintptr(descriptor), path), descriptor: descriptor}, nil
 }
 
 func (f *realFile) Descriptor() (int, bool) { return f.descriptor, true }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 )
 
@@ -35,6 +36,38 @@ func TestTenThousandPartitionsShareAFewFiles(t *testing.T) {
 		wantRegion(t, region, []record{{value: strconv.Itoa(i)}})
 	}
 	eventually(t, "released files are closed", func() bool { return r.disk.OpenFiles() <= limit })
+}
+
+func TestARoundOverMoreFilesThanThePoolHolds(t *testing.T) {
+	const partitions, limit = 200, 100
+	r := newRig(t, func(o *storage.Options) { o.MaxOpenFiles = limit })
+	topic, err := r.CreateTopic("wide", partitions, nil)
+	check(t, err)
+	round := func() (opened int) {
+		r.disk.Intercept(func(call simulated.Call) error {
+			if call.Operation == simulated.OpenFile {
+				opened++
+			}
+			return nil
+		})
+		defer r.disk.Intercept(nil)
+		for _, log := range topic.Partitions {
+			_, err := log.Append(batchOf(record{value: "v"}))
+			check(t, err)
+		}
+		return opened
+	}
+	for range 3 {
+		round()
+	}
+	if opened := round(); opened > partitions*3/4 {
+		t.Errorf("a round opened %d files", opened)
+	}
+	r.LendFiles(2 * partitions)
+	round()
+	same(t, "files opened while the pool has enough", round(), 0)
+	r.LendFiles(0)
+	same(t, "files open once they are taken back", r.disk.OpenFiles(), limit)
 }
 
 type signal chan struct{}

@@ -16,6 +16,9 @@ const (
 	// maxHeldSkips bounds the search for a file to close when most are held.
 	// The pool then runs over its limit, and files close as they are released.
 	maxHeldSkips = 64
+	// In a full pool, a newly opened file is the next to be closed, except for one in this many. Otherwise
+	// a round over more files than the pool holds would close each just before its turn comes again.
+	settlerInterval = 32
 )
 
 // File is a file that is open while somebody holds a reference to it, and
@@ -40,12 +43,25 @@ type File struct {
 // a file was used lately, not which was used last.
 type filePool struct {
 	files filesystem.FileSystem
-	limit int64
+	own   int64 // the limit without what is lent
 
+	lent  atomic.Int64
 	count atomic.Int64 // of open files
 
-	mu   sync.Mutex
-	open list.List // of *File, next to be considered for closing first
+	mu       sync.Mutex
+	open     list.List // of *File, next to be considered for closing first
+	openings int
+}
+
+func (p *filePool) limit() int64 { return p.own + p.lent.Load() }
+
+// LendFiles lets the store keep this many files open beyond MaxOpenFiles, and closes those that an earlier call allowed beyond that.
+func (s *Store) LendFiles(count int) {
+	p := &s.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lent.Store(int64(count))
+	p.shrinkTo(p.limit())
 }
 
 func (p *filePool) file(path string, mode filesystem.Mode) *File {
@@ -85,7 +101,7 @@ func (f *File) openAs(mode filesystem.Mode) error {
 	if f.share() {
 		return nil
 	}
-	p.shrinkTo(p.limit - 1)
+	p.shrinkTo(p.limit() - 1)
 	handle, err := p.files.Open(f.path, mode)
 	if outOfDescriptors(err) {
 		p.shrinkTo(p.count.Load() / 2)
@@ -95,7 +111,11 @@ func (f *File) openAs(mode filesystem.Mode) error {
 		return err
 	}
 	f.handle, f.element = handle, p.open.PushBack(f)
-	p.count.Add(1)
+	count := p.count.Add(1)
+	p.openings++
+	if count >= p.limit() && p.openings%settlerInterval != 0 {
+		p.open.MoveToFront(f.element)
+	}
 	f.references.Store(1)
 	return nil
 }
@@ -117,7 +137,7 @@ func (f *File) Release() {
 	if count < 0 {
 		panic("storage: a file was released more often than it was acquired")
 	}
-	if count == 0 && (f.retired.Load() || f.pool.count.Load() > f.pool.limit) {
+	if count == 0 && (f.retired.Load() || f.pool.count.Load() > f.pool.limit()) {
 		go f.closeIfIdle()
 	}
 }

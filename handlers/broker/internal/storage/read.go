@@ -107,8 +107,9 @@ func (l *Log) read(offset, maxBytes int64, atLeastOne bool) (Region, error) {
 	l.mu.Lock()
 	region := Region{StartOffset: l.start, EndOffset: l.end}
 	s, err := l.segmentToRead(offset)
-	if s == nil {
+	if s == nil || maxBytes == 0 && !atLeastOne { // A response that is full opens no more files.
 		l.mu.Unlock()
+		region.More = s != nil
 		return region, err
 	}
 	from, known := s.bookmarks.find(offset)

@@ -71,7 +71,7 @@ func Open(options Options) (*Store, error) {
 		options:     options,
 		files:       options.FileSystem,
 		faultLogger: sampleFaults(options.Logger),
-		pool:        filePool{files: options.FileSystem, limit: int64(options.MaxOpenFiles)},
+		pool:        filePool{files: options.FileSystem, own: int64(options.MaxOpenFiles)},
 		names:       map[string]string{},
 		deleting:    map[string]string{},
 		orphans:     map[string]map[string]bool{},
