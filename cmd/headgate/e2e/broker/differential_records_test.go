@@ -111,7 +111,7 @@ func (r *recordRun) finish(builder *wire.BatchBuilder) wire.Batch {
 }
 
 // oddBatch returns a batch with one fault or oddity.
-func (r *recordRun) oddBatch() []byte {
+func (r *recordRun) oddBatch(topic string) []byte {
 	batch := r.batch()
 	overwrite := func(at int, bytes ...byte) []byte {
 		copy(batch[at:], bytes)
@@ -133,6 +133,9 @@ func (r *recordRun) oddBatch() []byte {
 	return pick(r.pair,
 		mixed,
 		func() []byte {
+			if topic != "opened" { // Where Kafka keeps the codec, it fails as it renumbers.
+				return batch
+			}
 			return misnumbered(r.t, pick(r.pair, codecs[1:]...), r.time(), 0, pick[int32](r.pair, 0, 2, -1, 900), 2)
 		},
 		func() []byte { return overwrite(attributesAt+1, batch[attributesAt+1]|0x08) }, // LogAppendTime
@@ -157,7 +160,7 @@ func (r *recordRun) produce() {
 	for _, name := range r.topics() {
 		topic := kmsg.ProduceRequestTopic{Topic: name}
 		for _, partition := range r.partitions() {
-			records := pick(r.pair, r.batch(), r.batch(), r.oddBatch())
+			records := pick(r.pair, r.batch(), r.batch(), r.oddBatch(name))
 			topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: partition, Records: records})
 		}
 		request.Topics = append(request.Topics, topic)
