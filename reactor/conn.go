@@ -38,6 +38,7 @@ type Conn struct {
 	listed  listSet
 	backlog backlog
 	reading readingFlags
+	owed    bool // see SetOwed
 	moving  bool // it should go to another loop
 }
 
@@ -51,7 +52,7 @@ func (c *Conn) Loop() *Loop { return c.loop }
 func (c *Conn) LoopID() int { return c.loop.id }
 
 // SetOwed tells whether the peer is waiting for a reply, which exempts it from the idle timeout.
-func (c *Conn) SetOwed(owed bool) { c.watchdog.owed = owed }
+func (c *Conn) SetOwed(owed bool) { c.owed = owed }
 
 func (c *Conn) accepted() bool { return c.peer.listener != nil }
 

@@ -21,7 +21,7 @@ type holdBuffer struct {
 // of their own stay there. Others are copied, or a few of them would keep a large buffer from being used again.
 func (c *Conn) Hold(p []byte) Hold {
 	l, pool := c.loop, c.inputPool()
-	if source := c.in.Buffer; source.Charged() && 2*len(p) > len(source.Bytes) {
+	if source := c.in.Buffer; source.Charged() && !source.Exempt() && 2*len(p) > len(source.Bytes) {
 		return Hold{p[:len(p):len(p)], source.Retain(), l}
 	}
 	shared := &l.holdBuffer

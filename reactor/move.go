@@ -37,6 +37,7 @@ func (l *Loop) shed(keep int) {
 		keep--
 		if keep < 0 {
 			c.moving = true
+			c.notify(Moving)
 			c.considerMoving()
 		}
 	})

@@ -113,7 +113,7 @@ func (p *pipeline) startRun() {
 	c := p.conn
 	config := c.loop.config
 	c.Pause()
-	c.watchdog.owed = true
+	c.owed = true
 	p.allowedCount = int32(max(config.MaxInFlight-int(p.inFlight), 1))
 	p.allowedBytes = int32(max(min(config.MaxUnsentBytes-c.Unsent(), 16*c.outputPool().Window(maxTurnBytes)), 1))
 	p.running, p.task.loop = true, c.loop
@@ -199,7 +199,7 @@ func (p *pipeline) advance() {
 	if stopped || len(p.frames) == 0 {
 		p.dropFrames()
 	}
-	c.watchdog.owed = p.unqueued != nil
+	c.owed = p.unqueued != nil
 	switch {
 	case p.gone:
 		p.closeSession()

@@ -41,6 +41,8 @@ const (
 	// ListenerClosing means that the listener has begun to close. It comes once and at once, also to a
 	// connection that is paused or has had Drain for another reason. Otherwise Drain follows.
 	ListenerClosing
+	// Moving means that the connection will go to another loop as soon as nothing pins it.
+	Moving
 )
 
 // eventSet holds the events that a connection may have only once.

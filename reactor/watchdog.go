@@ -19,32 +19,35 @@ const (
 // watchdog keeps all of a connection's deadlines with one timer. Traffic only stamps a field.
 // The timer fires at the earliest moment at which a deadline could have passed, and looks.
 type watchdog struct {
-	conn  *Conn
-	timer wheel.Timer[expirer]
+	timer wheel.Timer[expirer] // owned by the connection
 
 	openedAt, activeAt time.Duration
 	sentAt             time.Duration // when the peer last took any output
 	progressAt         time.Duration // when a half-received frame last grew; zero while that clock is stopped
 	deadline           time.Duration // of the present phase, which for serving is the connection's age; zero: none
-	owed               bool          // see Conn.SetOwed
 }
 
 func (w *watchdog) start(c *Conn) {
-	w.conn, w.timer.Owner, w.openedAt, w.activeAt = c, w, c.loop.now, c.loop.now
+	w.timer.Owner, w.openedAt, w.activeAt = c, c.loop.now, c.loop.now
 }
 
+// conn spares each idle connection a pointer.
+func (w *watchdog) conn() *Conn { return w.timer.Owner.(*Conn) }
+
+func (c *Conn) expire() { c.watchdog.expire() }
+
 func (w *watchdog) setDeadline(delay time.Duration) {
-	if w.conn.phase == hurrying {
+	if w.conn().phase == hurrying {
 		delay = min(delay, lingerTime)
 	}
-	w.deadline = after(w.conn.loop.now, delay)
+	w.deadline = after(w.conn().loop.now, delay)
 	w.schedule()
 }
 
 // afterReading is called when the connection's share of a turn is over. It runs the stall
 // clock while a frame is half received and only the peer holds it up.
 func (w *watchdog) afterReading(receivedBefore int64) {
-	c := w.conn
+	c := w.conn()
 	received := c.transport.Received
 	if !c.in.MidFrame() && !c.transport.Collecting() {
 		w.progressAt = 0
@@ -67,13 +70,15 @@ func (w *watchdog) afterReading(receivedBefore int64) {
 }
 
 func (w *watchdog) waitsForPeer() bool {
-	return w.conn.mayReceive() && w.conn.in.Waiter == nil && !w.conn.listed.has(awaitingRing)
+	return w.conn().mayReceive() && w.conn().in.Waiter == nil && !w.conn().listed.has(awaitingRing)
 }
 
-func (w *watchdog) delaysOthers() bool { return w.conn.in.Exempt() && w.conn.inputPool().Waiting() > 0 }
+func (w *watchdog) delaysOthers() bool {
+	return w.conn().in.Exempt() && w.conn().inputPool().Waiting() > 0
+}
 
 func (w *watchdog) stallDeadline() time.Duration {
-	c := w.conn
+	c := w.conn()
 	timeout := c.loop.config.FrameStallTimeout
 	switch {
 	case c.phase >= closing && !c.transport.OutputEnded():
@@ -89,7 +94,7 @@ func (w *watchdog) stallDeadline() time.Duration {
 // readerDeadline is when a client that takes none of its replies is closed. That
 // is harmless, and allowed, for as long as others do not lack the memory that it holds.
 func (w *watchdog) readerDeadline() time.Duration {
-	c := w.conn
+	c := w.conn()
 	if c.backlog != blocked || c.transport.Writable() || !c.accepted() || !c.phase.isServing() {
 		return never
 	}
@@ -102,24 +107,24 @@ func (w *watchdog) readerDeadline() time.Duration {
 }
 
 func (w *watchdog) holdsScarceMemory() bool {
-	c := w.conn
+	c := w.conn()
 	return (c.in.Buffer != nil || c.driver.holdsInput()) && c.inputPool().Scarce() || c.out.HoldsMemory() && c.outputPool().Scarce()
 }
 
 func (w *watchdog) idleDeadline() time.Duration {
-	c := w.conn
+	c := w.conn()
 	timeout := time.Duration(c.loop.reactor.idleTimeout.Load())
 	switch {
 	case timeout <= 0 || !c.accepted() || !c.phase.isServing():
 		return never
-	case w.owed && c.backlog != blocked || c.in.Waiter != nil || c.listed != 0:
+	case c.owed && c.backlog != blocked || c.in.Waiter != nil || c.listed != 0:
 		return after(c.loop.now, timeout) // it waits for us, if only until the end of this turn
 	}
 	return after(w.activeAt, timeout)
 }
 
 func (w *watchdog) loginDeadline() time.Duration {
-	c := w.conn
+	c := w.conn()
 	if !c.accepted() || c.phase >= closing || c.peer.listener.config.LoginTimeout <= 0 || c.peer.loggedIn.Load() {
 		return never
 	}
@@ -127,7 +132,7 @@ func (w *watchdog) loginDeadline() time.Duration {
 }
 
 func (w *watchdog) collectingDeadline() time.Duration {
-	if !w.conn.transport.Collecting() {
+	if !w.conn().transport.Collecting() {
 		return never
 	}
 	return w.activeAt + maxCollectingDelay
@@ -135,7 +140,7 @@ func (w *watchdog) collectingDeadline() time.Duration {
 
 // schedule is called when a deadline may have come closer.
 func (w *watchdog) schedule() {
-	c := w.conn
+	c := w.conn()
 	next := min(w.stallDeadline(), w.readerDeadline(), w.idleDeadline(), w.loginDeadline(), w.collectingDeadline())
 	if w.deadline != 0 {
 		next = min(next, w.deadline)
@@ -149,7 +154,7 @@ func (w *watchdog) schedule() {
 }
 
 func (w *watchdog) expire() {
-	c, now := w.conn, w.conn.loop.now
+	c, now := w.conn(), w.conn().loop.now
 	since := func(then time.Duration) time.Duration { return (now - then).Round(time.Millisecond) }
 	switch {
 	case c.phase == closed:
@@ -175,7 +180,7 @@ func (w *watchdog) expire() {
 }
 
 func (w *watchdog) endPhase() {
-	switch c := w.conn; c.phase {
+	switch c := w.conn(); c.phase {
 	case dialling, preparing:
 		c.driver.timeOut(c)
 	case hurrying:
@@ -190,7 +195,7 @@ func (w *watchdog) endPhase() {
 
 // endLinger keeps the socket for as long as the peer goes on taking our last bytes.
 func (w *watchdog) endLinger() {
-	c := w.conn
+	c := w.conn()
 	delivering, progressed := c.transport.Delivering()
 	if progressed {
 		w.sentAt = c.loop.now

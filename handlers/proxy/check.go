@@ -43,7 +43,8 @@ func (c *Config) check() error {
 		return errNoUpstream
 	case c.OwnAuth && c.Credentials == nil:
 		return errors.New("--upstream-auth own needs --upstream-credentials-file")
-	case c.ConnectTimeout < 0 || c.RefreshInterval < 0 || c.MaxRewriteBytes < 0 || c.MaxRequestBytes < 0 || c.MaxInFlight < 0:
+	case c.ConnectTimeout < 0 || c.RefreshInterval < 0 || c.MaxRewriteBytes < 0 || c.MaxRequestBytes < 0 || c.MaxInFlight < 0,
+		c.FanInLinger < 0 || c.FanInHeldBytes < 0:
 		return errors.New("the proxy's durations and limits cannot be negative")
 	}
 	for _, address := range c.Upstream.addresses() {

@@ -34,6 +34,14 @@ type Config struct {
 	// behind a listener that others can reach and that does not authenticate them.
 	AllowUnauthenticated bool
 
+	// FanIn lets the producers that do not log in to Kafka themselves share connections to
+	// the brokers. Their requests are merged, and small batches without a producer id fused.
+	FanIn bool
+	// FanInLinger is how long a Produce request waits for others. With zero, a lone one goes at once.
+	FanInLinger time.Duration
+	// FanInHeldBytes limits the requests that one loop holds for one broker. Beyond it, clients get connections of their own.
+	FanInHeldBytes int
+
 	// ConnectTimeout bounds connecting to one address, and logging in there.
 	ConnectTimeout time.Duration
 	// RefreshInterval is how often discovery asks for the cluster's brokers.
@@ -60,7 +68,7 @@ type Config struct {
 func DefaultConfig() Config {
 	return Config{
 		ConnectTimeout: 5 * time.Second, RefreshInterval: 10 * time.Second,
-		MaxRewriteBytes: 64 << 10, MaxRequestBytes: 100 << 20, MaxInFlight: 256,
+		MaxRewriteBytes: 64 << 10, MaxRequestBytes: 100 << 20, MaxInFlight: 256, FanInHeldBytes: 8 << 20,
 	}
 }
 
@@ -71,7 +79,14 @@ func (c Config) withDefaults() Config {
 	c.MaxRewriteBytes = cmp.Or(c.MaxRewriteBytes, defaults.MaxRewriteBytes)
 	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, defaults.MaxRequestBytes)
 	c.MaxInFlight = cmp.Or(c.MaxInFlight, defaults.MaxInFlight)
+	c.FanInHeldBytes = cmp.Or(c.FanInHeldBytes, defaults.FanInHeldBytes)
 	return c
+}
+
+// Shares reports whether fan-in can serve a listener's clients. It cannot if they log in to Kafka themselves,
+// which credentials without OwnAuth also show.
+func (c Config) Shares(listener Listener) bool {
+	return c.FanIn && (c.OwnAuth || listener.Kafka.SASL == nil && c.Credentials == nil)
 }
 
 // Listener describes one way in for clients.

@@ -8,6 +8,8 @@
 // never repeats one that could change anything: if either side closes, so does
 // the other, and the client recovers as it would from losing a broker.
 //
+// With [Config.FanIn], producers share connections instead: see package fanin.
+//
 // A proxy holds no state that matters. Any number of them with the same
 // settings can stand behind a load balancer.
 package proxy
@@ -24,6 +26,7 @@ import (
 
 	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/fanin"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/front"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/relay"
 	"github.com/headgate-kafka/headgate/reactor"
@@ -36,6 +39,7 @@ type Proxy struct {
 	reactor  *reactor.Reactor
 	cluster  *cluster.Cluster
 	counters relay.Counters
+	fanIn    *fanin.FanIn // nil if it is off
 
 	stopDiscovery context.CancelFunc
 	discovery     sync.WaitGroup
@@ -52,6 +56,17 @@ type Stats struct {
 	Rewritten       uint64 // responses whose addresses or versions were replaced
 	HintsRemoved    uint64 // streamed responses that lost their leader hints
 	Denied          uint64 // requests refused by the deny list
+	FanIn           FanInStats
+}
+
+// FanInStats are all zero without [Config.FanIn].
+type FanInStats struct {
+	Connections, Clients int // shared connections to brokers, and the clients that share them
+	// UpstreamRequests counts the Produce requests sent on those connections. They have carried
+	// Requests of clients, with Records, as Batches after fusing.
+	UpstreamRequests, Requests, Records, Batches uint64
+	RefusedBatches                               uint64 // fused ones whose parts were sent again singly
+	CachedAnswers                                uint64 // ApiVersions and Metadata requests that no broker saw
 }
 
 // New starts discovering the cluster, without waiting for it.
@@ -67,6 +82,12 @@ func New(network *reactor.Reactor, config Config) (*Proxy, error) {
 		ConnectTimeout: config.ConnectTimeout, RefreshInterval: config.RefreshInterval,
 		Logger: config.Logger, Changed: p.reconcile, Owns: p.owns,
 	})
+	if config.FanIn {
+		p.fanIn = fanin.New(fanin.Config{
+			Cluster: p.cluster, OwnAuth: config.OwnAuth, Linger: config.FanInLinger, MaxHeldBytes: config.FanInHeldBytes,
+			ConnectTimeout: config.ConnectTimeout, SendBufferBytes: config.SendBufferBytes, ReceiveBufferBytes: config.ReceiveBufferBytes,
+		})
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	p.stopDiscovery = cancel
 	p.discovery.Go(func() { p.cluster.Discover(ctx, network.Loop()) })
@@ -85,7 +106,7 @@ func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, er
 		Logger: p.config.Logger.With().Str("listener", listener.Kafka.Name).Logger(),
 	}
 	shared := &relay.Config{
-		Front: f, Cluster: p.cluster, Counters: &p.counters, Owns: p.owns, OwnAuth: p.config.OwnAuth,
+		Front: f, Cluster: p.cluster, Counters: &p.counters, FanIn: p.fanIn, Owns: p.owns, OwnAuth: p.config.OwnAuth,
 		ConnectTimeout: p.config.ConnectTimeout, MaxRewriteBytes: p.config.MaxRewriteBytes,
 		MaxRequestBytes: p.config.MaxRequestBytes, MaxInFlight: p.config.MaxInFlight,
 		SendBufferBytes: p.config.SendBufferBytes, ReceiveBufferBytes: p.config.ReceiveBufferBytes,
@@ -176,7 +197,7 @@ func (p *Proxy) reconcile() {
 }
 
 // SetUpstreamSecurity replaces [Config.UpstreamTLS] and [Config.Credentials] for new
-// connections and renewed logins. Open connections stay. It refuses to add or remove
+// connections and renewed logins. Clients' connections stay, and fan-in replaces its own. It refuses to add or remove
 // TLS, a client certificate or credentials, because the listeners were checked against those.
 func (p *Proxy) SetUpstreamSecurity(config *tls.Config, credentials *client.Credentials) error {
 	first := p.config
@@ -185,6 +206,9 @@ func (p *Proxy) SetUpstreamSecurity(config *tls.Config, credentials *client.Cred
 		return errors.New("upstream TLS, its client certificate and the credentials can be replaced, but not added or removed")
 	}
 	p.cluster.SetSecurity(cluster.Security{TLS: config, Credentials: credentials})
+	if p.fanIn != nil {
+		p.fanIn.Invalidate() // Another user may see other topics.
+	}
 	return nil
 }
 
@@ -208,15 +232,30 @@ func (p *Proxy) Ready() error {
 
 // Stats returns a snapshot.
 func (p *Proxy) Stats() Stats {
-	return Stats{
+	stats := Stats{
 		Brokers: len(p.cluster.Nodes()), Reachable: p.cluster.Unreachable() == nil, ConnectFailures: p.cluster.ConnectFailures(),
 		Rewritten: p.counters.Rewritten.Load(), HintsRemoved: p.counters.HintsRemoved.Load(), Denied: p.counters.Denied.Load(),
 	}
+	if p.fanIn != nil {
+		counters := &p.fanIn.Counters
+		stats.FanIn = FanInStats{
+			Connections: int(counters.Links.Load()), Clients: int(counters.Senders.Load()),
+			UpstreamRequests: counters.Merged.Load(), Requests: counters.Requests.Load(), Records: counters.Records.Load(),
+			Batches: counters.Batches.Load(), RefusedBatches: counters.Unfused.Load(), CachedAnswers: counters.Spared.Load(),
+		}
+	}
+	return stats
 }
 
-// Close stops discovery. Draining and closing the connections is the reactor's
-// job; call Close before its Shutdown.
+// Close stops discovery. Draining and closing the connections is the reactor's job; call Close between its
+// StopProcessingRequests and its Shutdown. With fan-in it first waits, for at most ConnectTimeout,
+// until the brokers have the requests that clients with acks=0 have left behind.
 func (p *Proxy) Close() {
+	if p.fanIn != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), p.config.ConnectTimeout)
+		p.fanIn.AwaitSent(ctx)
+		cancel()
+	}
 	p.stopDiscovery()
 	p.discovery.Wait()
 	for _, f := range p.allFronts() {

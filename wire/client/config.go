@@ -32,6 +32,8 @@ type ConnConfig struct {
 	MaxInFlight int
 	// MaxResponseBytes is the size of the largest response. A larger one ends the connection. Default 128 MiB.
 	MaxResponseBytes int
+	// SendBufferBytes and ReceiveBufferBytes fix the kernel's buffers. By default it tunes them.
+	SendBufferBytes, ReceiveBufferBytes int
 }
 
 func (c ConnConfig) withDefaults() ConnConfig {

@@ -25,6 +25,8 @@ type Conn struct {
 	cluster *Cluster // nil for a Conn that stands alone
 	invalid error    // what NewConn found wrong with its arguments
 
+	disconnected func(error) // see OnDisconnect
+
 	socket *socket // nil while disconnected
 	unsent queue[pending]
 	ending queue[failed] // requests that have failed and have yet to be told
@@ -94,6 +96,10 @@ func (c *Conn) Throttle(duration time.Duration) {
 		}
 	}
 }
+
+// OnDisconnect has f called with the cause each time that the connection is lost, before its requests fail.
+// A caller that must know to which broker it is talking can close it there, so that it does not dial again.
+func (c *Conn) OnDisconnect(f func(cause error)) { c.disconnected = f }
 
 // Close ends the connection for good. Requests that are not done fail with [ErrClosed].
 func (c *Conn) Close() { c.shut(ErrClosed) }
@@ -173,7 +179,7 @@ func (c *Conn) write(request pending, now time.Time) {
 		return
 	}
 	key := request.Key
-	theirs, served := c.socket.versions[key]
+	theirs, served := c.socket.versionsOf(key)
 	request.version = min(request.Versions.Max, theirs.Max)
 	switch {
 	case !served:
@@ -195,7 +201,11 @@ func (c *Conn) disconnect(cause error) {
 	if c.cluster != nil {
 		c.cluster.distrusted = time.Now() // before the callbacks, which may look a leader up
 	}
-	c.failAll(c.errorf("%w", cause))
+	err := c.errorf("%w", cause)
+	if c.disconnected != nil {
+		c.disconnected(err)
+	}
+	c.failAll(err)
 	if c.cluster != nil && hadWork {
 		c.cluster.refreshBrokers() // the broker may have moved
 	}

@@ -41,11 +41,11 @@ func (s *socket) receiveVersions(frame []byte) error {
 	case versions == nil:
 		s.askVersions(retryWith)
 	case s.owner.config.Credentials != nil:
-		s.versions = versions
+		s.versions, s.produceVersions = versions, versions[wire.Produce]
 		s.session = s.owner.config.Credentials.NewSession(s.conn, s.owner.config.ClientID, s.loginEnded)
 		s.logIn(time.Now())
 	default:
-		s.versions = versions
+		s.versions, s.produceVersions = versions, versions[wire.Produce]
 		s.becomeReady()
 	}
 	return nil

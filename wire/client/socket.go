@@ -42,6 +42,8 @@ type socket struct {
 
 	handshake
 	versions map[wire.APIKey]wire.VersionRange
+	// Produce has its range here too. Across a thousand connections, each look into a map misses the CPU's cache.
+	produceVersions wire.VersionRange
 
 	clientID      []byte
 	frame         []byte // the newest request; the reactor borrows it until it has been written
@@ -54,7 +56,10 @@ type socket struct {
 func dial(owner *Conn, now time.Time) *socket {
 	s := &socket{owner: owner, clientID: []byte(owner.config.ClientID), lastUsed: now}
 	s.readyBy = now.Add(owner.config.ConnectTimeout)
-	s.conn = owner.loop.Dial(reactor.DialConfig{Address: owner.address, Timeout: owner.config.ConnectTimeout, TLS: owner.config.TLS}, s)
+	s.conn = owner.loop.Dial(reactor.DialConfig{
+		Address: owner.address, Timeout: owner.config.ConnectTimeout, TLS: owner.config.TLS,
+		SendBufferBytes: owner.config.SendBufferBytes, ReceiveBufferBytes: owner.config.ReceiveBufferBytes,
+	}, s)
 	return s
 }
 
@@ -62,6 +67,14 @@ func (s *socket) current() bool { return s.owner.socket == s }
 
 func (s *socket) canWrite() bool {
 	return s.stage == ready && s.inFlight.size < s.owner.config.MaxInFlight && s.unwritten.Done == nil && s.conn.Unsent() == 0
+}
+
+func (s *socket) versionsOf(key wire.APIKey) (versions wire.VersionRange, served bool) {
+	if key == wire.Produce && s.produceVersions.Max > 0 {
+		return s.produceVersions, true
+	}
+	versions, served = s.versions[key]
+	return versions, served
 }
 
 func (s *socket) write(request pending, now time.Time) {

@@ -76,9 +76,9 @@ func certificateWarnings(config *settings.Config, listeners map[string]*listener
 	return warnings
 }
 
-func (s *server) warnOfCertificates() {
+func (s *server) warnOfFiles() {
 	now := s.current.Load()
-	for _, warning := range certificateWarnings(now.config, now.listeners, s.upstream.Load()) {
+	for _, warning := range fileWarnings(now.config, now.listeners, s.upstream.Load()) {
 		s.logger.Warn().Msg(warning)
 	}
 }

@@ -36,7 +36,7 @@ func (s *server) reload() {
 			s.logger.Warn().Msg(warning)
 		}
 	}
-	s.warnOfCertificates()
+	s.warnOfFiles()
 	s.always(zerolog.InfoLevel).Strs("changes", changes).Dict("listeners", now.addresses()).Msg("reload applied")
 }
 

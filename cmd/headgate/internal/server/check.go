@@ -48,7 +48,22 @@ func Check(config *settings.Config) (routes []Route, warnings []string, err erro
 	if config.HTTPAddress != settings.Off {
 		routes = append(routes, Route{Name: "-", Protocol: "HTTP", Bound: config.HTTPAddress, Advertised: "-", Target: "/metrics, /healthz, /readyz"})
 	}
-	return routes, certificateWarnings(config, listeners, upstream), nil
+	return routes, fileWarnings(config, listeners, upstream), nil
+}
+
+// fileWarnings are those that need the files to have been read.
+func fileWarnings(config *settings.Config, listeners map[string]*listener, upstream *upstream) []string {
+	warnings := certificateWarnings(config, listeners, upstream)
+	if config.Proxy.FanInLinger > 0 && !config.Proxy.FanIn {
+		warnings = append(warnings, "fan.in.linger has no effect without fan.in")
+	}
+	for _, options := range config.Listeners {
+		if config.Proxy.FanIn && !options.Control && !upstream.forProxy(config).Shares(listeners[options.Name].forProxy()) {
+			warnings = append(warnings, fmt.Sprintf(
+				"listener %s: fan.in has no effect, because each client logs in to Kafka itself; see upstream.auth=own", options.Name))
+		}
+	}
+	return warnings
 }
 
 // nodeRoutes lists the nodes that the settings name. Of nodes that are left to

@@ -120,6 +120,15 @@ func (b proxyBackend) collect(out samples) {
 	out.counter("proxy_rewritten_responses_total", "Responses whose addresses or versions were replaced.", float64(stats.Rewritten))
 	out.counter("proxy_hints_removed_total", "Streamed responses that lost their leader hints.", float64(stats.HintsRemoved))
 	out.counter("proxy_denied_requests_total", "Requests refused by deny.apis.", float64(stats.Denied))
+	fanIn := stats.FanIn
+	out.gauge("fan_in_connections", "Connections to brokers that clients share.", float64(fanIn.Connections))
+	out.gauge("fan_in_clients", "Client connections that share them.", float64(fanIn.Clients))
+	out.counter("fan_in_upstream_requests_total", "Produce requests sent on shared connections.", float64(fanIn.UpstreamRequests))
+	out.counter("fan_in_requests_total", "Clients' Produce requests that those carried.", float64(fanIn.Requests))
+	out.counter("fan_in_records_total", "Records that those carried.", float64(fanIn.Records))
+	out.counter("fan_in_batches_total", "Batches that those carried, after fusing.", float64(fanIn.Batches))
+	out.counter("fan_in_refused_batches_total", "Fused batches that a broker refused, and whose parts were sent again singly.", float64(fanIn.RefusedBatches))
+	out.counter("fan_in_cached_answers_total", "ApiVersions and Metadata requests that no broker saw.", float64(fanIn.CachedAnswers))
 }
 
 // samples writes the metrics of one scrape, under a set of labels.

@@ -101,7 +101,7 @@ func (s *server) start(config *settings.Config) (err error) {
 		l.network.Start()
 	}
 	s.current.Store(&snapshot{config: config, backend: backend, listeners: listeners})
-	s.warnOfCertificates()
+	s.warnOfFiles()
 	s.announce()
 	return nil
 }
@@ -186,8 +186,14 @@ func (s *server) serve(config *settings.Config, reloads <-chan os.Signal, stop <
 		return errors.Join(err, s.stop())
 	}
 	renewals := time.Tick(config.CertificateInterval) // nil if that is off
+	var lendings <-chan time.Time
+	if config.Descriptors().LentToLog(0) > 0 {
+		lendings = time.Tick(lendingInterval)
+	}
 	for {
 		select {
+		case <-lendings:
+			s.lendDescriptors()
 		case <-reloads:
 			s.reload()
 		case <-renewals:

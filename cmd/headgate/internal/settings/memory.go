@@ -5,6 +5,7 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
+	"github.com/headgate-kafka/headgate/handlers/proxy"
 	"github.com/headgate-kafka/headgate/reactor"
 )
 
@@ -24,6 +25,8 @@ const (
 	producerDivisor   = 8
 	compactionDivisor = 16
 	tlsDivisor        = 4
+	// Each loop may hold this much for each broker. The request pool is charged too, and bounds them all.
+	fanInDivisor = 64
 	// TLS handshakes get a sixteenth, at an estimate of what one holds in its goroutine and buffers.
 	handshakeDivisor = 16 * 96 * kibibyte
 
@@ -57,6 +60,7 @@ func (c *Config) budgetMemory() {
 		responses = requests
 		c.Reactor.MaxHandshakes = int(min(c.memoryLimit/handshakeDivisor, int64(standard.MaxHandshakes)))
 		c.Reactor.TLSMemoryBytes = c.memoryLimit / tlsDivisor
+		c.Proxy.FanInHeldBytes = int(min(c.memoryLimit/fanInDivisor, int64(proxy.DefaultConfig().FanInHeldBytes)))
 		if !c.Proxying() {
 			c.budgetEmbeddedLog()
 		}

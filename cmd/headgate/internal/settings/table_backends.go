@@ -125,7 +125,7 @@ func topicForm(topicKey string) (kind string, parse func(string) (string, error)
 func (c *Config) groupSettings() []setting {
 	g := &c.Broker.Groups
 	return []setting{{
-		key: "group.initial.rebalance.delay.ms", value: duration(&g.InitialRebalanceDelay, time.Millisecond, 0),
+		key: "group.initial.rebalance.delay.ms", value: duration(&g.InitialRebalanceDelay, time.Millisecond, 0).within(math.MinInt32, 0, math.MaxInt64),
 		help: "How long a new group waits for more members before its first assignment.",
 	}, {
 		key: "group.min.session.timeout.ms", value: duration(&g.MinSessionTimeout, time.Millisecond, time.Millisecond).within(math.MinInt32, 1, math.MaxInt64),
@@ -205,6 +205,12 @@ func (c *Config) proxySettings(o *ListenerOptions) []setting {
 	}, {
 		key: "upstream.refresh.interval.ms", value: duration(&p.RefreshInterval, time.Millisecond, time.Millisecond),
 		help: "How often to ask the cluster for its brokers.",
+	}, {
+		key: "fan.in", value: onOff(&p.FanIn),
+		help: "Lets producers share a few connections to each broker, merges their requests and fuses their small batches.",
+	}, {
+		key: "fan.in.linger", value: duration(&p.FanInLinger, 0, 0),
+		help: "With fan.in, how long a Produce request waits for others. It trades latency for larger batches.",
 	}, {
 		key: "upstream.rewrite.max.bytes", value: size(&p.MaxRewriteBytes, kibibyte, maxInt32),
 		help: "A Fetch response up to this size is gathered and its leader hints are rewritten. A larger one is streamed and loses them.",

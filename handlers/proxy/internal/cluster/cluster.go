@@ -13,6 +13,7 @@ package cluster
 import (
 	"cmp"
 	"crypto/tls"
+	"fmt"
 	"maps"
 	"net"
 	"net/netip"
@@ -209,11 +210,15 @@ func (c *Cluster) Nodes() []int32 {
 	return slices.Sorted(maps.Keys(c.brokers))
 }
 
-// Knows reports whether a node is [AnyNode] or a known broker.
-func (c *Cluster) Knows(node int32) bool {
+// Unnamed returns an error for a node that is neither [AnyNode] nor a known broker. The trouble
+// of any other is logged here, once for all clients.
+func (c *Cluster) Unnamed(node int32) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return node == AnyNode || c.brokers[node] != nil
+	if node == AnyNode || c.brokers[node] != nil {
+		return nil
+	}
+	return fmt.Errorf("the client asked for node %d, which the cluster has not named; if it exists, declare it in --upstream", node)
 }
 
 // Addresses returns the address of every seed and known broker, whatever its state.

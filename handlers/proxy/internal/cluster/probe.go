@@ -129,13 +129,17 @@ func ask[Response kmsg.Response](ctx context.Context, p *prober, request kmsg.Re
 	}
 }
 
+// CheckMetadata is [Cluster.CheckID] for the id in a response.
+func (c *Cluster) CheckMetadata(target *Target, metadata *kmsg.MetadataResponse) error {
+	if metadata.ClusterID == nil {
+		return c.CheckID(target, "")
+	}
+	return c.CheckID(target, *metadata.ClusterID)
+}
+
 // learnFrom takes the brokers from a probe's answer, and reports whether it came from the right cluster.
 func (c *Cluster) learnFrom(target *Target, metadata *kmsg.MetadataResponse) bool {
-	var id string
-	if metadata.ClusterID != nil {
-		id = *metadata.ClusterID
-	}
-	if c.CheckID(target, id) != nil {
+	if err := c.CheckMetadata(target, metadata); err != nil {
 		return false
 	}
 	for _, found := range metadata.Brokers {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/headgate-kafka/headgate/handlers/internal/gate"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
@@ -57,6 +58,16 @@ type dedicated struct {
 	session *client.Session // nil unless Headgate logs in itself
 	scanner rewrite.Scanner
 }
+
+func (u *dedicated) route(request *gate.Request, _ []byte) route {
+	if u.accepts(request.Header.Key) {
+		return relayed
+	}
+	return later
+}
+
+func (*dedicated) submit(*exchange) {}
+func (*dedicated) makeWay()         {} // A partner moves along.
 
 func (u *dedicated) accepts(key wire.APIKey) bool {
 	switch u.state {
@@ -111,6 +122,12 @@ func (u *dedicated) close() {
 	}
 }
 
+// release closes the connection and leaves the client open. Nothing may be outstanding.
+func (u *dedicated) release() {
+	u.close()
+	u.conn = nil
+}
+
 // Notify handles the events of the broker's connection.
 func (u *dedicated) Notify(conn *reactor.Conn, event reactor.Event) {
 	d := u.downstream
@@ -163,6 +180,9 @@ func (u *dedicated) lost(cause error) {
 	}
 	if e := d.exchanges.oldest; e != nil {
 		d.config.Cluster.Nudge()
+		if d.config.FanIn != nil {
+			d.config.FanIn.Invalidate()
+		}
 		u.reviewHangUp(e)
 	}
 	if d.cause == nil && cause != nil {

@@ -63,6 +63,8 @@ func (d *downstream) Notify(_ *reactor.Conn, event reactor.Event) {
 		d.stopping = true
 	case reactor.Drain:
 		d.life = max(d.life, finishing)
+	case reactor.Moving:
+		d.upstream.makeWay()
 	case reactor.TimerFired:
 		d.giveUp()
 	default:
@@ -92,11 +94,12 @@ func (d *downstream) settle() {
 		return
 	}
 	d.sendCompleted()
+	if d.input == awaitingUpstream && !d.upstream.accepts(d.awaited) {
+		d.upstream.prepare(d.awaited)
+	}
 	pending := d.exchanges.length
 	switch {
-	case d.input == awaitingUpstream && !d.upstream.accepts(d.awaited):
-		d.upstream.prepare(d.awaited)
-	case d.input == awaitingUpstream, d.input == awaitingResponses && pending == 0,
+	case d.input == awaitingUpstream && d.upstream.accepts(d.awaited), d.input == awaitingResponses && pending == 0,
 		d.input == awaitingRoom && pending <= d.config.MaxInFlight/2:
 		d.resume()
 	}
@@ -123,6 +126,7 @@ func (d *downstream) complete(e *exchange, reply []byte) {
 func (d *downstream) sendCompleted() {
 	for e := d.exchanges.oldest; e != nil && e.reply != nil; e = d.exchanges.oldest {
 		d.conn.WriteOwned(e.reply)
+		d.conn.WriteOwned(e.rest)
 		d.responded()
 	}
 }

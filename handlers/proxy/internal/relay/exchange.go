@@ -15,7 +15,8 @@ const stillUploading = time.Duration(math.MaxInt64)
 // exchange is a request that expects a response, from the request's arrival until the
 // response has been written to the client.
 type exchange struct {
-	next *exchange // the client's next request
+	downstream *downstream
+	next       *exchange // the client's next request
 
 	key           wire.APIKey
 	version       int16
@@ -26,6 +27,7 @@ type exchange struct {
 	// reply is the response with its length, once the exchange is complete and waits for
 	// its turn. One that is relayed straight from a broker's connection never has it.
 	reply []byte
+	rest  []byte // follows reply, and may be shared with other clients
 }
 
 // Exchanges are pooled, so that relaying allocates nothing and an idle client holds none.

@@ -11,18 +11,20 @@
 //
 // The [upstream] half gets requests to a broker. A [dedicated] one is a connection of the
 // client's own. Consecutive frames cross in one piece, and the part of a frame that has
-// not arrived yet is passed on unseen.
+// not arrived yet is passed on unseen. A [shared] one gives requests to package fanin.
 package relay
 
 import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/fanin"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/front"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
@@ -37,6 +39,7 @@ type Config struct {
 	Front    *front.Front
 	Cluster  *cluster.Cluster
 	Counters *Counters
+	FanIn    *fanin.FanIn // nil if it is off
 	// Owns reports whether an address is one of the proxy's own.
 	Owns func(netip.AddrPort) bool
 	// OwnAuth logs each connection in with the cluster's credentials; the client's
@@ -57,10 +60,23 @@ type Counters struct {
 // Acceptor returns the function that starts the relay for each new client of the listener.
 func (c *Config) Acceptor() func(*reactor.Conn) reactor.Protocol {
 	rules := c.newGate()
+	explain := sync.OnceFunc(func() {
+		if c.Front.Kafka.SASL == nil && c.Cluster.Security().Credentials == nil { // Otherwise the settings have shown it.
+			c.Front.Logger.Warn().Msg("fan.in has no effect, because the cluster demands that each client logs in; see upstream.auth=own")
+		}
+	})
 	return func(conn *reactor.Conn) reactor.Protocol {
 		d := &downstream{config: c, conn: conn, client: rules.Open(conn.Peer())}
 		node, err := c.Front.Route(conn.Peer())
-		d.upstream = &dedicated{downstream: d, node: node}
+		switch {
+		case c.FanIn == nil:
+			d.upstream = &dedicated{downstream: d, node: node}
+		case c.clientsLogIn():
+			explain()
+			d.upstream = &dedicated{downstream: d, node: node}
+		default:
+			d.upstream = newShared(d, node)
+		}
 		if err != nil {
 			d.close(err)
 		}
@@ -68,9 +84,14 @@ func (c *Config) Acceptor() func(*reactor.Conn) reactor.Protocol {
 	}
 }
 
+// clientsLogIn reports whether the listener's clients are known to log in to Kafka themselves. Each then has its own identity there.
+func (c *Config) clientsLogIn() bool {
+	return !c.OwnAuth && (c.Front.Kafka.SASL != nil || c.Cluster.DemandsLogin())
+}
+
 func (c *Config) newGate() *gate.Gate {
 	config := gate.Config{
-		Listener: c.Front.Kafka, Backend: relayed{}, Now: time.Now, PassesLogins: !c.OwnAuth,
+		Listener: c.Front.Kafka, Backend: relayable{}, Now: time.Now, PassesLogins: !c.OwnAuth,
 		Denied: func() { c.Counters.Denied.Add(1) },
 	}
 	if c.OwnAuth || ownCertificate(c.Cluster.Security()) != nil {
@@ -79,13 +100,13 @@ func (c *Config) newGate() *gate.Gate {
 	return gate.New(config)
 }
 
-// relayed tells the gate which requests may go to a broker.
-type relayed struct{}
+// relayable tells the gate which requests may go to a broker.
+type relayable struct{}
 
-func (relayed) Serves(key wire.APIKey, version int16, _ int) error {
-	newest, relayable := rewrite.Relayable(int16(key))
+func (relayable) Serves(key wire.APIKey, version int16, _ int) error {
+	newest, known := rewrite.Relayable(int16(key))
 	switch {
-	case !relayable:
+	case !known:
 		return fmt.Errorf("the API %v is not relayed: it is unknown, or for brokers and controllers only", key)
 	case key != wire.APIVersions && (version < 0 || version > newest):
 		return fmt.Errorf("%v v%d is not relayed: the newest that ApiVersions offers is v%d", key, version, newest)
@@ -93,7 +114,7 @@ func (relayed) Serves(key wire.APIKey, version int16, _ int) error {
 	return nil
 }
 
-func (relayed) NewestAPIVersions() int16 {
+func (relayable) NewestAPIVersions() int16 {
 	newest, _ := rewrite.Relayable(int16(wire.APIVersions))
 	return newest
 }

@@ -11,6 +11,16 @@ import (
 	"github.com/headgate-kafka/headgate/wire"
 )
 
+// fate is what becomes of a request's bytes.
+type fate uint8
+
+const (
+	stays    fate = iota // in the input
+	passes               // to the upstream as they are
+	replaced             // by the gate's
+	consumed             // by the gate or by fan-in
+)
+
 // Receive relays the client's requests. A request that cannot be taken yet stays in the
 // input, and is judged again when the downstream resumes.
 func (d *downstream) Receive(_ *reactor.Conn, data []byte) int {
@@ -19,21 +29,22 @@ func (d *downstream) Receive(_ *reactor.Conn, data []byte) int {
 	for end < len(data) && d.input == reading && d.life < discarding {
 		var request gate.Request
 		verdict := d.judge(data[end:], &request)
-		if !d.take(&request, &verdict, now) {
+		fate := d.take(&request, &verdict, now)
+		if fate == stays {
 			break
 		}
 		next := end + prefixBytes + request.Size
-		if verdict.Action != gate.Forward || verdict.Frame != nil {
+		if fate != passes {
 			d.send(data[start:end], 0)
 			start = next
 		}
-		if verdict.Action == gate.Forward && verdict.Frame != nil {
+		if fate == replaced {
 			d.upstream.sendOwned(framed(verdict.Frame))
 		}
 		end = next
 	}
-	consumed := min(end, len(data))
-	d.send(data[start:consumed], end-consumed)
+	taken := min(end, len(data))
+	d.send(data[start:taken], end-taken)
 	if d.input > uploading {
 		d.conn.Pause()
 	}
@@ -41,7 +52,7 @@ func (d *downstream) Receive(_ *reactor.Conn, data []byte) int {
 	if d.life >= discarding {
 		return len(data)
 	}
-	return consumed
+	return taken
 }
 
 func (d *downstream) send(frames []byte, missing int) {
@@ -73,11 +84,11 @@ func (d *downstream) judge(input []byte, request *gate.Request) gate.Verdict {
 	return d.held.verdict
 }
 
-// take carries out a verdict, and reports whether the request is thereby dealt with.
-func (d *downstream) take(request *gate.Request, verdict *gate.Verdict, now time.Duration) bool {
+// take carries out a verdict.
+func (d *downstream) take(request *gate.Request, verdict *gate.Verdict, now time.Duration) fate {
 	if verdict.Delay > 0 {
 		d.delay(request.Header, *verdict)
-		return false
+		return stays
 	}
 	switch verdict.Action {
 	case gate.Forward:
@@ -91,10 +102,10 @@ func (d *downstream) take(request *gate.Request, verdict *gate.Verdict, now time
 	case gate.Close:
 		d.refuse(verdict.Err)
 	}
-	return false
+	return stays
 }
 
-func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now time.Duration) bool {
+func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now time.Duration) fate {
 	header, acks := request.Header, int16(1)
 	if header.Key == wire.Produce {
 		var err error
@@ -104,34 +115,47 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 			return d.take(request, verdict, now)
 		}
 	}
+	if acks != 0 && !d.mayBeginExchange() {
+		return stays
+	}
+	way := d.upstream.route(request, verdict.Frame)
+	var e *exchange
 	switch {
-	case acks != 0 && !d.mayBeginExchange():
-		return false
-	case !d.upstream.accepts(header.Key):
+	case way == later:
 		d.input, d.awaited = awaitingUpstream, header.Key
-		return false
+		return stays
+	case way == incomplete:
+		d.conn.Want(prefixBytes + request.Size)
+		return stays
 	case acks == 0:
 		d.held = nil
 		d.history |= sentUnacknowledged
 		d.count(header)
-		return true
+	default:
+		e = d.beginExchange(header)
+		e.started, e.review = now, verdict.Review
+		if !request.Whole() {
+			e.started = stillUploading
+		}
+		if e.review != nil {
+			d.input = awaitingResponses
+		}
 	}
-	e := d.beginExchange(header)
-	e.started, e.review = now, verdict.Review
-	if !request.Whole() {
-		e.started = stillUploading
+	switch {
+	case way == pooled:
+		d.upstream.submit(e)
+		return consumed
+	case verdict.Frame != nil:
+		return replaced
 	}
-	if e.review != nil {
-		d.input = awaitingResponses
-	}
-	return true
+	return passes
 }
 
 // answer completes an exchange with the gate's own response, which is always a refusal or
 // part of a login, and never an acknowledgement.
-func (d *downstream) answer(header wire.RequestHeader, verdict *gate.Verdict) bool {
+func (d *downstream) answer(header wire.RequestHeader, verdict *gate.Verdict) fate {
 	if !d.mayBeginExchange() {
-		return false
+		return stays
 	}
 	d.count(header)
 	d.complete(d.beginExchange(header), framed(verdict.Frame))
@@ -140,7 +164,7 @@ func (d *downstream) answer(header wire.RequestHeader, verdict *gate.Verdict) bo
 	} else if d.exchanges.length > 0 {
 		d.input = awaitingResponses // A queued answer is memory outside the pools, so a client gets one at a time.
 	}
-	return true
+	return consumed
 }
 
 func (d *downstream) mayBeginExchange() bool {
@@ -157,7 +181,9 @@ func (d *downstream) mayBeginExchange() bool {
 
 func (d *downstream) beginExchange(header wire.RequestHeader) *exchange {
 	d.held = nil
-	return d.exchanges.push(header)
+	e := d.exchanges.push(header)
+	e.downstream = d
+	return e
 }
 
 // examine has a worker reach the verdict: decoding and password hashing are too slow for a loop.

@@ -140,6 +140,9 @@ func (u *dedicated) nextPiece(input []byte, now time.Duration) (piece, error) {
 	}
 	if next.size > 0 {
 		u.downstream.timeUpstream(e, now)
+		if fanIn := u.downstream.config.FanIn; fanIn != nil {
+			fanIn.Watch(e.key, e.version, arrived, size)
+		}
 	}
 	return next, err
 }

@@ -65,10 +65,8 @@ func (u *dedicated) locate() {
 			s.lookup = d.conn.NewTimer(u.locate)
 		}
 		s.lookup.Reset(lookupInterval)
-	case u.node != cluster.AnyNode && !d.config.Cluster.Knows(u.node):
-		d.drop(fmt.Errorf("the client asked for node %d, which the cluster has not named; if it exists, declare it in --upstream", u.node))
 	default:
-		d.drop(nil) // The cluster logs why, once for all clients.
+		d.drop(d.config.Cluster.Unnamed(u.node))
 	}
 }
 

@@ -1,0 +1,164 @@
+package fanin
+
+import (
+	"maps"
+	"time"
+)
+
+const (
+	// Up to maxUncrowdedSenders in a window have little to gain from each other, so none of them waits for another.
+	crowdWindow         = 100 * time.Millisecond
+	maxUncrowdedSenders = 8
+	// A crowd's merged requests leave a headway apart, which is two round trips, so that the pools of several loops
+	// merge as well as one would. Above maxShortHeadway it is only the share of a round trip that bounds the links.
+	headwayRoundTrips = 2
+	maxShortHeadway   = 8 * time.Millisecond
+	headwayDivisor    = 4
+	maxHeadway        = 25 * time.Millisecond
+	// Once this share of a crowd waits, they leave sooner: producers that await their responses would be slowed.
+	quorumDivisor = 2
+
+	// slowTime is the wait for a response after which its partitions are kept apart from all others.
+	slowTime = 200 * time.Millisecond
+	// maxRemembered limits a pool's slow partitions, and its topics with a limit on fusing.
+	maxRemembered = 4096
+	// memorySpan is how often those are forgotten.
+	memorySpan = 10 * time.Minute
+)
+
+// pace is what a pool has seen of its clients and its broker, from which follows whether waiting pays.
+type pace struct {
+	window      uint32
+	windowStart time.Duration
+	this, last  crowd
+	previous    partition // of the latest request
+
+	roundTrip      time.Duration // smoothed
+	departedAt     time.Duration
+	throttledUntil time.Duration
+}
+
+// crowd is the arrivals of one window.
+type crowd struct {
+	senders   int
+	mergeable bool // Batches with producer ids for one partition are not.
+}
+
+func (p *pace) noteArrival(r *produce, now time.Duration) {
+	if age := now - p.windowStart; age > crowdWindow {
+		p.window, p.windowStart, p.last, p.this = p.window+1, now, p.this, crowd{}
+		if age > 2*crowdWindow {
+			p.last = crowd{}
+		}
+	}
+	if r.sender.window != p.window {
+		r.sender.window = p.window
+		p.this.senders++
+	}
+	first := &r.parts[0]
+	p.this.mergeable = p.this.mergeable || first.fusing != whole || first.partition != p.previous
+	p.previous = first.partition
+}
+
+// crowd is how many senders could gain from waiting for each other.
+func (p *pace) crowd() (senders int) {
+	for _, c := range [...]crowd{p.this, p.last} {
+		if c.senders > maxUncrowdedSenders && c.mergeable {
+			senders = max(senders, c.senders)
+		}
+	}
+	return senders
+}
+
+func (p *pace) headway() time.Duration {
+	return max(min(headwayRoundTrips*p.roundTrip, maxShortHeadway), min(p.roundTrip/headwayDivisor, maxHeadway))
+}
+
+// noteResponse learns from the answer to a merged request.
+func (p *pool) noteResponse(m *mergedRequest, now, throttle time.Duration) {
+	const smoothing = 8
+	// The quota is that of the pool's identity, so opening more links would only get around it.
+	p.pace.throttledUntil = max(p.pace.throttledUntil, now+throttle)
+	took := now - m.sentAt
+	if took >= slowTime {
+		p.slow.add(m)
+		return
+	}
+	p.pace.roundTrip += (took - p.pace.roundTrip) / smoothing
+	if len(p.slow) > 0 {
+		for _, e := range m.entries {
+			delete(p.slow, e.first.partition)
+		}
+	}
+}
+
+// slowPartitions were last in a request that was slow. That does not tell which of them
+// was the cause, so each goes by itself until it has been answered in time.
+type slowPartitions map[partition]struct{}
+
+func (s *slowPartitions) add(m *mergedRequest) {
+	if *s == nil {
+		*s = slowPartitions{}
+	}
+	for _, e := range m.entries {
+		if len(*s) < maxRemembered {
+			(*s)[e.first.partition] = struct{}{}
+		}
+	}
+}
+
+func (s slowPartitions) firstOf(r *produce) partition {
+	for i := 0; i < len(r.parts) && len(s) > 0; i++ {
+		if _, slow := s[r.parts[i].partition]; slow {
+			return r.parts[i].partition
+		}
+	}
+	return partition{}
+}
+
+// fuseLimits are the sizes, by topic, below which a broker has not refused a fused batch.
+// Headgate may not be allowed to read max.message.bytes.
+type fuseLimits map[string]int
+
+func (l fuseLimits) of(topic string) int {
+	if limit, learned := l[topic]; learned {
+		return limit
+	}
+	return maxFusedBytes
+}
+
+func (l *fuseLimits) lower(topic string, limit int) {
+	if *l == nil || len(*l) >= maxRemembered {
+		*l = fuseLimits{}
+	}
+	(*l)[topic] = min(l.of(topic), limit)
+}
+
+// keepUp runs while the pool has links: often while they are busy, and otherwise seldom.
+func (p *pool) keepUp() {
+	now := clock()
+	p.upkeepAt = 0
+	for _, l := range p.links.all {
+		if len(l.merged) > 0 && now-l.merged[0].sentAt >= slowTime {
+			p.slow.add(l.merged[0])
+		}
+	}
+	if now-p.links.forgottenAt > memorySpan {
+		p.links.forgottenAt, p.slow, p.fuseLimits = now, nil, nil
+	}
+	maps.DeleteFunc(p.queries.byKey, func(_ string, q *query) bool { return p.forgetIfOld(q, now) })
+	p.shrink(now)
+	p.schedule()
+}
+
+func (p *pool) scheduleUpkeep(now time.Duration) {
+	interval := time.Second
+	if p.produces > 0 {
+		interval = slowTime / 4
+	}
+	needed := len(p.links.all) > 0 || len(p.members) > 0 || len(p.queries.byKey) > 0
+	if needed && (p.upkeepAt == 0 || now+interval < p.upkeepAt) {
+		p.upkeepAt = now + interval
+		p.upkeep.Reset(interval)
+	}
+}

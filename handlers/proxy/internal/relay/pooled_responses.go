@@ -1,0 +1,66 @@
+package relay
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/fanin"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
+)
+
+// Respond completes an exchange with a response from fan-in, as [fanin.Recipient] asks. Like one
+// from a dedicated connection, it is shown to the gate if that wants it, and rewritten.
+func (e *exchange) Respond(frame []byte, form fanin.Form) {
+	d := e.downstream
+	if d.life == closed {
+		return
+	}
+	d.timeUpstream(e, clock())
+	if e.review != nil {
+		own := slices.Clone(frame)
+		binary.BigEndian.PutUint32(own, uint32(e.correlationID))
+		reply, err := e.review(own)
+		if reply == nil {
+			d.close(err)
+			return
+		}
+		if err != nil {
+			d.refuse(err)
+		}
+		frame, form = reply, fanin.Lasting
+	}
+	start, rest := frame[:correlationIDBytes], frame[correlationIDBytes:]
+	if form != fanin.Plain && rewrite.Needed(int16(e.key), e.version) {
+		head, replaced, err := rewrite.Response(int16(e.key), e.version, frame, len(frame), d)
+		if err != nil {
+			d.close(fmt.Errorf("the broker's response to %v v%d: %w", e.key, e.version, err))
+			return
+		}
+		if replaced > 0 {
+			d.config.Counters.Rewritten.Add(1)
+			start, rest = head, frame[replaced:]
+		}
+	}
+	var numbers [prefixBytes + correlationIDBytes]byte
+	binary.BigEndian.PutUint32(numbers[:], uint32(len(start)+len(rest)))
+	binary.BigEndian.PutUint32(numbers[prefixBytes:], uint32(e.correlationID))
+	start = start[correlationIDBytes:]
+
+	switch {
+	case form == fanin.Lasting: // Many clients may be waiting for it, so its bulk is not copied.
+		e.rest = rest
+		d.complete(e, slices.Concat(numbers[:], start))
+	case e != d.exchanges.oldest:
+		d.complete(e, slices.Concat(numbers[:], start, rest))
+	default:
+		d.conn.Write(numbers[:])
+		d.conn.Write(start)
+		d.conn.Write(rest)
+		d.responded()
+		d.sendCompleted()
+		if d.exchanges.length == 0 {
+			d.conn.Flush() // Hundreds may be answered in one turn, and so they all use the same buffer.
+		}
+	}
+}
