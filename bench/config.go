@@ -24,9 +24,12 @@ const (
 	maxRate        = 1e8
 )
 
+// maxIdempotentPipelining is how many batches of a producer a broker remembers.
+const maxIdempotentPipelining = 5
+
 // Config describes a run. Start from DefaultConfig. Errors name each field by its flag in headgate bench.
 type Config struct {
-	// Workload is produce, consume, end-to-end, round-trip, idle or churn.
+	// Workload is produce, consume, end-to-end, round-trip, idle, churn or short-lived.
 	Workload string
 	Targets  []Target
 	// Rates are in requests per second, and each gives a table. Zero is a closed loop.
@@ -49,6 +52,7 @@ type Config struct {
 	Compressibility           float64 // the share of each record that a codec can remove, from 0 to 1
 	Codec                     wire.Codec
 	Acks                      int16 // 0, 1, or -1 for all
+	Idempotent                bool  // each connection writes with a producer id
 	StoredBytes               int   // written before the consume workload starts
 	FetchBytes                int
 
@@ -114,6 +118,10 @@ func (c Config) Check() error {
 		return fmt.Errorf("there is no workload %q; there are %v", c.Workload, workload.Kinds)
 	case len(c.Targets) == 0:
 		return errors.New("there is no target to measure")
+	case c.Idempotent && (c.Acks != -1 || c.Pipelining > maxIdempotentPipelining || c.Workload != string(workload.Produce) && c.Workload != string(workload.EndToEnd)):
+		return fmt.Errorf("--idempotent is for produce and end-to-end, with --acks all and --pipelining up to %d", maxIdempotentPipelining)
+	case c.Workload == string(workload.ShortLived) && (c.Pipelining > 1 || c.Acks == 0):
+		return errors.New("a short-lived producer sends one request and waits for its answer, so --pipelining and --acks 0 do not apply")
 	case c.Duration <= 0 || c.WarmUp < 0:
 		return errors.New("--duration must be above zero, and --warm-up not below it")
 	case !(c.Compressibility >= 0 && c.Compressibility <= 1):
@@ -132,6 +140,6 @@ func (c Config) workload(cluster client.Config) workload.Config {
 		Connections: c.Connections, Pipelining: c.Pipelining, Threads: c.Threads,
 		Topic: c.Topic, Partitions: c.Partitions, ReplicationFactor: c.ReplicationFactor,
 		RecordBytes: c.RecordBytes, BatchRecords: c.BatchRecords, Compressibility: c.Compressibility,
-		Codec: c.Codec, Acks: c.Acks, StoredBytes: c.StoredBytes, FetchBytes: c.FetchBytes,
+		Codec: c.Codec, Acks: c.Acks, Idempotent: c.Idempotent, StoredBytes: c.StoredBytes, FetchBytes: c.FetchBytes,
 	}
 }

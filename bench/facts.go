@@ -46,6 +46,9 @@ func (r *runner) facts() []harness.Fact {
 		add("Fetches", fmt.Sprintf("up to %d bytes, over %d stored", c.FetchBytes, c.StoredBytes))
 	case kind.UsesTopic():
 		add("Acks", strings.Replace(fmt.Sprint(c.Acks), "-1", "all", 1))
+		if c.Idempotent {
+			add("Producers", "idempotent")
+		}
 		if c.Acks == 0 && kind == workload.Produce {
 			latency = "until the request was written, since nothing acknowledges it"
 		}

@@ -80,10 +80,14 @@ func (b *brokers) warmUpKafka(ctx context.Context, try brokerTrial) (sample harn
 
 // awaitQuietKafka lets the JVM finish compiling and deleting, for it shares its CPU with whatever is measured next.
 func (b *brokers) awaitQuietKafka() error {
+	return awaitQuiet(func() (time.Duration, error) { return process.CPUTime(b.cluster.Node(1).PID()) })
+}
+
+func awaitQuiet(cpuTime func() (time.Duration, error)) error {
 	const interval, quietShare, maxIntervals = 200 * time.Millisecond, 20, 50
 	var before time.Duration
 	for range maxIntervals {
-		spent, err := process.CPUTime(b.cluster.Node(1).PID())
+		spent, err := cpuTime()
 		if err != nil || spent-before < interval/quietShare {
 			return err
 		}

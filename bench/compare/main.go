@@ -28,6 +28,7 @@ type suite struct {
 var suites = []suite{
 	{"reactor", reactorSuite},
 	{"proxy", proxySuite},
+	{"fan-in", fanInSuite},
 	{"kafka", kafkaSuite},
 	{"producer", producerSuite},
 }

@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"os"
 	"path/filepath"
 
@@ -67,17 +66,17 @@ type relays struct {
 // headgate is measured on the broker's port, where a client's Produce and Fetch go.
 func (r relays) headgate(secure bool) side {
 	return side{headgate, func(ctx context.Context, target *server.Server) error {
-		brokerAddress, err := process.FreeAddress()
+		port, err := freePort()
 		if err != nil {
 			return err
 		}
-		flags := []string{fmt.Sprint("--broker-port-base=", netip.MustParseAddrPort(brokerAddress).Port()-canned.NodeID)}
+		flags := []string{fmt.Sprint("--broker-port-base=", port-canned.NodeID)}
 		if secure {
 			flags = append(flags, "--listeners=SSL://"+target.Address,
 				"--ssl-cert-file="+r.certificate.file, "--ssl-key-file="+r.certificate.keyFile)
 		}
 		err = r.session.startHeadgate(ctx, target, r.backEnd, flags...)
-		target.Address = brokerAddress
+		target.Address = fmt.Sprint("127.0.0.1:", port)
 		return err
 	}}
 }

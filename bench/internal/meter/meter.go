@@ -46,6 +46,8 @@ type Config struct {
 	Allocations func() (int64, error)
 	// Compiling, if set, returns the CPU time that the server has spent on compiling itself. It is not charged.
 	Compiling func() time.Duration
+	// AtEdge, if set, is called as the measured window begins and as it ends.
+	AtEdge func() error
 	// Progress, if set, is called a few times a second with the time gone and the requests completed.
 	Progress func(elapsed time.Duration, requests int64)
 }
@@ -114,12 +116,15 @@ func (m *Meter) readAt(ctx context.Context, at time.Duration) (reading, error) {
 	}
 	// The counts and the server's CPU time are divided by one another, so nothing slow comes between them.
 	r, pid := m.count(), m.config.ServerPID
-	var failures [4]error
+	var failures [5]error
 	if pid != 0 {
 		r.serverCPU, failures[0] = process.CPUTime(pid)
 	}
 	if m.config.Compiling != nil {
 		r.compiling = m.config.Compiling()
+	}
+	if m.config.AtEdge != nil {
+		failures[4] = m.config.AtEdge()
 	}
 	r.generatorCPU, failures[1] = process.CPUTime(os.Getpid())
 	if m.config.Allocations != nil {

@@ -21,6 +21,7 @@ type thread struct {
 	alarm    *alarm
 	recorder *meter.Recorder
 	failures atomic.Int64
+	writing
 
 	free            []*slot // a ring with room for every slot, longest free first
 	firstFree, busy int

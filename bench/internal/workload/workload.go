@@ -31,13 +31,17 @@ const (
 	RoundTrip Kind = "round-trip" // of an ApiVersions request, which touches no log
 	Idle      Kind = "idle"       // the same, on one connection while the others sit still
 	Churn     Kind = "churn"      // of connecting, logging in and one round trip; then the connection closes
+	// ShortLived is Produce by producers that connect, ask for metadata, send one batch and leave.
+	ShortLived Kind = "short-lived"
 )
 
 // Kinds lists every kind.
-var Kinds = []Kind{Produce, Consume, EndToEnd, RoundTrip, Idle, Churn}
+var Kinds = []Kind{Produce, Consume, EndToEnd, RoundTrip, Idle, Churn, ShortLived}
 
 // UsesTopic reports whether the workload writes records.
-func (k Kind) UsesTopic() bool { return k == Produce || k == Consume || k == EndToEnd }
+func (k Kind) UsesTopic() bool {
+	return k == Produce || k == Consume || k == EndToEnd || k == ShortLived
+}
 
 // MinRecordBytes is the size of the stamp by which a record is checked.
 const MinRecordBytes = stampBytes
@@ -46,6 +50,7 @@ const MinRecordBytes = stampBytes
 type Config struct {
 	Kind        Kind
 	Client      client.Config
+	Relay       string // if set, the writers dial this in place of the one broker
 	Connections int
 	Pipelining  int // requests in flight on a connection; a consumer has one
 	Threads     int
@@ -59,7 +64,8 @@ type Config struct {
 	Compressibility           float64 // the share of each record that is zeros, from 0 to 1
 	Codec                     wire.Codec
 	Acks                      int16
-	StoredBytes, FetchBytes   int // what Consume writes first; the most that one Fetch asks for
+	Idempotent                bool // each connection gets a producer id
+	StoredBytes, FetchBytes   int  // what Consume writes first; the most that one Fetch asks for
 }
 
 // A Run is a workload with its connections open. It is for one goroutine.
@@ -118,6 +124,11 @@ func (r *Run) prepare(ctx context.Context, serverPID int) (err error) {
 	if err := each(ctx, r.links, (*link).connect); err != nil {
 		return err
 	}
+	if r.config.Idempotent {
+		if err := each(ctx, r.writers, (*writer).getProducerID); err != nil {
+			return err
+		}
+	}
 	r.residentAfter, err = residentBytes(serverPID)
 	if err != nil || r.config.Kind != Consume {
 		return err
@@ -147,7 +158,7 @@ func (r *Run) Measure(ctx context.Context, config meter.Config) (harness.Sample,
 	if err := <-watched; err != nil {
 		return harness.Sample{}, err
 	}
-	if r.config.Kind == Produce || r.config.Kind == EndToEnd {
+	if r.config.Kind.UsesTopic() && r.config.Kind != Consume {
 		r.expectWritten()
 		if err := each(ctx, r.readers, (*reader).readToEnd); err != nil {
 			return harness.Sample{}, fmt.Errorf("reading back: %w", err)

@@ -1,9 +1,11 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,6 +27,14 @@ type writer struct {
 	lanes []lane
 	turn  int
 
+	producerID    int64 // -1 for none
+	producerEpoch int16
+
+	acks int16
+}
+
+// writing is the memory that a thread's writers use in turn. A thousand copies would not stay in the CPU's cache.
+type writing struct {
 	builder  wire.BatchBuilder
 	batch    wire.Batch
 	value    []byte
@@ -48,10 +58,13 @@ func (r *Run) addWritersAndReaders() {
 	}
 	var lanes uint32
 	for index, partitions := range deal(r.topic.partitions, writers) {
-		w := &writer{link: r.addLink(index, partitions[0].address), run: r}
+		w := &writer{link: &link{thread: r.threads[index%len(r.threads)]}, run: r, producerID: -1, acks: config.Acks}
+		if config.Kind != ShortLived {
+			w.link = r.addLink(index, cmp.Or(config.Relay, partitions[0].address))
+		}
 		w.request = kmsg.ProduceRequest{
-			Acks: config.Acks, TimeoutMillis: int32(adminTimeout.Milliseconds()),
-			Topics: []kmsg.ProduceRequestTopic{{Topic: r.topic.name, Partitions: make([]kmsg.ProduceRequestTopicPartition, 1)}},
+			TimeoutMillis: int32(adminTimeout.Milliseconds()),
+			Topics:        []kmsg.ProduceRequestTopic{{Topic: r.topic.name, Partitions: make([]kmsg.ProduceRequestTopicPartition, 1)}},
 		}
 		for _, p := range partitions {
 			w.lanes, lanes = append(w.lanes, lane{id: lanes, partition: p}), lanes+1
@@ -69,7 +82,11 @@ func (r *Run) addWritersAndReaders() {
 	}
 	for range config.Pipelining {
 		for _, writer := range r.writers {
-			writer.addProduceSlot()
+			if config.Kind == ShortLived {
+				writer.addVisitSlot()
+			} else {
+				writer.addProduceSlot()
+			}
 		}
 	}
 }
@@ -89,15 +106,67 @@ func (w *writer) addProduceSlot() {
 	s.send = func() { w.conn.Send(call) }
 }
 
+// addVisitSlot makes each request on a new connection, after the Metadata request with which any producer begins.
+func (w *writer) addVisitSlot() {
+	config, s := &w.run.config, w.addSlot()
+	finish := func(err error) {
+		w.conn.Close()
+		s.complete(config.BatchRecords, config.BatchRecords*config.RecordBytes, err)
+	}
+	produce := w.call(&s.intended, finish)
+	metadata := kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &w.run.topic.name}}}
+	lookUp := client.Call{
+		Key: wire.Metadata, Versions: wire.VersionRange{Min: 1, Max: lastNamedVersion},
+		Encode: func(body []byte, version int16) []byte {
+			metadata.Version = version
+			return metadata.AppendTo(body)
+		},
+		Done: func(_ int16, _ []byte, err error) {
+			if err != nil {
+				finish(err)
+			} else {
+				w.conn.Send(produce)
+			}
+		},
+	}
+	s.send = func() {
+		w.conn = client.NewConn(w.reactor.Loop(), w.lanes[0].partition.address, config.Client.ConnConfig)
+		w.conn.Send(lookUp)
+	}
+}
+
+// getProducerID tries again while the broker has no block of ids at hand.
+func (w *writer) getProducerID(done func(error)) {
+	deadline := time.Now().Add(adminTimeout)
+	var ask func()
+	ask = func() {
+		w.conn.Request(kmsg.NewPtrInitProducerIDRequest(), func(response kmsg.Response, err error) {
+			if err == nil {
+				granted := response.(*kmsg.InitProducerIDResponse)
+				w.producerID, w.producerEpoch, err = granted.ProducerID, granted.ProducerEpoch, wire.ErrorCode(granted.ErrorCode).Err()
+			}
+			switch {
+			case err == nil:
+				done(nil)
+			case wire.CodeOf(err).Retriable() && time.Now().Before(deadline):
+				w.reactor.Loop().NewTimer(ask).Reset(retryInterval)
+			default:
+				done(fmt.Errorf("asking for a producer id: %w", err))
+			}
+		})
+	}
+	ask()
+}
+
 // call returns a Produce that can be sent again and again, each time with the next batch.
 func (w *writer) call(intended *time.Duration, done func(error)) client.Call {
 	var encodingError error
-	silent := w.request.Acks == 0
+	silent := w.acks == 0
 	return client.Call{
 		Key: wire.Produce, Versions: wire.VersionRange{Min: firstProduceVersion, Max: lastNamedVersion}, NoResponse: silent,
 		Encode: func(body []byte, version int16) []byte {
 			encodingError = w.nextBatch(*intended)
-			w.request.Version = version
+			w.request.Version, w.request.Acks = version, w.acks
 			return w.request.AppendTo(body)
 		},
 		Done: func(version int16, body []byte, err error) {
@@ -119,6 +188,9 @@ func (w *writer) nextBatch(intended time.Duration) (err error) {
 		lane.written++
 	}
 	w.batch, err = w.builder.Finish(config.Codec)
+	if err == nil && w.producerID >= 0 {
+		w.batch.SetProducer(w.producerID, w.producerEpoch, int32((lane.written-int64(config.BatchRecords))&math.MaxInt32))
+	}
 	w.request.Topics[0].Partitions[0] = kmsg.ProduceRequestTopicPartition{Partition: lane.partition.index, Records: w.batch}
 	return err
 }
@@ -142,7 +214,7 @@ func (w *writer) acknowledged(version int16, body []byte) error {
 func (r *Run) fill(ctx context.Context) error {
 	batches := r.config.StoredBytes / (r.config.BatchRecords * r.config.RecordBytes * len(r.writers))
 	err := each(ctx, r.writers, func(w *writer, done func(error)) {
-		w.request.Acks = -1 // so that it can all be fetched once this returns
+		w.acks = -1 // so that it can all be fetched once this returns
 		left := max(batches, len(w.lanes))
 		var call client.Call
 		call = w.call(new(time.Duration), func(err error) {

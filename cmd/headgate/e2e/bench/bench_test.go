@@ -88,7 +88,7 @@ func TestEachWorkloadOnItsOwnServer(t *testing.T) {
 	cases := make(map[string]func(*testing.T))
 	for workload, figure := range map[string]string{
 		"produce": "records_per_second", "consume": "megabytes_per_second", "end-to-end": "records_per_second",
-		"round-trip": "requests_per_second", "idle": "kib_per_connection", "churn": "requests_per_second",
+		"round-trip": "requests_per_second", "idle": "kib_per_connection", "churn": "requests_per_second", "short-lived": "records_per_second",
 	} {
 		cases[workload] = func(t *testing.T) {
 			measure(t, workload).expect(t, []string{"embedded"}, figure, "p50_us", "p999_us", "max_us", "cpu_us_per_request")
@@ -119,6 +119,10 @@ func TestComparisons(t *testing.T) {
 			credentials := harness.WriteFile(t, "login", "mechanism=SCRAM-SHA-256\nusername=meter\npassword=secret\n")
 			measure(t, "--upstream", server.Address(), "--ssl-ca-file", authority.File, "--credentials-file", credentials).
 				expect(t, []string{"direct", "proxy"}, "records_per_second")
+		},
+		"fan-in stands beside the plain proxy and going direct": func(t *testing.T) {
+			measure(t, "--upstream", harness.Serve(t).Address(), "--sweep", "fan-in=false,true", "--idempotent", "--acks=all").
+				expect(t, []string{"direct", "fan-in=false", "fan-in=true"}, "records_per_second")
 		},
 		"the page draws every target and needs no other file": func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "report.html")
@@ -181,6 +185,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{"--record-size 1MiB --batch-records 65", 2, "--batch-records must be from 1 to 64"},
 		{"--compressibility NaN", 2, "--compressibility"},
 		{"--acks 2", 2, "--acks"},
+		{"--idempotent", 2, "--acks all"},
 		{"-d 0", 2, "--duration"},
 		{"--sweep num-io-thread=1,2", 2, "did you mean --num-io-threads?"},
 		{"--sweep num.io.threads=1", 2, "two or more values"},

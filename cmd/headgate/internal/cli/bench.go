@@ -30,12 +30,14 @@ Workloads, and what latency means in each:
   end-to-end   until a waiting consumer has the record
   round-trip   of an ApiVersions request, which touches no log
   idle         the same, on one more connection while the others sit still
-  churn        of connecting, logging in and one request`
+  churn        of connecting, logging in and one request
+  short-lived  of a producer that connects, asks for metadata, sends one batch and leaves`
 
 const benchExamples = `  headgate bench
   headgate bench end-to-end -b kafka:9092 --rate 5000 --acks all
   headgate bench --against kafka=127.0.0.1:9092 --rate 2000,5000,10000,max --html report.html
   headgate bench --sweep num-io-threads=1,4,16 --sweep turn-bytes=64KiB,1MiB --rate 20000
+  headgate bench --upstream kafka:9092 --sweep fan-in=false,true -c 1000 --acks all
   headgate bench --upstream kafka:9092 --sweep busy-poll=0,50us --rate 5000`
 
 // Telling a difference from noise takes several rounds, and shorter ones keep the wait about the same.
@@ -80,6 +82,7 @@ func newBenchCommand() *cobra.Command {
 	flags.IntVar(&c.BatchRecords, "batch-records", c.BatchRecords, "records in each request's batch")
 	flags.Float64Var(&c.Compressibility, "compressibility", c.Compressibility, "`share` of each record that a codec can remove, from 0 to 1")
 	f.batches.register(command, "1")
+	flags.BoolVar(&c.Idempotent, "idempotent", false, "give each connection a producer id, as Java and franz-go do; it needs --acks all")
 	flags.Var(settings.SizeFlag{Bytes: &c.StoredBytes}, "stored-size", "how much consume stores first")
 	flags.Var(settings.SizeFlag{Bytes: &c.FetchBytes}, "fetch-size", "the most that a Fetch asks for")
 	flags.BoolVar(&f.json, "json", false, "print JSON in place of tables")
