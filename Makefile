@@ -37,9 +37,10 @@ test-race:
 test-interop:
 	go test -tags poison,interop -p 1 -count 1 -timeout 20m $(ARGS) $(INTEROP_PACKAGES)
 
-# The test sets its own time limit, from its -duration.
+# Each test sets its own time limit, from its -duration.
 soak:
 	go test -tags poison,soak -count 1 -timeout 0 -v -run TestSoak ./cmd/headgate/e2e/soak $(ARGS)
+	go test -tags poison,soak -count 1 -timeout 0 -v -run TestFleet ./cmd/headgate/e2e/outages $(ARGS)
 
 # FUZZ_TIME is for each target.
 fuzz:

@@ -32,6 +32,28 @@ var proxyTrials = map[string]func(*trial){
 			}
 		}
 	},
+	"Request that is shared":           fanInLimit("sender.go", "maxRequestBytes", "TestAProducerComesBackAfterALargeRequest"),
+	"Partitions in a shared Produce":   fanInLimit("produce.go", "maxRequestPartitions", "TestFanInKeepsToItsLimits"),
+	"Requests of one client in a pool": fanInLimit("sender.go", "maxSenderRequests", "TestFanInKeepsToItsLimits"),
+	"Requests merged into one":         fanInLimit("plan.go", "maxMergedRequests", "TestFanInKeepsToItsLimits"),
+	"Batch that is fused":              fanInLimit("fuse.go", "maxPartBytes", "TestFanInKeepsToItsLimits"),
+	"Fused batch":                      fanInLimit("fuse.go", "maxFusedBytes", "TestFanInKeepsToItsLimits"),
+	"Memory for the requests of one pool": func(x *trial) {
+		x.serveProxy(func(header wire.RequestHeader, _ []byte) (kmsg.Response, bool) {
+			return nil, header.Key == wire.Produce
+		}, "fan.in=true", "num.network.threads=1")
+		const size = 60 << 10
+		request := produceRequest(x.batchOfSize(size, wire.Uncompressed))
+		fitting := x.limit/size + 1
+		for range fitting + 3 {
+			x.dial().send(request)
+		}
+		x.waitForMetric(fitting+3, "headgate_connections", `listener="PLAINTEXT"`)
+		harness.Eventually(x, "the pool to be full", func() bool {
+			shared := int(x.server.Metric("headgate_fan_in_clients"))
+			return shared == fitting && int(x.server.Metric("headgate_fan_in_requests_total")) == fitting
+		})
+	},
 	"Response that names the cluster id": func(x *trial) {
 		x.definedIn("handlers/proxy/internal/relay/cluster_id.go", "maxClusterIDResponseBytes")
 	},
@@ -92,6 +114,13 @@ var proxyTrials = map[string]func(*trial){
 			return errors.New("the login fails")
 		})
 	},
+}
+
+func fanInLimit(file, name, test string) func(*trial) {
+	return func(x *trial) {
+		x.definedIn("handlers/proxy/internal/fanin/"+file, name)
+		x.triedIn("cmd/headgate/e2e/proxy/fan_in_test.go", test)
+	}
 }
 
 // script answers a request in the mock broker's place. With no response, a handled request is left waiting.
@@ -173,7 +202,7 @@ func ordinaryResponse(key wire.APIKey, self netip.AddrPort) kmsg.Response {
 	switch key {
 	case wire.APIVersions:
 		response := &kmsg.ApiVersionsResponse{}
-		for _, key := range []wire.APIKey{wire.Fetch, wire.Metadata, wire.SASLHandshake, wire.APIVersions, wire.SASLAuthenticate} {
+		for _, key := range []wire.APIKey{wire.Produce, wire.Fetch, wire.Metadata, wire.SASLHandshake, wire.APIVersions, wire.SASLAuthenticate} {
 			response.ApiKeys = append(response.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: int16(key), MaxVersion: key.MaxVersion()})
 		}
 		return response

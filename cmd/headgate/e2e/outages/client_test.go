@@ -1,4 +1,4 @@
-//go:build interop
+//go:build interop || soak
 
 package outages
 
@@ -18,9 +18,16 @@ import (
 	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
 )
 
+// A place is where a record is stored.
+type place struct {
+	partition int32
+	offset    int64
+}
+
 // A record is what a client has reported of one number.
 type record struct {
 	acknowledged bool
+	told         place // if the library tells
 	failure      string
 	received     int
 }
@@ -86,6 +93,9 @@ func (c *client) note(line string) error {
 		c.errors = append(c.errors, rest)
 		return nil
 	}
+	if event == "received" && strings.HasPrefix(rest, fleetPrefix) {
+		return nil
+	}
 	digits, reason, _ := strings.Cut(rest, " ")
 	number, err := strconv.Atoi(digits)
 	if err != nil || number < 0 || number >= len(c.records) {
@@ -93,7 +103,11 @@ func (c *client) note(line string) error {
 	}
 	switch event {
 	case "acknowledged":
-		c.records[number].acknowledged = true
+		r := &c.records[number]
+		r.acknowledged = true
+		if reason != "" {
+			_, err = fmt.Sscan(reason, &r.told.partition, &r.told.offset)
+		}
 	case "failed":
 		c.records[number].failure = reason
 	case "received":
@@ -101,7 +115,7 @@ func (c *client) note(line string) error {
 	default:
 		return fmt.Errorf("%q is no event", event)
 	}
-	return nil
+	return err
 }
 
 func (c *client) hasStarted() bool {

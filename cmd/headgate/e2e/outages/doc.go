@@ -2,12 +2,14 @@
 // directly and through Headgate at the same time, and must fare no worse through Headgate. Its test needs the build
 // tag interop, and prints the table with -v.
 //
+// The fleet test runs the same libraries among a thousand producers through fan-in. It also has the tag soak.
+//
 // Each library is driven by a small program under testdata, whose arguments are ADDRESSES and TOPIC. For each number on
 // its standard input, the program produces a record with that key and value. It also consumes the topic, in a group of
 // the same name. It prints these lines:
 //
 //	started                the runtime is up, and the clients are about to be created
-//	acknowledged NUMBER    the library reported success
+//	acknowledged NUMBER    the library reported success; PARTITION and OFFSET follow if it tells them
 //	failed NUMBER REASON   the library gave up on the record
 //	received NUMBER        the consumer returned the record
 //	error REASON           the library reported another error; the program calls it again, as an application would

@@ -1,4 +1,4 @@
-//go:build interop
+//go:build interop || soak
 
 package outages
 
@@ -249,30 +249,37 @@ func (s *site) committed(observer *kgo.Client) map[string]int64 {
 	return counts
 }
 
-// stored reads the topics directly, and returns how many copies of each number each holds.
-func (s *site) stored() map[string]map[int]int {
+// eachStored reads the topics directly, as far as they reach now.
+func (s *site) eachStored(visit func(*kgo.Record)) {
 	observer := s.observer(kgo.ConsumeTopics(s.topicNames()...))
 	defer observer.Close()
 	ends := s.logEnds(observer)
 	var unread int64
 	ends.Each(func(end kadm.ListedOffset) { unread += end.Offset })
-	copies := map[string]map[int]int{}
-	for _, topic := range s.topicNames() {
-		copies[topic] = map[int]int{}
-	}
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	defer cancel()
 	for unread > 0 {
 		fetches := observer.PollFetches(ctx)
 		harness.Must(s.t, fetches.Err())
 		for record := range fetches.RecordsAll() {
-			number, err := strconv.Atoi(string(record.Value))
-			harness.Must(s.t, err)
 			if record.Offset < ends[record.Topic][record.Partition].Offset {
-				copies[record.Topic][number]++
+				visit(record)
 				unread--
 			}
 		}
 	}
+}
+
+// stored returns how many copies of each number each topic holds.
+func (s *site) stored() map[string]map[int]int {
+	copies := map[string]map[int]int{}
+	for _, topic := range s.topicNames() {
+		copies[topic] = map[int]int{}
+	}
+	s.eachStored(func(record *kgo.Record) {
+		number, err := strconv.Atoi(string(record.Value))
+		harness.Must(s.t, err)
+		copies[record.Topic][number]++
+	})
 	return copies
 }

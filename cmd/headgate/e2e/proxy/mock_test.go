@@ -30,11 +30,12 @@ type mockCluster struct {
 	produced atomic.Int64 // Produce requests
 	open     atomic.Int64 // connections that have carried a client's request
 
-	mutex   sync.Mutex
-	brokers []*mockBroker
-	script  func(*exchange) (handled bool)
-	onOpen  func()
-	before  func(*exchange)
+	mutex      sync.Mutex
+	brokers    []*mockBroker
+	script     func(*exchange) (handled bool)
+	onOpen     func()
+	before     func(*exchange)
+	scriptsAll bool
 }
 
 type mockBroker struct {
@@ -129,6 +130,13 @@ func (c *mockCluster) handle(script func(*exchange) (handled bool)) {
 	c.script = script
 }
 
+// handleAll is handle for the requests on shared connections, which carry Headgate's client id.
+func (c *mockCluster) handleAll(script func(*exchange) (handled bool)) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.script, c.scriptsAll = script, true
+}
+
 // intercept runs before each request is answered, Headgate's own included.
 func (c *mockCluster) intercept(before func(*exchange)) {
 	c.mutex.Lock()
@@ -194,7 +202,7 @@ func (c *mockCluster) serve(broker *mockBroker, socket net.Conn) {
 			return
 		}
 		c.mutex.Lock()
-		script, before := c.script, c.before
+		script, before, scriptsAll := c.script, c.before, c.scriptsAll
 		c.mutex.Unlock()
 		fromClient := string(e.ClientID) == clientID
 		if fromClient && !counted {
@@ -204,7 +212,7 @@ func (c *mockCluster) serve(broker *mockBroker, socket net.Conn) {
 		if before != nil {
 			before(e)
 		}
-		if !fromClient || script == nil || !script(e) {
+		if !fromClient && !scriptsAll || script == nil || !script(e) {
 			c.answer(e)
 		}
 	}
@@ -215,6 +223,7 @@ func (c *mockCluster) answer(e *exchange) {
 	case wire.APIVersions:
 		e.reply(&kmsg.ApiVersionsResponse{ApiKeys: []kmsg.ApiVersionsResponseApiKey{
 			{ApiKey: 0, MaxVersion: 13}, {ApiKey: 3, MaxVersion: 13}, {ApiKey: 17, MaxVersion: 1}, {ApiKey: 18, MaxVersion: 4},
+			{ApiKey: 22, MaxVersion: 5}, {ApiKey: 71}, {ApiKey: 72},
 		}})
 	case wire.Metadata:
 		e.reply(c.metadata(e.node))

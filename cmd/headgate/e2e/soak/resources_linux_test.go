@@ -14,7 +14,7 @@ import (
 
 // holdings are what a server without clients has in use.
 type holdings struct {
-	Descriptors int // less those below, and the log's cache of open files, which has a limit of its own
+	Descriptors int // less those below, the log's cache of open files, which has a limit of its own, and fan-in's pool
 	PipeEnds    int // Each loop opens a pipe to splice through when it first needs one.
 	NullDevices int // Likewise the process opens one, to read files ahead into.
 	Goroutines  int
@@ -38,7 +38,7 @@ func (r *run) holdings() (h holdings) {
 			h.Descriptors++
 		}
 	}
-	h.Descriptors -= int(r.server.Metric("headgate_log_open_files"))
+	h.Descriptors -= int(r.server.Metric("headgate_log_open_files") + r.server.Metric("headgate_fan_in_connections"))
 	h.Goroutines = int(r.profileFigure("goroutine?debug=1", "total ")) // The metric counts those of its own scrape, which vary.
 	h.PoolBytes = int(r.server.Metric("headgate_memory_pool_used_bytes"))
 	h.Connections = int(r.server.Metric("headgate_connections"))

@@ -74,7 +74,7 @@ func startRun(t *testing.T, index int, s setup, shared fixtures) *run {
 		r.relay = startRelay(t, &r.upstreamSide, shared.relays[s.protocol], shared.cluster(t).Node(1).Address(s.protocol))
 		settings = append(settings, "upstream="+r.relay.address, "upstream.connect.timeout.ms=30s")
 		if r.tls != nil {
-			settings = append(settings, "upstream.ssl.ca.file="+shared.authority.File)
+			settings = append(settings, "upstream.ssl.ca.file="+shared.authority.File, "fan.in=true")
 		}
 	} else {
 		settings = append(settings, "log.roll.ms=5s", fmt.Sprint("max.open.files=", maxOpenFiles))

@@ -31,7 +31,7 @@ type setup struct {
 
 var setups = []setup{
 	{"embedded", false, "PLAINTEXT"}, {"embedded-tls", false, "SSL"},
-	{"proxy", true, "PLAINTEXT"}, {"proxy-tls", true, "SSL"},
+	{"proxy", true, "PLAINTEXT"}, {"fan-in-tls", true, "SSL"},
 }
 
 // fixtures are shared by the runs.

@@ -19,7 +19,7 @@ public class Stream {
         var producer = new KafkaProducer<>(settings(addresses), new StringSerializer(), new StringSerializer());
         new BufferedReader(new InputStreamReader(System.in)).lines().forEach(number ->
             producer.send(new ProducerRecord<>(topic, number, number), (metadata, error) ->
-                report(error == null ? "acknowledged " + number : "failed " + number + " " + error)));
+                report(error == null ? "acknowledged " + number + " " + metadata.partition() + " " + metadata.offset() : "failed " + number + " " + error)));
         System.exit(0);
     }
 

@@ -13,7 +13,7 @@ def report(line: str) -> None:
 
 def report_delivery(error: KafkaError | None, message: Message) -> None:
     number = message.value().decode()
-    report(f"failed {number} {error}" if error else f"acknowledged {number}")
+    report(f"failed {number} {error}" if error else f"acknowledged {number} {message.partition()} {message.offset()}")
 
 
 def serve_deliveries(producer: Producer) -> None:

@@ -40,7 +40,8 @@ def produce(producer: KafkaProducer, topic: str, number: str) -> None:
 
     try:
         sent = producer.send(topic, key=number.encode(), value=number.encode())
-        sent.add_callback(lambda _: report(f"acknowledged {number}")).add_errback(report_failure)
+        sent.add_callback(lambda told: report(f"acknowledged {number} {told.partition} {told.offset}"))
+        sent.add_errback(report_failure)
     except KafkaError as error:
         report_failure(error)
 

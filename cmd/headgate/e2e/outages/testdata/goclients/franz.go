@@ -34,6 +34,12 @@ func startFranz(s settings) func([]byte) {
 	return func(number []byte) {
 		turn++
 		record := &kgo.Record{Topic: s.topic, Key: number, Value: number}
-		producers[turn%franzProducers].Produce(context.Background(), record, func(_ *kgo.Record, err error) { reportOutcome(number, err) })
+		producers[turn%franzProducers].Produce(context.Background(), record, func(_ *kgo.Record, err error) {
+			if err != nil {
+				reportOutcome(number, err)
+			} else {
+				reportPlace(number, record.Partition, record.Offset)
+			}
+		})
 	}
 }

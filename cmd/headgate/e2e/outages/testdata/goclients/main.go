@@ -46,6 +46,10 @@ func report(format string, arguments ...any) {
 	fmt.Println(strings.ReplaceAll(fmt.Sprintf(format, arguments...), "\n", " "))
 }
 
+func reportPlace(number []byte, partition int32, offset int64) {
+	report("acknowledged %s %d %d", number, partition, offset)
+}
+
 func reportOutcome(number []byte, err error) {
 	if err != nil {
 		report("failed %s %v", number, err)

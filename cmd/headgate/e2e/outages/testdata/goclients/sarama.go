@@ -27,7 +27,7 @@ func startSarama(s settings) func([]byte) {
 		for {
 			select {
 			case message := <-producer.Successes():
-				reportOutcome(message.Value.(sarama.ByteEncoder), nil)
+				reportPlace(message.Value.(sarama.ByteEncoder), message.Partition, message.Offset)
 			case failure := <-producer.Errors():
 				reportOutcome(failure.Msg.Value.(sarama.ByteEncoder), failure.Err)
 			}

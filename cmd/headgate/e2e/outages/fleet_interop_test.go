@@ -1,0 +1,5 @@
+//go:build interop && !soak
+
+package outages
+
+const defaultFleetDuration = 0

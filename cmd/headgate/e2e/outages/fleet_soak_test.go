@@ -1,0 +1,7 @@
+//go:build soak
+
+package outages
+
+import "time"
+
+const defaultFleetDuration = 20 * time.Minute
