@@ -150,12 +150,12 @@ func (f *fleets) haproxy() way {
 	}}
 }
 
-// warmUpFactor gives a pool the time to grow. It does that under load, while other ways have their connections before.
-func warmUpFactor(load workload.Config) time.Duration {
+// fleetWarmUp gives a pool the time to grow. It does that under load, while other ways have their connections before.
+func fleetWarmUp(load workload.Config, usual time.Duration) time.Duration {
 	if load.Idempotent && load.Partitions == 1 { // It needs a link for each producer.
-		return 10
+		return 10 * usual
 	}
-	return 2
+	return 2 * usual
 }
 
 func (f *fleets) measureWay(ctx context.Context, w way, load workload.Config, rate float64) (sample harness.Sample, err error) {
@@ -180,7 +180,7 @@ func (f *fleets) measureWay(ctx context.Context, w way, load workload.Config, ra
 		return sample, err
 	}
 	apply := f.upstream.metered(func(config meter.Config) (harness.Sample, error) {
-		config.WarmUp *= warmUpFactor(load)
+		config.WarmUp = fleetWarmUp(load, config.WarmUp)
 		return run.Measure(ctx, config)
 	})
 	if w.start == nil {

@@ -64,8 +64,14 @@ func (m *mergedRequest) done(version int16, body []byte, err error) {
 
 // unsplitResponse returns the frame of a plain success that is all one client's, which saves decoding it. Otherwise it returns nil.
 func (m *mergedRequest) unsplitResponse(version int16, body []byte) []byte {
-	if r := m.requests[0]; len(m.requests) > 1 || r.recipient == nil || len(r.parts) != len(m.entries) {
+	r := m.requests[0]
+	if len(m.requests) > 1 || r.recipient == nil || len(r.parts) != len(m.entries) {
 		return nil
+	}
+	for i, e := range m.entries {
+		if e.first != &r.parts[i] { // They were sorted, and the client gets its own order.
+			return nil
+		}
 	}
 	scratch := &m.pool.siblings.scratch
 	frame := append(wire.AppendResponseHeader(scratch.response[:0], wire.Produce, version, 0), body...)

@@ -59,7 +59,7 @@ type dedicated struct {
 	scanner rewrite.Scanner
 }
 
-func (u *dedicated) route(request *gate.Request, _ []byte) route {
+func (u *dedicated) route(request gate.Request, _ []byte) route {
 	if u.accepts(request.Header.Key) {
 		return relayed
 	}

@@ -118,7 +118,7 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 	if acks != 0 && !d.mayBeginExchange() {
 		return stays
 	}
-	way := d.upstream.route(request, verdict.Frame)
+	way := d.upstream.route(*request, verdict.Frame)
 	var e *exchange
 	switch {
 	case way == later:

@@ -45,7 +45,7 @@ func newShared(d *downstream, node int32) *shared {
 	return u
 }
 
-func (u *shared) route(request *gate.Request, replacement []byte) route {
+func (u *shared) route(request gate.Request, replacement []byte) route {
 	key := request.Header.Key
 	mayShare := fanin.MayShare(key, request.Size) && (replacement == nil || key != wire.Produce)
 	switch {
@@ -70,7 +70,7 @@ func (u *shared) route(request *gate.Request, replacement []byte) route {
 	return later
 }
 
-func (u *shared) routeApart(request *gate.Request, mayShare bool) route {
+func (u *shared) routeApart(request gate.Request, mayShare bool) route {
 	key := request.Header.Key
 	// Other APIs may leave state on the connection. And without a response, nothing tells when the broker has taken a request.
 	if !fanin.MayShare(key, 0) || u.downstream.history&sentUnacknowledged != 0 {

@@ -19,7 +19,7 @@ const (
 // anything has changed on its side, it calls the downstream's settle.
 type upstream interface {
 	// route is shown each request that the gate forwards, and the gate's replacement for it, if there is one.
-	route(request *gate.Request, replacement []byte) route
+	route(request gate.Request, replacement []byte) route
 	// submit sends a pooled request, whose exchange is nil if it expects no response.
 	submit(*exchange)
 	// accepts reports whether a request of this API can be sent now.
