@@ -17,6 +17,7 @@ type Listener struct {
 	AdvertisedPort int    // 0: the port that the client dialled
 	SASL           *SASL  // nil: clients do not log in
 	Deny           DenyList
+	Policy         *Policy          // nil: a client that is let in may do everything
 	Metrics        *ListenerMetrics // may be nil
 
 	// Logger gets the denied requests, the logins that a broker refuses and the sessions

@@ -15,9 +15,11 @@ const DefaultLoginFrameBytes = 64 << 10
 
 // SASL says how the clients of a listener log in.
 type SASL struct {
-	Users *Users
-	// Mechanisms are those that clients may choose: PLAIN, SCRAM-SHA-256 and
-	// SCRAM-SHA-512. Empty means all three.
+	// Users checks passwords, and Tokens checks OAUTHBEARER. One of them may be nil.
+	Users  *Users
+	Tokens *TokenIssuer
+	// Mechanisms are those that clients may choose: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512
+	// and OAUTHBEARER. Empty means all that can be checked.
 	Mechanisms []string
 	// MaxFrameBytes limits a frame while a client logs in. 0 means
 	// [DefaultLoginFrameBytes].
@@ -33,15 +35,20 @@ type SASL struct {
 
 // Check returns an error if clients could not log in with these settings.
 func (s *SASL) Check() error {
-	if s.Users == nil {
+	needsUsers := s.Tokens == nil || slices.ContainsFunc(s.Mechanisms, func(mechanism string) bool { return mechanism != sasl.OAuthBearer })
+	if s.Users == nil && needsUsers {
 		return errors.New("SASL needs a users file")
+	}
+	known := sasl.Mechanisms()
+	if s.Tokens != nil {
+		known = append(known, sasl.OAuthBearer)
 	}
 	named := slices.Clone(s.Mechanisms)
 	for mechanism := range s.MechanismLifetimes {
 		named = append(named, mechanism)
 	}
 	for _, mechanism := range named {
-		if known := sasl.Mechanisms(); !slices.Contains(known, mechanism) {
+		if !slices.Contains(known, mechanism) {
 			return fmt.Errorf("SASL mechanism %q is not supported: choose from %s", mechanism, strings.Join(known, ", "))
 		}
 	}

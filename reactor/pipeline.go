@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/headgate-kafka/headgate/reactor/internal/memory"
@@ -18,6 +19,8 @@ type pipeline struct {
 	task    task
 	conn    *Conn
 	session Session // nil once it has been closed
+	// mutedUntil is zero unless a request has asked for a pause. Any goroutine may set it.
+	mutedUntil atomic.Int64
 
 	// The worker's while running, otherwise the loop's.
 	frames       []byte // whole, with their prefixes, and not yet handled
@@ -95,6 +98,9 @@ func (p *pipeline) Notify(c *Conn, event Event) {
 	if event == ListenerClosing {
 		p.interrupt(Stopping)
 	}
+	if event == TimerFired || event == ListenerClosing && p.mutedUntil.Load() != 0 {
+		p.advance()
+	}
 	if event == EndOfInput || event == Drain && !c.in.MidFrame() {
 		p.ending = true
 		p.advance()
@@ -152,6 +158,9 @@ func (p *pipeline) work() {
 		} else if !r.allowsNext {
 			return
 		}
+		if p.mutedUntil.Load() != 0 {
+			return
+		}
 	}
 }
 
@@ -199,7 +208,8 @@ func (p *pipeline) advance() {
 	if stopped || len(p.frames) == 0 {
 		p.dropFrames()
 	}
-	c.owed = p.unqueued != nil
+	muted := p.followMute()
+	c.owed = p.unqueued != nil || muted
 	switch {
 	case p.gone:
 		p.closeSession()
@@ -213,7 +223,7 @@ func (p *pipeline) advance() {
 		default:
 			c.Close(p.refusal)
 		}
-	case last != nil && !last.ended && !last.allowsNext, int(p.inFlight) >= c.loop.config.MaxInFlight, c.outputFull(), c.moving:
+	case last != nil && !last.ended && !last.allowsNext, int(p.inFlight) >= c.loop.config.MaxInFlight, c.outputFull(), c.moving, muted:
 		if !c.in.Exempt() { // others wait for it to finish its frame
 			c.Pause()
 		}
@@ -224,6 +234,21 @@ func (p *pipeline) advance() {
 	default:
 		c.Resume()
 	}
+}
+
+// followMute sets the connection's timer for the end of a pause, and reports whether there is one.
+func (p *pipeline) followMute() (muted bool) {
+	until := p.mutedUntil.Load()
+	if until == 0 || p.gone {
+		return false
+	}
+	left := time.Duration(until) - clock()
+	if left <= 0 || p.interruptions&Stopping != 0 {
+		p.mutedUntil.CompareAndSwap(until, 0)
+		return false
+	}
+	p.conn.SetTimer(left)
+	return true
 }
 
 func (p *pipeline) queueReplies() {

@@ -143,6 +143,14 @@ func (r *Request) SetKind(kind int) { r.kind = kind }
 // AllowNext, called during Handle, lets the connection's next request start before this one has ended.
 func (r *Request) AllowNext() { r.allowsNext = true }
 
+// Mute, called before the request ends, keeps the connection from being read, and its next request from starting,
+// for a time. It ends early when the listener closes.
+func (r *Request) Mute(duration time.Duration) {
+	if duration > 0 {
+		r.pipeline.mutedUntil.Store(int64(after(clock(), duration)))
+	}
+}
+
 // Reply ends the request with a frame, which the reactor prefixes with its
 // length. The body must not change afterwards, and must not be part of Frame.
 func (r *Request) Reply(body []byte) { r.ReplyParts(Part{Bytes: body}) }

@@ -25,7 +25,7 @@ var risingConstants = []string{"wire.MaxAPIKey"}
 // foreignTypes maps the packages of other modules that may show in the API to the folders in which they may. The
 // promise lasts only as long as theirs does.
 var foreignTypes = map[string][]string{
-	"github.com/twmb/franz-go/pkg/kmsg":              {"wire"},
+	"github.com/twmb/franz-go/pkg/kmsg":              {"wire", "handlers/policy"},
 	"github.com/rs/zerolog":                          {"handlers"},
 	"github.com/prometheus/client_golang/prometheus": {"handlers"},
 }
@@ -210,9 +210,9 @@ func (d *describer) qualify(other *types.Package) string {
 		return ""
 	}
 	host, _, _ := strings.Cut(other.Path(), "/")
-	folder, _, _ := strings.Cut(d.path, "/")
+	within := func(folder string) bool { return strings.HasPrefix(d.path+"/", folder+"/") }
 	foreign := strings.Contains(host, ".") && !strings.HasPrefix(other.Path(), module)
-	if isInternal(other.Path()) || foreign && !slices.Contains(foreignTypes[other.Path()], folder) {
+	if isInternal(other.Path()) || foreign && !slices.ContainsFunc(foreignTypes[other.Path()], within) {
 		d.t.Errorf("the API of %s shows a type of %s", d.path, other.Path())
 	}
 	return other.Name()

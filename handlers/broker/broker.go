@@ -81,6 +81,7 @@ func Open(config Config) (*Broker, error) {
 // newTable names every API that is served. ApiVersions lists exactly these.
 func (b *Broker) newTable() *dispatch.Table {
 	table := dispatch.NewTable()
+	table.TopicName = b.topicName
 	table.Raw(wire.Produce, b.produce)
 	table.Raw(wire.Fetch, b.fetch)
 	dispatch.Handle(table, b.listOffsets)
@@ -106,7 +107,21 @@ func (b *Broker) newTable() *dispatch.Table {
 	dispatch.Handle(table, b.listGroups)
 	dispatch.Handle(table, b.deleteGroups)
 	dispatch.Handle(table, b.offsetDelete)
+	if b.config.Policy != nil {
+		dispatch.Handle(table, b.describeACLs)
+		dispatch.Handle(table, b.describeClientQuotas)
+		table.Raw(wire.CreateACLs, b.refusePolicyChange)
+		table.Raw(wire.DeleteACLs, b.refusePolicyChange)
+		table.Raw(wire.AlterClientQuotas, b.refusePolicyChange)
+	}
 	return table
+}
+
+func (b *Broker) topicName(id [16]byte) (name string, known bool) {
+	if topic := b.store.TopicByID(id); topic != nil {
+		return topic.Name, true
+	}
+	return "", false
 }
 
 // Sessions returns the reactor.ListenerConfig.NewSession of one listener.

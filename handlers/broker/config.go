@@ -8,6 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
@@ -40,6 +41,8 @@ type Config struct {
 	// MaxPartitions bounds the partitions of all topics together. Past it,
 	// creation fails with POLICY_VIOLATION.
 	MaxPartitions int
+	// Policy, if set, is shown to those who list ACLs and quotas. It is enforced by the listeners that have it.
+	Policy *handlers.Policy
 	// MaxOpenFiles bounds the log files that are kept open.
 	MaxOpenFiles int
 	// MaxFetchBytes caps the records in one Fetch response, but for its first batch.

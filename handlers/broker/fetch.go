@@ -34,6 +34,7 @@ const (
 // that runs the handler or a resume, except for the fields that Wake uses.
 type fetch struct {
 	broker        *Broker
+	later         dispatch.Later
 	version       int16
 	correlationID int32
 	minBytes      int
@@ -97,6 +98,7 @@ func (b *Broker) fetch(call *dispatch.Call) {
 		f.resume = f.look
 	}
 	f.broker, f.version, f.correlationID = b, call.Header.Version, call.Header.CorrelationID
+	f.later = call.Later()
 	f.maxBytes = min(max(0, int(request.MaxBytes)), b.config.MaxFetchBytes)
 	f.minBytes = min(int(request.MinBytes), f.maxBytes)
 	f.deadline = time.Now().Add(time.Duration(request.MaxWaitMillis) * time.Millisecond)
@@ -259,6 +261,7 @@ func (f *fetch) recycle() {
 	clear(f.topics)
 	clear(f.partitions)
 	clear(f.parts)
+	f.later = dispatch.Later{}
 	f.broker, f.topics, f.names, f.partitions, f.parts = nil, f.topics[:0], f.names[:0], f.partitions[:0], f.parts[:0]
 	fetches.Put(f)
 }

@@ -44,11 +44,11 @@ func (f *fetch) reply(request *reactor.Request) {
 	f.broker.fetchedBytes.Add(uint64(reply.recordBytes))
 
 	if len(f.parts) == 0 {
-		request.Reply(reply.End())
+		f.later.Send(reply.End())
 		return
 	}
 	f.parts = append(f.parts, reactor.Part{Bytes: reply.End()})
-	request.ReplyParts(f.parts...)
+	f.later.SendParts(f.parts)
 }
 
 func (f *fetch) addPartition(reply *fetchReply, partition *fetchPartition) {

@@ -17,7 +17,7 @@ import (
 // are answered as unknown, and made when the client asks again.
 const maxAutoCreations = 64
 
-// There are no ACLs, so every operation is allowed.
+// The gate takes away what a policy does not allow.
 const (
 	commonOperations = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
 		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs

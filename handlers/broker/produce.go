@@ -120,7 +120,7 @@ func (p *production) reply(call *dispatch.Call) {
 		call.NoReply()
 	case p.pending != nil:
 		call.AllowNext()
-		p.pending.replyWhenSynced(call.Request, p.version, p.response.End())
+		p.pending.replyWhenSynced(call.Later(), p.version, p.response.End())
 	default:
 		call.Reply(p.response.End())
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
-	"github.com/headgate-kafka/headgate/reactor"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -23,7 +23,7 @@ type pendingReply struct {
 	remaining atomic.Int32 // unfinished syncs, and one for the handler
 
 	// Written by the handler.
-	request *reactor.Request
+	later   dispatch.Later
 	version int16
 	body    []byte
 	syncs   []*pendingSync // kept for reuse beyond used
@@ -63,8 +63,8 @@ func (p *pendingReply) await(log *storage.Log, nextOffset int64, position int) {
 }
 
 // replyWhenSynced is the handler's last use of p.
-func (p *pendingReply) replyWhenSynced(request *reactor.Request, version int16, body []byte) {
-	p.request, p.version, p.body = request, version, body
+func (p *pendingReply) replyWhenSynced(later dispatch.Later, version int16, body []byte) {
+	p.later, p.version, p.body = later, version, body
 	p.release()
 }
 
@@ -74,11 +74,11 @@ func (p *pendingReply) release() {
 		return
 	}
 	if body, err := p.finalBody(); err != nil {
-		p.request.Close(err)
+		p.later.Close(err)
 	} else {
-		p.request.Reply(body)
+		p.later.Send(body)
 	}
-	p.request, p.body, p.used = nil, nil, 0
+	p.later, p.body, p.used = dispatch.Later{}, nil, 0
 	if len(p.syncs) <= maxPooledPartitions {
 		pendingReplies.Put(p)
 	}

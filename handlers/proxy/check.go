@@ -41,8 +41,6 @@ func (c *Config) check() error {
 	switch {
 	case len(c.Upstream.addresses()) == 0:
 		return errNoUpstream
-	case c.OwnAuth && c.Credentials == nil:
-		return errors.New("--upstream-auth own needs --upstream-credentials-file")
 	case c.ConnectTimeout < 0 || c.RefreshInterval < 0 || c.MaxRewriteBytes < 0 || c.MaxRequestBytes < 0 || c.MaxInFlight < 0,
 		c.FanInLinger < 0 || c.FanInHeldBytes < 0:
 		return errors.New("the proxy's durations and limits cannot be negative")
@@ -81,9 +79,9 @@ func showsCertificate(config *tls.Config) bool {
 func (l *Listener) checkLogin(config *Config, host string) error {
 	var lender string
 	switch {
-	case config.OwnAuth && l.Kafka.SASL != nil:
+	case l.ownAuth(config) && l.Kafka.SASL != nil:
 		return l.Kafka.SASL.Check()
-	case config.OwnAuth:
+	case l.ownAuth(config) && config.Credentials != nil:
 		lender = "--upstream-auth own"
 	case l.Kafka.SASL == nil && showsCertificate(config.UpstreamTLS):
 		lender = "--upstream-ssl-cert-file" // without a login, Kafka takes the certificate for the principal

@@ -27,7 +27,7 @@ type Config struct {
 	// Credentials are Headgate's own. They serve discovery, and with OwnAuth
 	// every client's connection too.
 	Credentials *client.Credentials
-	// OwnAuth has Headgate check its clients itself and log in for them.
+	// OwnAuth has Headgate check its clients itself, and log in for them if it has Credentials.
 	// Otherwise their logins pass through to Kafka.
 	OwnAuth bool
 	// AllowUnauthenticated permits OwnAuth, or a client certificate in UpstreamTLS,
@@ -86,7 +86,7 @@ func (c Config) withDefaults() Config {
 // Shares reports whether fan-in can serve a listener's clients. It cannot if they log in to Kafka themselves,
 // which credentials without OwnAuth also show.
 func (c Config) Shares(listener Listener) bool {
-	return c.FanIn && (c.OwnAuth || listener.Kafka.SASL == nil && c.Credentials == nil)
+	return c.FanIn && (listener.ownAuth(&c) || listener.Kafka.SASL == nil && c.Credentials == nil)
 }
 
 // Listener describes one way in for clients.
@@ -95,6 +95,8 @@ type Listener struct {
 	// metrics. If its SASL is set, nothing is relayed before a login: against its
 	// users with [Config.OwnAuth], and otherwise at the broker.
 	Kafka *handlers.Listener
+	// OwnAuth, if set, replaces [Config.OwnAuth] for this listener.
+	OwnAuth *bool
 	// Reactor gives TLS, quotas and socket options. Its NewProtocol is ignored.
 	Reactor reactor.ListenerConfig
 	// Address is the host and port for bootstrapping. Broker ports share the host.
@@ -137,6 +139,8 @@ func (l *Listener) NodeAddresses(node int32) (bound, advertised string, err erro
 	}
 	return net.JoinHostPort(host, strconv.Itoa(ports.Bound)), net.JoinHostPort(l.Kafka.AdvertisedHost, strconv.Itoa(ports.Advertised)), nil
 }
+
+func (l *Listener) ownAuth(config *Config) bool { return *cmp.Or(l.OwnAuth, &config.OwnAuth) }
 
 // plan applies the defaults, given the port in Address.
 func (l *Listener) plan(port int) front.Plan {

@@ -126,7 +126,6 @@ func TestCheck(t *testing.T) {
 		"same port, remote":           {func(c *Config, _, _ *Listener) { c.Upstream.Seeds = []string{"kafka:9092"} }, ""},
 		"names without TLS":           {func(_ *Config, a, _ *Listener) { a.BrokerHostPattern = "b{id}.x" }, "needs TLS"},
 		"names without id":            {func(_ *Config, a, _ *Listener) { a.BrokerHostPattern, a.Reactor.TLS = "b.x", &tls.Config{} }, "holds {id} once"},
-		"no credentials":              {func(c *Config, _, _ *Listener) { c.OwnAuth = true }, "needs --upstream-credentials-file"},
 		"open to all":                 {func(c *Config, _, _ *Listener) { ownAuth(c) }, "--upstream-allow-unauthenticated"},
 		"open under TLS": {func(c *Config, a, _ *Listener) {
 			ownAuth(c)

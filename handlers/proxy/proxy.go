@@ -55,7 +55,7 @@ type Stats struct {
 	ConnectFailures uint64
 	Rewritten       uint64 // responses whose addresses or versions were replaced
 	HintsRemoved    uint64 // streamed responses that lost their leader hints
-	Denied          uint64 // requests refused by the deny list
+	Denied          uint64 // requests refused by the deny list or the policy
 	FanIn           FanInStats
 }
 
@@ -84,7 +84,7 @@ func New(network *reactor.Reactor, config Config) (*Proxy, error) {
 	})
 	if config.FanIn {
 		p.fanIn = fanin.New(fanin.Config{
-			Cluster: p.cluster, OwnAuth: config.OwnAuth, Linger: config.FanInLinger, MaxHeldBytes: config.FanInHeldBytes,
+			Cluster: p.cluster, Linger: config.FanInLinger, MaxHeldBytes: config.FanInHeldBytes,
 			ConnectTimeout: config.ConnectTimeout, SendBufferBytes: config.SendBufferBytes, ReceiveBufferBytes: config.ReceiveBufferBytes,
 		})
 	}
@@ -106,7 +106,7 @@ func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, er
 		Logger: p.config.Logger.With().Str("listener", listener.Kafka.Name).Logger(),
 	}
 	shared := &relay.Config{
-		Front: f, Cluster: p.cluster, Counters: &p.counters, FanIn: p.fanIn, Owns: p.owns, OwnAuth: p.config.OwnAuth,
+		Front: f, Cluster: p.cluster, Counters: &p.counters, FanIn: p.fanIn, Owns: p.owns, OwnAuth: listener.ownAuth(&p.config),
 		ConnectTimeout: p.config.ConnectTimeout, MaxRewriteBytes: p.config.MaxRewriteBytes,
 		MaxRequestBytes: p.config.MaxRequestBytes, MaxInFlight: p.config.MaxInFlight,
 		SendBufferBytes: p.config.SendBufferBytes, ReceiveBufferBytes: p.config.ReceiveBufferBytes,

@@ -98,12 +98,26 @@ func CheckRefused(listener *handlers.Listener, header wire.RequestHeader, body [
 	if err := CheckRefusedSize(listener, header.Key, len(body)); err != nil {
 		return err
 	}
-	limit := min(limitsOf(listener).elements/refusedElementDivisor, mostRefusedElements)
+	limit := refusedElements(listener)
 	if len(body) <= limit {
 		return nil
 	}
 	_, err := countElements(header, body, limit, mostRefusedElements)
 	return err
+}
+
+// CheckExamined is CheckRefused for a request that may go on as it is once it has been decoded. It always walks the
+// whole: kmsg skips what a tagged field's size holds beyond its value, where Kafka would read on. The records of a Produce are not copied, so its bytes do not count.
+func CheckExamined(listener *handlers.Listener, header wire.RequestHeader, body []byte) error {
+	if err := CheckRefusedSize(listener, header.Key, len(body)); err != nil && header.Key != wire.Produce {
+		return err
+	}
+	_, err := countElements(header, body, refusedElements(listener), mostRefusedElements)
+	return err
+}
+
+func refusedElements(listener *handlers.Listener) int {
+	return min(limitsOf(listener).elements/refusedElementDivisor, mostRefusedElements)
 }
 
 func countElements(header wire.RequestHeader, body []byte, limit, ceiling int) (int, error) {

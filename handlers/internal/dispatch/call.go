@@ -20,7 +20,7 @@ type Call struct {
 	Body   []byte
 
 	session *session
-	review  gate.Review // nil unless the gate must see the response
+	later   Later
 }
 
 // Listener returns the listener on which the request arrived.
@@ -36,7 +36,16 @@ func (c *Call) Begin() []byte {
 }
 
 // Reply ends the request with a response, header included.
-func (c *Call) Reply(response []byte) { c.Later().send(response) }
+func (c *Call) Reply(response []byte) { c.later.Send(response) }
+
+// NoReply ends a request that expects no response.
+func (c *Call) NoReply() {
+	if c.later.cause != nil {
+		c.Close(c.later.cause)
+	} else {
+		c.Request.NoReply()
+	}
+}
 
 // Malformed ends a request whose body does not parse, by closing the connection.
 func (c *Call) Malformed(err error) {
@@ -44,33 +53,82 @@ func (c *Call) Malformed(err error) {
 }
 
 // Later returns a way to answer that outlives the handler.
-func (c *Call) Later() Later {
-	return Later{request: c.Request, review: c.review, version: c.Header.Version, correlationID: c.Header.CorrelationID}
-}
+func (c *Call) Later() Later { return c.later }
 
-// Later answers one request. It holds no frame and no worker.
+// Later answers one request, by one of its methods, once, from any goroutine. It holds no frame and no worker.
 type Later struct {
-	request       *reactor.Request
-	review        gate.Review
-	version       int16
+	request       *reactor.Request // nil for a question of the gate's
+	review        gate.Review      // nil unless the gate must see the whole response
+	receipt       gate.Receipt
+	cause         error // to close with, after a request that has no response
+	key           wire.APIKey
+	version       int16 // that the handler answers in
+	askedVersion  int16 // that the client gets, after a review
 	correlationID int32
 }
 
-// Reply sets the response's version and sends it. Call it once, from any
-// goroutine. It does not block, and does not keep the response.
+// Reply sets the response's version and sends it. It does not block, and does not keep the response.
 func (l Later) Reply(response kmsg.Response) {
+	var buffer []byte
+	if l.request != nil {
+		buffer = l.request.Buffer()
+	}
 	response.SetVersion(l.version)
-	l.send(wire.AppendResponse(l.request.Buffer(), l.correlationID, response))
+	l.Send(wire.AppendResponse(buffer, l.correlationID, response))
 }
 
-func (l Later) send(response []byte) {
+// Close ends the request by closing the connection.
+func (l Later) Close(cause error) { l.request.Close(cause) }
+
+// Send takes a response with its header, and may change it.
+func (l Later) Send(response []byte) {
 	var err error
 	if l.review != nil {
 		response, err = l.review(response)
 	}
-	if err != nil {
+	switch {
+	case l.request == nil:
+	case err != nil:
 		l.request.Close(err)
+	default:
+		l.stamp(response, len(response))
+		l.request.Reply(response)
+	}
+}
+
+// SendParts is Send for a response with regions of files. Its first part must hold all that precedes the topics.
+// Call it on a worker, since it may read the files.
+func (l Later) SendParts(parts []reactor.Part) {
+	size := 0
+	for _, part := range parts {
+		size += len(part.Bytes) + int(part.Length)
+	}
+	if l.review == nil {
+		l.stamp(parts[0].Bytes, size)
+		l.request.ReplyParts(parts...)
 		return
 	}
-	l.request.Reply(response)
+	response, err := make([]byte, 0, size), error(nil)
+	for _, part := range parts {
+		response = append(response, part.Bytes...)
+		if start := len(response); part.File != nil {
+			response = response[:start+int(part.Length)]
+			if read, readErr := part.File.ReadAt(response[start:], part.Offset); read < int(part.Length) {
+				err = readErr
+			}
+			part.File.Release()
+		}
+	}
+	if err != nil {
+		l.Close(err)
+		return
+	}
+	l.Send(response)
+}
+
+func (l Later) stamp(start []byte, size int) {
+	if l.receipt.Wanted() {
+		l.receipt.Stamp(l.key, l.askedVersion, start, size)
+		l.request.Mute(min(l.receipt.Throttle(), maxMute))
+	}
 }

@@ -1,8 +1,11 @@
 package dispatch
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers"
@@ -16,11 +19,21 @@ import (
 // ones are listed, for librdkafka's sake, but not served.
 const firstProduceVersion = 3
 
+// maxMute is how long a throttled connection is not read. Then the gate is asked again, in case of a reload.
+const maxMute = 10 * time.Second
+
+// A request that waits for a quota is copied, so that it takes nothing from the memory in which others' requests arrive.
+// Those above smallFrameBytes may take maxWaitingBytes in all, on each listener.
+const (
+	smallFrameBytes = 16 << 10
+	maxWaitingBytes = 16 << 20
+)
+
 // Sessions returns the NewSession function of a reactor listener that this
 // table answers.
 func (t *Table) Sessions(listener *handlers.Listener) func(*reactor.Peer) reactor.Session {
 	shared := &service{table: t, listener: listener}
-	rules := gate.New(gate.Config{Listener: listener, Backend: shared, Now: time.Now})
+	rules := gate.New(gate.Config{Listener: listener, Backend: shared, Now: time.Now, TopicName: t.TopicName})
 	return func(peer *reactor.Peer) reactor.Session {
 		return &session{service: shared, client: rules.Open(peer)}
 	}
@@ -28,8 +41,9 @@ func (t *Table) Sessions(listener *handlers.Listener) func(*reactor.Peer) reacto
 
 // service is a table on one listener, and tells that listener's gate what is served.
 type service struct {
-	table    *Table
-	listener *handlers.Listener
+	table        *Table
+	listener     *handlers.Listener
+	waitingBytes atomic.Int64
 }
 
 func (s *service) Serves(key wire.APIKey, version int16, size int) error {
@@ -62,14 +76,19 @@ func (s *session) Admit(size int, head []byte) error {
 }
 
 // Handle implements reactor.Session.
-func (s *session) Handle(request *reactor.Request) {
-	frame := request.Frame()
+func (s *session) Handle(request *reactor.Request) { s.handle(request, request.Frame()) }
+
+func (s *session) handle(request *reactor.Request, frame []byte) {
 	judged := gate.Request{Size: len(frame), Frame: frame}
 	verdict := s.client.Judge(&judged)
 	if verdict.Action == gate.Examine {
 		verdict = s.client.Examine(frame)
 	}
-	header, body := judged.Header, judged.Body
+	if verdict.Action == gate.Ask {
+		s.serve(s.table.metadata, Call{Request: request, later: Later{review: verdict.Review}}, verdict.Frame)
+		verdict = s.client.Examine(frame)
+	}
+	header := judged.Header
 	if header.Key == gate.BareToken {
 		request.SetKind(metrics.Kind(wire.SASLAuthenticate, metrics.NoVersion))
 	} else {
@@ -78,18 +97,53 @@ func (s *session) Handle(request *reactor.Request) {
 	if header.Key == wire.APIVersions {
 		request.MarkGreeting()
 	}
-	if verdict.Action != gate.Forward {
+	later := Later{request: request, key: header.Key, askedVersion: header.Version, review: verdict.Review, cause: verdict.Err}
+	switch {
+	case verdict.Action == gate.Wait:
+		s.wait(request, frame, verdict.Delay)
+	case verdict.Action == gate.Forward:
+		later.receipt = s.client.Take(header.Key, len(frame))
+		request.Mute(min(later.receipt.Throttle(), maxMute))
+		s.serve(s.table.handlers[header.Key], Call{Request: request, Header: header, Body: judged.Body, later: later}, verdict.Frame)
+	case verdict.Action == gate.Answer && verdict.Err == nil && verdict.Delay == 0:
+		later.receipt = s.client.Take(header.Key, len(frame))
+		later.Send(verdict.Frame)
+	default:
 		s.end(request, verdict)
-		return
 	}
-	if verdict.Frame != nil {
-		header, body, _ = wire.ReadRequestHeader(verdict.Frame) // The gate has made it.
-	}
+}
+
+// serve runs a handler, on the gate's replacement for the request if there is one.
+func (s *session) serve(handle func(*Call), prepared Call, replacement []byte) {
 	call := spareCalls.Get().(*Call)
-	*call = Call{Request: request, Header: header, Body: body, session: s, review: verdict.Review}
-	s.table.handlers[header.Key](call)
+	*call = prepared
+	if replacement != nil {
+		call.Header, call.Body, _ = wire.ReadRequestHeader(replacement) // The gate has made it.
+	}
+	call.session, call.later.version, call.later.correlationID = s, call.Header.Version, call.Header.CorrelationID
+	handle(call)
 	*call = Call{}
 	spareCalls.Put(call)
+}
+
+// wait outlasts a hang-up and a drain, since a Produce with acks=0 must still be stored.
+func (s *session) wait(request *reactor.Request, frame []byte, delay time.Duration) {
+	counted := int64(0)
+	if len(frame) > smallFrameBytes {
+		counted = int64(len(frame))
+	}
+	if counted > 0 && s.waitingBytes.Load() >= maxWaitingBytes {
+		s.end(request, gate.Verdict{Action: gate.Reset, Err: errors.New("it is over its quota, and too many large requests wait for theirs")})
+		return
+	}
+	s.waitingBytes.Add(counted)
+	if request.Frame() != nil { // Otherwise it has waited before.
+		frame = slices.Clone(frame)
+	}
+	request.Wait(delay, func(request *reactor.Request, _ reactor.WakeReason) {
+		s.waitingBytes.Add(-counted)
+		s.handle(request, frame)
+	})
 }
 
 // end carries out a verdict that keeps a request from its handler.
@@ -103,6 +157,9 @@ func (s *session) end(request *reactor.Request, verdict gate.Verdict) {
 			}
 			s.end(request, due)
 		})
+	case verdict.Action == gate.Reset:
+		request.Peer().Disconnect(verdict.Err)
+		request.Close(nil)
 	case verdict.Action != gate.Answer:
 		request.Close(s.client.Blame(verdict.Err))
 	case verdict.Err != nil:

@@ -10,7 +10,12 @@ import (
 // Table maps APIs to their handlers. Register them all before the first call to
 // [Table.Sessions].
 type Table struct {
+	// TopicName finds a topic by its id, for a listener with a policy. It may be nil.
+	TopicName func(id [16]byte) (name string, known bool)
+
 	handlers [wire.MaxAPIKey + 1]func(*Call)
+	// metadata answers the gate's questions, which must not wait for the budget.
+	metadata func(*Call)
 	decoding decodingBudget
 	offers   func() [][]byte // encodeOffers, run once
 }
@@ -32,6 +37,9 @@ func (t *Table) Raw(key wire.APIKey, handle func(*Call)) {
 	}
 	if t.handlers[key] != nil {
 		panic(fmt.Sprintf("dispatch: %v is registered twice", key))
+	}
+	if key == wire.Metadata {
+		t.metadata = handle
 	}
 	t.handlers[key] = t.decoding.meter(key, handle)
 }

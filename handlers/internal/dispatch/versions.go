@@ -38,6 +38,11 @@ var served = [wire.MaxAPIKey + 1]*wire.VersionRange{
 	wire.DeleteGroups:            {Min: 0, Max: 2},
 	wire.IncrementalAlterConfigs: {Min: 0, Max: 1},
 	wire.OffsetDelete:            {Min: 0, Max: 0},
+	wire.DescribeACLs:            {Min: 1, Max: 3},
+	wire.CreateACLs:              {Min: 1, Max: 3},
+	wire.DeleteACLs:              {Min: 1, Max: 3},
+	wire.DescribeClientQuotas:    {Min: 0, Max: 1},
+	wire.AlterClientQuotas:       {Min: 0, Max: 1},
 	wire.DescribeCluster:         {Min: 0, Max: 2},
 }
 

@@ -18,6 +18,10 @@ var (
 	namedTopics    = schema.Requests(schema.Topic)
 )
 
+func (c *Client) mayNotCreate(key wire.APIKey) bool {
+	return key == wire.Metadata && c.gate.Listener.Deny.Denies(wire.CreateTopics)
+}
+
 // forbidAutoCreation forwards a Metadata request as one that creates no topic. A missing
 // topic is then unknown, as it is when the cluster has auto.create.topics.enable off.
 func (c *Client) forbidAutoCreation(request Request) Verdict {

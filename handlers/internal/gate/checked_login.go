@@ -43,8 +43,10 @@ type checkedLogin struct {
 
 	// Set by the first login that succeeds. A renewal must keep the user and the mechanism.
 	session   *sasl.Session
+	accepted  string // the principal
 	mechanism string
 
+	lifetime    time.Duration
 	expiry      time.Time // zero: never
 	lastRenewal time.Time // when it began
 }
@@ -56,14 +58,11 @@ func (l *checkedLogin) users() *sasl.LiveUsers { return (*sasl.LiveUsers)(l.sett
 func (l *checkedLogin) expectsBareToken() bool { return l.state == awaitingBareToken }
 
 func (l *checkedLogin) principal() string {
-	if l.session == nil {
-		return ""
-	}
-	return principalPrefix + l.session.User
+	return l.accepted
 }
 
 func (l *checkedLogin) close() {
-	if l.session != nil {
+	if l.session != nil && l.mechanism != sasl.OAuthBearer {
 		l.users().Close(l.session)
 	}
 }
@@ -161,10 +160,14 @@ func (l *checkedLogin) stepHandshake(request Request) Verdict {
 	if header.Version == 0 {
 		l.state = awaitingBareToken
 	}
-	l.conversation = sasl.Begin(handshake.Mechanism, func() *sasl.Users {
-		l.provedTo = l.users().Load()
-		return l.provedTo
-	})
+	if l.requested == sasl.OAuthBearer {
+		l.conversation = (*sasl.Issuer)(l.settings().Tokens).Begin(l.client.gate.Now)
+	} else {
+		l.conversation = sasl.Begin(l.requested, func() *sasl.Users {
+			l.provedTo = l.users().Load()
+			return l.provedTo
+		})
+	}
 	return answer(wire.AppendResponse(nil, header.CorrelationID, &response))
 }
 
@@ -191,7 +194,7 @@ func (l *checkedLogin) stepToken(request Request) Verdict {
 		return l.fail(wire.AppendResponse(nil, header.CorrelationID, &response), err)
 	}
 	if l.state == loggedIn {
-		response.SessionLifetimeMillis = sessionLifetime(l.settings(), l.mechanism).Milliseconds()
+		response.SessionLifetimeMillis = l.lifetime.Milliseconds()
 	}
 	return answer(wire.AppendResponse(nil, header.CorrelationID, &response))
 }
@@ -217,10 +220,14 @@ func (l *checkedLogin) converse(token []byte) (challenge []byte, err error) {
 			return nil, err
 		}
 	}
-	l.state, l.mechanism, l.conversation, l.provedTo = loggedIn, l.requested, nil, nil
-	if lifetime := sessionLifetime(l.settings(), l.mechanism); lifetime > 0 {
-		l.expiry = l.client.gate.Now().Add(lifetime)
+	l.lifetime, l.expiry = sessionLifetime(l.settings(), l.requested), time.Time{}
+	if bearer, expires := l.conversation.(*sasl.Bearer); expires && (l.lifetime == 0 || bearer.Lifetime < l.lifetime) {
+		l.lifetime = bearer.Lifetime
 	}
+	if l.lifetime > 0 {
+		l.expiry = l.client.gate.Now().Add(l.lifetime)
+	}
+	l.state, l.mechanism, l.conversation, l.provedTo = loggedIn, l.requested, nil, nil
 	return challenge, nil
 }
 
@@ -233,8 +240,13 @@ func (l *checkedLogin) openSession(user string) (err error) {
 			Str("principal", principalPrefix+user).Msg("ended a session, because " + why)
 		peer.Disconnect(nil)
 	}
-	l.session, err = l.users().Open(user, l.provedTo, revoke)
+	if l.requested == sasl.OAuthBearer { // It ends with its token.
+		l.session = &sasl.Session{User: user}
+	} else {
+		l.session, err = l.users().Open(user, l.provedTo, revoke)
+	}
 	if err == nil {
+		l.accepted = principalPrefix + user
 		gate.metrics.CountLogin(metrics.LoginSucceeded)
 		peer.MarkLoggedIn()
 	}

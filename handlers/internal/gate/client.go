@@ -19,6 +19,8 @@ const (
 	// What a connection remembers of the names that its client gives is cut to these.
 	maxClientIDBytes = 255
 	maxSoftwareBytes = 64
+	// maxLoggedNameBytes cuts the name of a resource in a log line.
+	maxLoggedNameBytes = 255
 )
 
 // Peer is the connection of a client. Its methods are for any goroutine.
@@ -31,9 +33,10 @@ type Peer interface {
 
 // Client is the gate's state for one connection. It is for one goroutine at a time.
 type Client struct {
-	gate  *Gate
-	peer  Peer
-	login login
+	gate     *Gate
+	peer     Peer
+	login    login
+	standing *standing // nil without a policy
 	// Interned, since an idle connection must be small and a fleet shares its names.
 	id, software unique.Handle[string]
 }
@@ -56,7 +59,10 @@ func (g *Gate) Open(peer Peer) *Client {
 }
 
 // Close forgets the client.
-func (c *Client) Close() { c.login.close() }
+func (c *Client) Close() {
+	c.login.close()
+	c.leavePolicy()
+}
 
 // LoggedIn reports whether the client has logged in with SASL, here or at the broker.
 func (c *Client) LoggedIn() bool { return c.login.principal() != "" }
@@ -108,12 +114,4 @@ func (c *Client) Blame(err error) error {
 	return fmt.Errorf("%w (the client is %s)", err, c.Software())
 }
 
-// warn starts a log line about the client, unless the listener has had its share of those.
-func (c *Client) warn() *zerolog.Event {
-	line := c.gate.sampledLogger.Warn()
-	if !line.Enabled() {
-		return line
-	}
-	return line.Str("listener", c.gate.Listener.Name).Stringer("peer", c.peer.Remote()).
-		Str("principal", c.Principal()).Str("client_id", c.ID())
-}
+func (c *Client) warn() *zerolog.Event { return c.gate.warn(c.peer, c.Principal(), c.ID()) }

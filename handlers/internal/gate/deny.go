@@ -60,9 +60,6 @@ func (c *Client) deny(request Request, why string) Verdict {
 }
 
 func (c *Client) recordDenial(key wire.APIKey, why string) {
-	c.gate.metrics.CountDenial()
-	if c.gate.Denied != nil {
-		c.gate.Denied()
-	}
+	c.gate.countDenial()
 	c.warn().Stringer("api", key).Str("reason", why).Msg("denied a request")
 }

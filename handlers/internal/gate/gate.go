@@ -6,6 +6,7 @@
 //
 //	size, API and version   by the frame's first bytes, before the rest is buffered
 //	login                   only ApiVersions and SASL until the client is known
+//	policy                  the principal's quotas, and its rights to what the request names
 //	deny list               the APIs that it names, and other ways to do the same
 //	Headgate's identity     nothing may act on the user that Kafka takes a client for
 //
@@ -19,6 +20,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/authorizer"
 	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -47,6 +49,8 @@ type Config struct {
 	// OwnUsers returns the names under which Kafka may know Headgate. It is nil unless
 	// clients without a passed-through login act as Headgate there.
 	OwnUsers func() []string
+	// TopicName finds a topic by its id, on any goroutine. If it is nil, the gate asks the back end with Metadata.
+	TopicName func(id [16]byte) (name string, known bool)
 	// Denied, if set, is called for each denial, on any goroutine.
 	Denied func()
 }
@@ -56,12 +60,35 @@ type Gate struct {
 	Config
 	metrics       *metrics.Listener
 	sampledLogger zerolog.Logger
+	policy        *authorizer.Live // nil if there is none
+	topics        topicNames
 }
 
 // New returns a listener's gate.
 func New(config Config) *Gate {
-	return &Gate{
-		Config: config, metrics: (*metrics.Listener)(config.Listener.Metrics),
+	g := &Gate{
+		Config: config, metrics: (*metrics.Listener)(config.Listener.Metrics), policy: (*authorizer.Live)(config.Listener.Policy),
 		sampledLogger: config.Listener.Logger.Sample(&zerolog.BurstSampler{Burst: maxLinesPerSecond, Period: time.Second}),
+	}
+	if g.TopicName == nil {
+		g.TopicName = g.topics.find
+	}
+	return g
+}
+
+// epoch is the same for all listeners, which share their quotas.
+var epoch = time.Now()
+
+func (g *Gate) clock() time.Duration { return g.Now().Sub(epoch) }
+
+// warn starts a log line about a client, unless the listener has had its share of those.
+func (g *Gate) warn(peer Peer, principal, clientID string) *zerolog.Event {
+	return g.sampledLogger.Warn().Str("listener", g.Listener.Name).Stringer("peer", peer.Remote()).Str("principal", principal).Str("client_id", clientID)
+}
+
+func (g *Gate) countDenial() {
+	g.metrics.CountDenial()
+	if g.Denied != nil {
+		g.Denied()
 	}
 }

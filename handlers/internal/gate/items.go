@@ -24,8 +24,7 @@ func partition[Item any](kept, denied *[]Item, denies func(Item) bool) (places [
 	return places
 }
 
-// denyItems forwards the kept part of a request, and adds the refusal of the denied part to
-// the response. Each refusal goes to its item's place, since some APIs match results by position.
+// denyItems forwards the kept part of a request, and adds the refusal of the denied part to the response.
 func denyItems[Response kmsg.Response, Result any](
 	c *Client, request Request, kept, denied kmsg.Request, places []int, why string, results func(Response) *[]Result,
 ) Verdict {
@@ -41,19 +40,9 @@ func denyItems[Response kmsg.Response, Result any](
 	return Verdict{
 		Action: Forward, Frame: kept.AppendTo(request.Header.AppendTo(nil)),
 		Review: amend(kept.ResponseKind().(Response), func(response Response) {
-			*results(response) = interleave(*results(response), refusals, places)
+			*results(response) = refusal.Interleave(*results(response), refusals, places)
 		}),
 	}
-}
-
-func interleave[Result any](served, refusals []Result, places []int) []Result {
-	all := make([]Result, 0, len(served)+len(refusals))
-	for index, refused := range refusals {
-		before := min(max(places[index]-len(all), 0), len(served))
-		all = append(append(all, served[:before]...), refused)
-		served = served[before:]
-	}
-	return append(all, served...)
 }
 
 // amend returns a review that decodes the response into message, whose version is set, and sends it as changed.

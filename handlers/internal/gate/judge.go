@@ -57,12 +57,20 @@ func (c *Client) Judge(request *Request) Verdict {
 	}
 	c.noteID(request.Header.ClientID)
 
-	switch key := request.Header.Key; {
+	key := request.Header.Key
+	switch {
 	case c.login.claims(key):
 		return c.login.judge(*request)
 	case key == wire.APIVersions:
 		return c.judgeAPIVersions(*request)
-	case key == wire.Metadata && c.gate.Listener.Deny.Denies(wire.CreateTopics):
+	case c.gate.policy != nil:
+		verdict, decided := c.judgeByPolicy(request)
+		if decided {
+			return verdict
+		}
+	}
+	switch {
+	case c.mayNotCreate(key):
 		return c.forbidAutoCreation(*request)
 	case c.restricts(key):
 		return c.whole(*request, Verdict{Action: Examine})
@@ -80,7 +88,21 @@ func (c *Client) Examine(frame []byte) Verdict {
 	if checked, ok := c.login.(*checkedLogin); ok && checked.claims(request.Header.Key) {
 		return checked.step(request)
 	}
-	return c.restrict(request)
+	// Whatever the deny list stops is stopped whole, so that comes first. The policy keeps to it for Metadata.
+	key := request.Header.Key
+	if c.gate.Listener.Deny.Denies(key) {
+		return c.restrict(request)
+	}
+	verdict, decided := c.examineByPolicy(request)
+	switch {
+	case decided:
+		return verdict
+	case c.mayNotCreate(key):
+		return c.forbidAutoCreation(request)
+	case c.restricts(key):
+		return c.restrict(request)
+	}
+	return Verdict{Action: Forward}
 }
 
 // Unreadable returns the verdict on a request whose first fields could not be read: more
@@ -114,7 +136,7 @@ func (c *Client) rest(request Request) Verdict {
 
 // decode reads a whole request with kmsg, unless that would take too much memory.
 func (c *Client) decode(request Request) (kmsg.Request, error) {
-	if err := decoding.CheckRefused(c.gate.Listener, request.Header, request.Body); err != nil {
+	if err := decoding.CheckExamined(c.gate.Listener, request.Header, request.Body); err != nil {
 		return nil, err
 	}
 	message := kmsg.RequestForKey(int16(request.Header.Key))

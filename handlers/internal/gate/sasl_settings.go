@@ -18,10 +18,17 @@ func checkLoginFrame(settings *handlers.SASL, size int) error {
 }
 
 func enabledMechanisms(settings *handlers.SASL) []string {
-	if len(settings.Mechanisms) == 0 {
-		return sasl.Mechanisms()
+	var mechanisms []string
+	switch {
+	case len(settings.Mechanisms) > 0:
+		return settings.Mechanisms
+	case settings.Users != nil:
+		mechanisms = sasl.Mechanisms()
 	}
-	return settings.Mechanisms
+	if settings.Tokens != nil {
+		mechanisms = append(mechanisms, sasl.OAuthBearer)
+	}
+	return mechanisms
 }
 
 // sessionLifetime returns 0 for a login that holds for ever.

@@ -29,6 +29,7 @@ type Action uint8
 
 const (
 	// Forward means to serve the request, or Verdict.Frame in its place if that is set.
+	// If Verdict.Err is set, the request has no response, and the connection closes after it.
 	Forward Action = iota
 	// NeedMore means to ask again once Verdict.Need bytes of the frame have arrived.
 	NeedMore
@@ -39,6 +40,13 @@ const (
 	Answer
 	// Close means to close the connection, after the responses to earlier requests.
 	Close
+	// Reset means to close it at once, and in the way that clients take for a passing fault.
+	Reset
+	// Wait means to read no more, and to ask again after Verdict.Delay.
+	Wait
+	// Ask means to send the back end Verdict.Frame, a request of the gate's own, and then to ask
+	// again. The response goes to Verdict.Review alone.
+	Ask
 )
 
 // Verdict is the gate's decision on one request.
@@ -47,7 +55,7 @@ type Verdict struct {
 	Delay  time.Duration // to wait before acting, holding no worker
 	Need   int
 	Frame  []byte // without its length; the caller owns it
-	Review Review // may be set with Forward
+	Review Review // may be set with Forward, and is with Ask
 	Err    error  // fit for a log: it never holds a secret
 }
 

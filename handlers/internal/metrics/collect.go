@@ -18,6 +18,10 @@ var (
 		"SASL logins, checked by Headgate or passed through to a broker, by result.", []string{"listener", "result"}, nil)
 	denialsDescription = prometheus.NewDesc("headgate_denied_requests_total",
 		"Requests that Headgate denied, whole or in part.", []string{"listener"}, nil)
+	throttlesDescription = prometheus.NewDesc("headgate_throttled_requests_total",
+		"Requests after which a quota made their client wait.", []string{"listener"}, nil)
+	throttleTimeDescription = prometheus.NewDesc("headgate_throttle_seconds_total",
+		"The sum of those waits.", []string{"listener"}, nil)
 )
 
 // Describe implements prometheus.Collector.
@@ -26,6 +30,8 @@ func (*Set) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- durationDescription
 	descriptions <- loginsDescription
 	descriptions <- denialsDescription
+	descriptions <- throttlesDescription
+	descriptions <- throttleTimeDescription
 }
 
 // Collect implements prometheus.Collector. An API that no client has used has
@@ -37,6 +43,8 @@ func (m *Set) Collect(metrics chan<- prometheus.Metric) {
 			metrics <- prometheus.MustNewConstMetric(loginsDescription, prometheus.CounterValue, float64(listener.logins[result].Load()), name, label)
 		}
 		metrics <- prometheus.MustNewConstMetric(denialsDescription, prometheus.CounterValue, float64(listener.denials.Load()), name)
+		metrics <- prometheus.MustNewConstMetric(throttlesDescription, prometheus.CounterValue, float64(listener.throttles.Load()), name)
+		metrics <- prometheus.MustNewConstMetric(throttleTimeDescription, prometheus.CounterValue, float64(listener.throttleTicks.Load())*sumTick.Seconds(), name)
 		for api := range apiSlots {
 			var shards []*apiCounters
 			for shard := range shardCount {

@@ -76,6 +76,8 @@ type Listener struct {
 	shards  [shardCount][apiSlots]atomic.Pointer[apiCounters] // made on first use
 	logins  [loginResultCount]atomic.Uint64
 	denials atomic.Uint64
+	// Requests that a quota has throttled, and the sum of their waits in units of sumTick.
+	throttles, throttleTicks atomic.Uint64
 }
 
 type apiCounters struct {
@@ -149,6 +151,14 @@ func (m *Listener) count(shard, kind int) *apiCounters {
 func (m *Listener) CountDenial() {
 	if m != nil {
 		m.denials.Add(1)
+	}
+}
+
+// CountThrottle records a request after which its client must wait.
+func (m *Listener) CountThrottle(wait time.Duration) {
+	if m != nil {
+		m.throttles.Add(1)
+		m.throttleTicks.Add(uint64(wait / sumTick))
 	}
 }
 

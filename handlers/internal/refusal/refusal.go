@@ -61,9 +61,8 @@ func APIs() []wire.APIKey {
 	return append([]wire.APIKey{wire.Produce}, slices.Sorted(maps.Keys(builders))...)
 }
 
-// Append appends the refusal of a request, header included. It has the form that
-// Kafka gives it for [APIs], StreamsGroupHeartbeat and DescribeDelegationToken.
-// Any other API needs a Code, and a response with one error for the whole.
+// Append appends the refusal of a request, header included, in the form that Kafka gives it.
+// An API whose response has one error for the whole needs a Code, unless it is one of [APIs].
 func Append(dst []byte, header wire.RequestHeader, body []byte, reason Reason) ([]byte, error) {
 	if header.Key == wire.Produce {
 		return appendProduce(dst, header, body, reason)
@@ -83,12 +82,12 @@ func Append(dst []byte, header wire.RequestHeader, body []byte, reason Reason) (
 	return wire.AppendResponse(dst, header.CorrelationID, response), nil
 }
 
-// Response is [Append] for a decoded request, of any API but Produce.
+// Response is [Append] for a decoded request.
 func Response(request kmsg.Request, reason Reason) (kmsg.Response, error) {
 	key, response := wire.APIKey(request.Key()), request.ResponseKind()
 	build := builders[key]
 	if build == nil {
-		build = indirectBuilders[key]
+		build = otherBuilders[key]
 	}
 	if build != nil {
 		build(request, response, reason)
@@ -151,4 +150,15 @@ func appendProduce(dst []byte, header wire.RequestHeader, body []byte, reason Re
 		}
 	}
 	return response.End(), nil
+}
+
+// Interleave puts each refusal among the served results at its item's place, since some APIs match results by position.
+func Interleave[Result any](served, refusals []Result, places []int) []Result {
+	all := make([]Result, 0, len(served)+len(refusals))
+	for index, refused := range refusals {
+		before := min(max(places[index]-len(all), 0), len(served))
+		all = append(append(all, served[:before]...), refused)
+		served = served[before:]
+	}
+	return append(all, served...)
 }

@@ -42,8 +42,8 @@ func TestAPIsWithSideEffectsAreRefusedButNotDeniedByName(t *testing.T) {
 			t.Errorf("v%d: got %+v", version, response)
 		}
 	}
-	for key := range indirectBuilders {
-		if slices.Contains(APIs(), key) {
+	for key := range otherBuilders {
+		if key != wire.Produce && slices.Contains(APIs(), key) {
 			t.Errorf("%v can be denied by name", key)
 		}
 	}

@@ -7,9 +7,6 @@ import (
 	"strings"
 )
 
-// OAuthBearer is a mechanism that only a broker can check.
-const OAuthBearer = "OAUTHBEARER"
-
 // ClaimedUser returns the user that the first token of a login names, without checking
 // anything: it is the client's user only once a broker has accepted the login. It is
 // empty if the token does not tell, as with Kerberos or a delegation token.

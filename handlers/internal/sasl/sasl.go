@@ -1,5 +1,5 @@
-// Package sasl checks passwords: the server's side of PLAIN (RFC 4616) and SCRAM
-// (RFC 5802), over a file of salted hashes. It knows nothing of Kafka's framing.
+// Package sasl checks logins: the server's side of PLAIN (RFC 4616) and SCRAM (RFC 5802), over a file
+// of salted hashes, and of OAUTHBEARER (RFC 7628), over an issuer's keys. It knows nothing of Kafka's framing.
 //
 // A name that is not in the file gets a decoy credential, and goes through the
 // same steps as any other, so that neither the answers nor their timing tell a
@@ -17,6 +17,7 @@ const (
 	Plain       = "PLAIN"
 	SCRAMSHA256 = "SCRAM-SHA-256"
 	SCRAMSHA512 = "SCRAM-SHA-512"
+	OAuthBearer = "OAUTHBEARER"
 )
 
 // errCredentials is all that a client learns of a wrong name or password.
@@ -48,6 +49,9 @@ func Begin(mechanism string, users func() *Users) Conversation {
 func ClientMessage(err error) string {
 	if errors.Is(err, errCredentials) {
 		return errCredentials.Error()
+	}
+	if errors.Is(err, errToken) {
+		return errToken.Error()
 	}
 	return err.Error()
 }

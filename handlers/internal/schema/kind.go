@@ -22,6 +22,13 @@ const (
 	// AutoCreate is the byte with which a Metadata request lets its topics be
 	// created. Before version 4 there is none, and they may be.
 	AutoCreate
+	// Replica is the id with which a Fetch claims to be a follower's.
+	Replica
+	// FetchBytes are the least and the most that a Fetch asks for in all, in that order.
+	FetchBytes
+	// Session and SessionEpoch say which fetch session a Fetch belongs to.
+	Session
+	SessionEpoch
 
 	// Node, Host and Port are the address of a broker or a controller. The hosts of
 	// clients, in groups and ACLs, have no kind.
@@ -68,6 +75,7 @@ const (
 var kindsByName = map[string]Kind{
 	"Topic": Topic, "TopicID": TopicID, "Group": Group, "TransactionalID": TransactionalID,
 	"Pattern": Pattern, "Resource": Resource, "ResourceType": ResourceType, "AutoCreate": AutoCreate,
+	"Replica": Replica, "FetchBytes": FetchBytes, "Session": Session, "SessionEpoch": SessionEpoch,
 	"Node": Node, "Host": Host, "Port": Port, "EndpointType": EndpointType,
 	"ErrorCode": ErrorCode, "Throttle": Throttle, "Records": Records,
 	"APIKey": APIKey, "MinVersion": MinVersion, "MaxVersion": MaxVersion,

@@ -31,6 +31,10 @@ var marks = map[string]string{
 	"ThrottleMillis": "Throttle", "Records": "Records", "RecordBatches": "Records",
 	"AllowAutoTopicCreation": "AutoCreate",
 
+	"FetchRequest.ReplicaID": "Replica", "FetchRequestReplicaState.ID": "Replica",
+	"FetchRequest.MinBytes": "FetchBytes", "FetchRequest.MaxBytes": "FetchBytes",
+	"FetchRequest.SessionID": "Session", "FetchResponse.SessionID": "Session", "FetchRequest.SessionEpoch": "SessionEpoch",
+
 	"ApiVersionsResponseApiKey.ApiKey":     "APIKey",
 	"ApiVersionsResponseApiKey.MinVersion": "MinVersion",
 	"ApiVersionsResponseApiKey.MaxVersion": "MaxVersion",

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -163,7 +164,7 @@ func (i *inventory) add(value reflect.Value, kind, kinds Kind) {
 			i.fields = append(i.fields, summary(Field{Kind: kind, Number: value.Len()}))
 		}
 	default:
-		if number := int(value.Convert(reflect.TypeFor[int]()).Int()); number >= leastNumber {
+		if number := int(value.Convert(reflect.TypeFor[int]()).Int()); number >= leastNumber && number != math.MaxInt32 { // kmsg's default, where a version lacks the field
 			i.fields = append(i.fields, summary(Field{Kind: kind, Number: number}))
 		}
 	}

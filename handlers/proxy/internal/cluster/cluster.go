@@ -149,7 +149,21 @@ func (c *Cluster) target(address string) *Target {
 // Security returns what new connections use.
 func (c *Cluster) Security() Security { return *c.security.Load() }
 
-// SetSecurity replaces that. Discovery tries it soon, so that a mistake shows in the log and in readiness.
+// Login says as whom the connections for some clients log in. The zero value does not log in: those clients do so themselves, or nobody does.
+type Login struct {
+	Own         bool                // with the cluster's credentials, if it has any
+	Credentials *client.Credentials // in place of those, for a principal that has its own
+}
+
+// CredentialsFor returns nil if there is no login to make.
+func (c *Cluster) CredentialsFor(login Login) *client.Credentials {
+	if !login.Own {
+		return nil
+	}
+	return cmp.Or(login.Credentials, c.Security().Credentials)
+}
+
+// SetSecurity replaces what [Cluster.Security] returns. Discovery tries it soon, so that a mistake shows in the log and in readiness.
 func (c *Cluster) SetSecurity(next Security) {
 	c.security.Store(&next)
 	c.mu.Lock()

@@ -5,7 +5,7 @@
 //	sender ─┘     │                └─► merged request ─► link ─┘
 //	              └─► cached answers to ApiVersions and Metadata
 //
-// Each loop has a [pool] for each broker, and a [Sender] for each client of that broker. Before a turn's
+// Each loop has a [pool] for each broker and login, and a [Sender] for each client of that broker. Before a turn's
 // flush, the pool plans which of the waiting Produce requests go together, sends each such merged request on
 // a [link] of its own, and splits the response. Everything but [FanIn] belongs to one loop.
 //
@@ -15,7 +15,7 @@
 //  2. Nothing follows a fused batch of the same sender before its answer, since its parts may have to be sent again.
 //  3. A batch is sent again only after the broker has refused it for good. In doubt, the senders are closed.
 //
-// A proxy has one identity at the brokers, so it has one FanIn. A client that logs in to Kafka itself gets no Sender.
+// Neither a link nor a cached answer is shared between logins. A client that logs in to Kafka itself gets no Sender.
 package fanin
 
 import (
@@ -30,8 +30,6 @@ import (
 // Config never changes.
 type Config struct {
 	Cluster *cluster.Cluster
-	// OwnAuth logs the links in. Otherwise the cluster's credentials are for discovery alone.
-	OwnAuth bool
 	Linger  time.Duration
 	// MaxHeldBytes limits the requests in one pool, and apart from those its cached answers.
 	MaxHeldBytes int
@@ -62,11 +60,17 @@ type Counters struct {
 	Spared atomic.Uint64
 }
 
-// loopPools are one loop's pools, by node.
+// destination is what the members of a pool have in common.
+type destination struct {
+	node  int32
+	login cluster.Login
+}
+
+// loopPools are one loop's pools.
 type loopPools struct {
-	byNode   map[int32]*pool
-	retiring bool
-	scratch  scratch
+	byDestination map[destination]*pool
+	retiring      bool
+	scratch       scratch
 }
 
 // New opens no connection yet.
@@ -74,22 +78,22 @@ func New(config Config) *FanIn {
 	f := &FanIn{config: config}
 	f.staleAt.Store(int64(-settlingTime))
 	f.creationAt.Store(int64(-settlingTime))
-	f.loops.New = func(*reactor.Loop) *loopPools { return &loopPools{byNode: map[int32]*pool{}} }
+	f.loops.New = func(*reactor.Loop) *loopPools { return &loopPools{byDestination: map[destination]*pool{}} }
 	f.loops.Retire = func(pools *loopPools) {
 		pools.retiring = true
-		for _, p := range pools.byNode {
+		for _, p := range pools.byDestination {
 			p.schedule()
 		}
 	}
 	return f
 }
 
-func (f *FanIn) poolOf(loop *reactor.Loop, node int32) *pool {
+func (f *FanIn) poolOf(loop *reactor.Loop, to destination) *pool {
 	pools := f.loops.Of(loop)
-	if pools.byNode[node] == nil {
-		pools.byNode[node] = newPool(f, loop, pools, node)
+	if pools.byDestination[to] == nil {
+		pools.byDestination[to] = newPool(f, loop, pools, to)
 	}
-	return pools.byNode[node]
+	return pools.byDestination[to]
 }
 
 // AwaitSent returns when no Produce request is left, or the context ends. Those with

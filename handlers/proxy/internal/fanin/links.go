@@ -117,9 +117,7 @@ func (p *pool) open(targets []*cluster.Target, cause error) {
 		ClientID: cluster.ClientID, TLS: l.security.TLSFor(target), ConnectTimeout: config.ConnectTimeout, RequestTimeout: config.ConnectTimeout,
 		SendBufferBytes: config.SendBufferBytes, ReceiveBufferBytes: config.ReceiveBufferBytes,
 	}
-	if config.OwnAuth {
-		settings.Credentials = l.security.Credentials
-	}
+	settings.Credentials = config.Cluster.CredentialsFor(p.login)
 	l.conn = client.NewConn(p.loop, target.Address, settings)
 	p.links.all = append(p.links.all, l)
 	p.links.opening++

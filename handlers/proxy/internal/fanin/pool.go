@@ -19,8 +19,8 @@ type pool struct {
 	fanIn    *FanIn
 	loop     *reactor.Loop
 	siblings *loopPools
-	node     int32
-	members  []*Sender
+	destination
+	members []*Sender
 
 	waiting   []*produce    // oldest first; Config.MaxHeldBytes bounds them
 	since     time.Duration // when the oldest of them that could be sent began to wait
@@ -52,8 +52,8 @@ const (
 	sweep        // also to look at each waiting request, for one that may follow its sender's last or must be dropped
 )
 
-func newPool(f *FanIn, loop *reactor.Loop, siblings *loopPools, node int32) *pool {
-	p := &pool{fanIn: f, loop: loop, siblings: siblings, node: node, since: noneWaits}
+func newPool(f *FanIn, loop *reactor.Loop, siblings *loopPools, to destination) *pool {
+	p := &pool{fanIn: f, loop: loop, siblings: siblings, destination: to, since: noneWaits}
 	p.dispatch = p.sendWaiting
 	p.due = loop.NewTimer(func() {
 		p.dueAt = 0

@@ -1,6 +1,7 @@
 package fanin
 
 import (
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -55,7 +56,7 @@ type Sender struct {
 	fanIn  *FanIn
 	conn   *reactor.Conn
 	client Client
-	node   int32
+	to     destination
 	state  senderState
 	// distrusted is set once a broker has refused its records. They are then not fused, so that others are not delayed again.
 	distrusted bool
@@ -76,8 +77,8 @@ type Sender struct {
 }
 
 // NewSender returns the sender of a client that has dialled a node, or the bootstrap port.
-func (f *FanIn) NewSender(conn *reactor.Conn, node int32, client Client) Sender {
-	return Sender{fanIn: f, conn: conn, node: node, client: client}
+func (f *FanIn) NewSender(conn *reactor.Conn, node int32, login cluster.Login, client Client) Sender {
+	return Sender{fanIn: f, conn: conn, to: destination{node, login}, client: client}
 }
 
 // MayShare reports whether a request of this API and size could be shared. [Sender.Prepare] decides.
@@ -106,7 +107,7 @@ func (s *Sender) Accepts(key wire.APIKey) bool {
 func (s *Sender) Prepare(header wire.RequestHeader, body []byte) Submission {
 	if s.pool == nil {
 		s.state = staying
-		s.fanIn.poolOf(s.conn.Loop(), s.node).admit(s)
+		s.fanIn.poolOf(s.conn.Loop(), s.to).admit(s)
 	}
 	switch {
 	case s.pool.isFull():

@@ -49,7 +49,6 @@ const (
 // answers in order, so the client's oldest exchange says what the next response is.
 type dedicated struct {
 	downstream *downstream
-	node       int32
 	state      linkState
 	response   responseState
 
@@ -122,7 +121,6 @@ func (u *dedicated) close() {
 	}
 }
 
-// release closes the connection and leaves the client open. Nothing may be outstanding.
 func (u *dedicated) release() {
 	u.close()
 	u.conn = nil
@@ -174,6 +172,9 @@ func (u *dedicated) lost(cause error) {
 		// Hanging up on the first request that is no part of a login is Kafka's one way to ask for one.
 		d.close(fmt.Errorf("the client sent %v without logging in, and %s demands SASL", d.awaited, u.name()))
 		return
+	case u.state == checking && d.config.OwnAuth && u.session == nil && d.config.Cluster.DemandsLogin():
+		d.close(fmt.Errorf("%s demands SASL, and Headgate has no login for %s: set upstream.credentials.file", u.name(), d.client.Principal()))
+		return
 	case u.state != checked && u.state != unchecked:
 		u.failed(cmp.Or(cause, errHungUp))
 		return
@@ -201,8 +202,8 @@ func (u *dedicated) reviewHangUp(e *exchange) {
 }
 
 func (u *dedicated) name() string {
-	if u.node == cluster.AnyNode {
+	if u.downstream.node == cluster.AnyNode {
 		return "the bootstrap broker"
 	}
-	return fmt.Sprintf("broker %d", u.node)
+	return fmt.Sprintf("broker %d", u.downstream.node)
 }

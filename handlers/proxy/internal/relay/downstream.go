@@ -7,6 +7,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
+	"github.com/headgate-kafka/headgate/wire/client"
 )
 
 // inputState says what is being done with the client's bytes. In the states after
@@ -30,10 +31,14 @@ type downstream struct {
 	client    *gate.Client
 	upstream  upstream
 	exchanges exchanges
+	node      int32
+	// credentials are those of the client's principal at the brokers, if the policy gives it any.
+	credentials *client.Credentials
 
 	input   inputState
-	awaited wire.APIKey  // the request that waits for the upstream
-	held    *heldVerdict // nil unless the next request has been examined or delayed
+	awaited wire.APIKey    // the request that waits for the upstream
+	held    *heldVerdict   // nil unless the next request has been examined or delayed
+	pause   *reactor.Timer // nil until a request has had to wait
 	// flushedAt is when a slow reader last caught up. Until then its broker was not read.
 	flushedAt time.Duration
 
@@ -133,7 +138,7 @@ func (d *downstream) sendCompleted() {
 
 // responded ends the oldest exchange, all of whose response has been written to the client.
 func (d *downstream) responded() {
-	if !isGreeting(d.exchanges.oldest.key) {
+	if e := d.exchanges.oldest; !isGreeting(e.key) && e.asker == theClient {
 		d.history |= served
 	}
 	d.exchanges.pop()
@@ -141,7 +146,7 @@ func (d *downstream) responded() {
 
 // timeUpstream records a request whose response has begun to arrive.
 func (d *downstream) timeUpstream(e *exchange, now time.Duration) {
-	if e.key != gate.BareToken {
+	if e.key != gate.BareToken && e.asker == theClient {
 		d.config.Front.Metrics.Relayed(d.conn.LoopID(), e.key, e.version, now-min(max(e.started, d.flushedAt), now))
 	}
 }

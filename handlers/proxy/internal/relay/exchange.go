@@ -12,6 +12,14 @@ import (
 // stillUploading is the start of an exchange whose request has not all arrived.
 const stillUploading = time.Duration(math.MaxInt64)
 
+// asker says who gets a response.
+type asker uint8
+
+const (
+	theClient asker = iota
+	theGate
+)
+
 // exchange is a request that expects a response, from the request's arrival until the
 // response has been written to the client.
 type exchange struct {
@@ -23,11 +31,22 @@ type exchange struct {
 	correlationID int32
 	started       time.Duration // by clock: when the whole request had gone upstream
 	review        gate.Review   // nil for nearly all
+	receipt       gate.Receipt
+	asker         asker
 
 	// reply is the response with its length, once the exchange is complete and waits for
 	// its turn. One that is relayed straight from a broker's connection never has it.
 	reply []byte
 	rest  []byte // follows reply, and may be shared with other clients
+}
+
+// stamp shows the gate the start of the response, if it wants that. If it returns false, more bytes are needed.
+func (e *exchange) stamp(start []byte, size int) (done bool) {
+	done = !e.receipt.Wanted() || e.receipt.Stamp(e.key, e.version, start, size)
+	if done {
+		e.receipt = gate.Receipt{}
+	}
+	return done
 }
 
 // Exchanges are pooled, so that relaying allocates nothing and an idle client holds none.

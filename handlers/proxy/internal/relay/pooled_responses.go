@@ -30,6 +30,14 @@ func (e *exchange) Respond(frame []byte, form fanin.Form) {
 		}
 		frame, form = reply, fanin.Lasting
 	}
+	if e.asker == theGate {
+		d.complete(e, []byte{})
+		return
+	}
+	if e.receipt.Wanted() {
+		frame = slices.Clone(frame)
+		e.stamp(frame, len(frame))
+	}
 	start, rest := frame[:correlationIDBytes], frame[correlationIDBytes:]
 	if form != fanin.Plain && rewrite.Needed(int16(e.key), e.version) {
 		head, replaced, err := rewrite.Response(int16(e.key), e.version, frame, len(frame), d)

@@ -42,8 +42,7 @@ type Config struct {
 	FanIn    *fanin.FanIn // nil if it is off
 	// Owns reports whether an address is one of the proxy's own.
 	Owns func(netip.AddrPort) bool
-	// OwnAuth logs each connection in with the cluster's credentials; the client's
-	// own login then ends at Headgate.
+	// OwnAuth ends a client's login at Headgate, which logs in at the brokers with its own credentials if it has any.
 	OwnAuth bool
 
 	ConnectTimeout                      time.Duration
@@ -67,21 +66,28 @@ func (c *Config) Acceptor() func(*reactor.Conn) reactor.Protocol {
 	})
 	return func(conn *reactor.Conn) reactor.Protocol {
 		d := &downstream{config: c, conn: conn, client: rules.Open(conn.Peer())}
-		node, err := c.Front.Route(conn.Peer())
-		switch {
-		case c.FanIn == nil:
-			d.upstream = &dedicated{downstream: d, node: node}
-		case c.clientsLogIn():
+		var err error
+		d.node, err = c.Front.Route(conn.Peer())
+		if c.FanIn != nil && c.clientsLogIn() {
 			explain()
-			d.upstream = &dedicated{downstream: d, node: node}
-		default:
-			d.upstream = newShared(d, node)
 		}
+		d.upstream = d.newUpstream()
 		if err != nil {
 			d.close(err)
 		}
 		return d
 	}
+}
+
+func (d *downstream) newUpstream() upstream {
+	if d.config.FanIn == nil || d.config.clientsLogIn() {
+		return &dedicated{downstream: d}
+	}
+	return newShared(d)
+}
+
+func (d *downstream) login() cluster.Login {
+	return cluster.Login{Own: d.config.OwnAuth, Credentials: d.credentials}
 }
 
 // clientsLogIn reports whether the listener's clients are known to log in to Kafka themselves. Each then has its own identity there.

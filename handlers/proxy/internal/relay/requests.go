@@ -3,7 +3,6 @@ package relay
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
@@ -80,27 +79,33 @@ func (d *downstream) judge(input []byte, request *gate.Request) gate.Verdict {
 	if d.held == nil {
 		return d.client.Judge(request)
 	}
-	request.Header = d.held.header
+	request.Header, request.Body = d.held.header, request.Frame[d.held.bodyAt:]
 	return d.held.verdict
 }
 
 // take carries out a verdict.
 func (d *downstream) take(request *gate.Request, verdict *gate.Verdict, now time.Duration) fate {
 	if verdict.Delay > 0 {
-		d.delay(request.Header, *verdict)
+		d.delay(request, *verdict)
 		return stays
 	}
 	switch verdict.Action {
 	case gate.Forward:
 		return d.forward(request, verdict, now)
 	case gate.Answer:
-		return d.answer(request.Header, verdict)
+		return d.answer(request, verdict)
+	case gate.Ask:
+		d.ask(verdict)
 	case gate.NeedMore:
 		d.conn.Want(prefixBytes + verdict.Need)
 	case gate.Examine:
 		d.examine(request)
 	case gate.Close:
 		d.refuse(verdict.Err)
+	case gate.Reset:
+		d.conn.Reset(verdict.Err)
+		d.close(verdict.Err)
+	case gate.Wait: // It has waited.
 	}
 	return stays
 }
@@ -115,7 +120,8 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 			return d.take(request, verdict, now)
 		}
 	}
-	if acks != 0 && !d.mayBeginExchange() {
+	ready := d.followLogin() && (acks == 0 || d.mayBeginExchange())
+	if !ready {
 		return stays
 	}
 	way := d.upstream.route(*request, verdict.Frame)
@@ -131,9 +137,13 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 		d.held = nil
 		d.history |= sentUnacknowledged
 		d.count(header)
+		d.client.Take(header.Key, request.Size)
+		if verdict.Err != nil {
+			d.refuse(verdict.Err)
+		}
 	default:
 		e = d.beginExchange(header)
-		e.started, e.review = now, verdict.Review
+		e.started, e.review, e.receipt = now, verdict.Review, d.client.Take(header.Key, request.Size)
 		if !request.Whole() {
 			e.started = stillUploading
 		}
@@ -153,12 +163,16 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 
 // answer completes an exchange with the gate's own response, which is always a refusal or
 // part of a login, and never an acknowledgement.
-func (d *downstream) answer(header wire.RequestHeader, verdict *gate.Verdict) fate {
-	if !d.mayBeginExchange() {
+func (d *downstream) answer(request *gate.Request, verdict *gate.Verdict) fate {
+	ready := d.mayBeginExchange()
+	if !ready {
 		return stays
 	}
-	d.count(header)
-	d.complete(d.beginExchange(header), framed(verdict.Frame))
+	d.count(request.Header)
+	e := d.beginExchange(request.Header)
+	e.receipt = d.client.Take(e.key, request.Size)
+	e.stamp(verdict.Frame, len(verdict.Frame))
+	d.complete(e, framed(verdict.Frame))
 	if verdict.Err != nil {
 		d.refuse(verdict.Err)
 	} else if d.exchanges.length > 0 {
@@ -184,35 +198,6 @@ func (d *downstream) beginExchange(header wire.RequestHeader) *exchange {
 	e := d.exchanges.push(header)
 	e.downstream = d
 	return e
-}
-
-// examine has a worker reach the verdict: decoding and password hashing are too slow for a loop.
-func (d *downstream) examine(request *gate.Request) {
-	d.input = examining
-	held, frame := hold(request.Header, gate.Verdict{}), slices.Clone(request.Frame)
-	d.conn.Offload(func() { held.verdict = d.client.Examine(frame) }, func() {
-		d.held = held
-		d.resume()
-		if d.life == closed {
-			d.client.Close()
-		}
-	})
-}
-
-func (d *downstream) delay(header wire.RequestHeader, verdict gate.Verdict) {
-	d.conn.NewTimer(d.resume).Reset(verdict.Delay)
-	verdict.Delay = 0
-	d.input, d.held = delaying, hold(header, verdict)
-}
-
-// heldVerdict is the verdict on the request at the start of the input, which took time to reach.
-type heldVerdict struct {
-	header  wire.RequestHeader
-	verdict gate.Verdict
-}
-
-func hold(header wire.RequestHeader, verdict gate.Verdict) *heldVerdict {
-	return &heldVerdict{wire.RequestHeader{Key: header.Key, Version: header.Version, CorrelationID: header.CorrelationID}, verdict}
 }
 
 // count records a request that has no time at the broker.

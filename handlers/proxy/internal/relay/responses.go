@@ -131,6 +131,12 @@ func (u *dedicated) nextPiece(input []byte, now time.Duration) (piece, error) {
 			int32(binary.BigEndian.Uint32(arrived)), e.key, e.correlationID)
 	}
 
+	if e.review == nil {
+		stamped := e.stamp(arrived, size)
+		if !stamped {
+			return u.want(prefixBytes + min(size, 2*len(arrived)))
+		}
+	}
 	next, err := piece{size: prefixBytes + size}, error(nil)
 	switch {
 	case e.review != nil:
@@ -159,13 +165,20 @@ func (u *dedicated) review(e *exchange, arrived []byte, size int) (piece, error)
 	if err != nil {
 		u.downstream.refuse(err)
 	}
+	if e.asker == theGate {
+		return piece{size: prefixBytes + size, replacement: []byte{}, replaced: prefixBytes + size}, nil
+	}
+	e.stamp(reply, len(reply))
 	replacement := framed(reply)
 	if rewrite.Needed(int16(e.key), e.version) {
-		rewritten, err := u.rewrite(e, reply, len(reply))
+		head, replaced, err := rewrite.Response(int16(e.key), e.version, reply, len(reply), u.downstream)
 		if err != nil {
-			return piece{}, err
+			return piece{}, fmt.Errorf("%v v%d: %w", e.key, e.version, err)
 		}
-		replacement = append(rewritten.replacement, replacement[rewritten.replaced:]...)
+		if replaced > 0 {
+			u.downstream.config.Counters.Rewritten.Add(1)
+			replacement = framed(append(head, reply[replaced:]...))
+		}
 	}
 	return piece{size: prefixBytes + size, replacement: replacement, replaced: prefixBytes + size}, nil
 }

@@ -54,7 +54,7 @@ func (u *dedicated) beginSearch() {
 
 func (u *dedicated) locate() {
 	d, s := u.downstream, u.search
-	s.targets = d.config.Cluster.Targets(u.node)
+	s.targets = d.config.Cluster.Targets(d.node)
 	switch {
 	case len(s.targets) > 0:
 		u.dial()
@@ -66,7 +66,7 @@ func (u *dedicated) locate() {
 		}
 		s.lookup.Reset(lookupInterval)
 	default:
-		d.drop(d.config.Cluster.Unnamed(u.node))
+		d.drop(d.config.Cluster.Unnamed(d.node))
 	}
 }
 
@@ -84,7 +84,7 @@ func (u *dedicated) connected() {
 	case config.Owns(u.conn.Peer().Remote()):
 		// A request to ourselves would open another connection, until descriptors ran out.
 		u.failed(errOwnAddress)
-	case config.OwnAuth:
+	case config.Cluster.CredentialsFor(u.downstream.login()) != nil:
 		u.logIn(loggingIn)
 	case u.search.greeting != nil:
 		u.state = greeting
@@ -124,7 +124,7 @@ func (u *dedicated) noteFirstResponse() {
 // logIn reads the credentials afresh, since a reload may have changed them.
 func (u *dedicated) logIn(state linkState) {
 	config := u.downstream.config
-	u.state, u.session = state, config.Cluster.Security().Credentials.NewSession(u.conn, cluster.ClientID, u.loggedIn)
+	u.state, u.session = state, config.Cluster.CredentialsFor(u.downstream.login()).NewSession(u.conn, cluster.ClientID, u.loggedIn)
 	u.conn.SetTimer(config.ConnectTimeout)
 	if state == loggingIn {
 		u.awaitSignOfLife()

@@ -29,7 +29,6 @@ const (
 // shared is the upstream of fan-in. It falls back on a dedicated one for what cannot be shared.
 type shared struct {
 	downstream *downstream
-	node       int32
 	state      sharingState
 	sender     fanin.Sender
 	next       fanin.Submission // between route and submit
@@ -39,9 +38,9 @@ type shared struct {
 	streak, returnStreak int
 }
 
-func newShared(d *downstream, node int32) *shared {
-	u := &shared{downstream: d, node: node, returnStreak: firstReturnStreak / 2}
-	u.sender = d.config.FanIn.NewSender(d.conn, node, u)
+func newShared(d *downstream) *shared {
+	u := &shared{downstream: d, returnStreak: firstReturnStreak / 2}
+	u.sender = d.config.FanIn.NewSender(d.conn, d.node, d.login(), u)
 	return u
 }
 
@@ -114,7 +113,7 @@ func (u *shared) accepts(key wire.APIKey) bool {
 func (u *shared) prepare(key wire.APIKey) {
 	switch {
 	case u.state == leaving && u.sender.Idle() && u.downstream.exchanges.length == 0:
-		u.state, u.own = apart, &dedicated{downstream: u.downstream, node: u.node}
+		u.state, u.own = apart, &dedicated{downstream: u.downstream}
 		u.streak, u.returnStreak = 0, 2*u.returnStreak
 		u.own.prepare(key)
 	case u.state == apart:
@@ -139,6 +138,13 @@ func (u *shared) close() {
 	u.sender.Leave()
 	if u.own != nil {
 		u.own.close()
+	}
+}
+
+func (u *shared) release() {
+	u.sender.Leave()
+	if u.own != nil {
+		u.own.release()
 	}
 }
 

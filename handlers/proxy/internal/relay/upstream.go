@@ -37,4 +37,6 @@ type upstream interface {
 	makeWay()
 	// close lets go of the broker, after what has been sent.
 	close()
+	// release does the same and leaves the client open. Nothing may be outstanding.
+	release()
 }

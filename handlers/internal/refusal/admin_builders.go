@@ -38,18 +38,6 @@ var builders = map[wire.APIKey]builder{
 	wire.RemoveRaftVoter:             whole(wire.ClusterAuthorizationFailed),
 }
 
-// indirectBuilders covers the APIs that are refused only for what they would do
-// on the side: create topics, or show the tokens of Headgate's own user.
-var indirectBuilders = map[wire.APIKey]builder{
-	wire.StreamsGroupHeartbeat:   typed(streamsGroupHeartbeat),
-	wire.DescribeDelegationToken: whole(wire.DelegationTokenAuthorizationFailed),
-}
-
-func streamsGroupHeartbeat(_ *kmsg.StreamsGroupHeartbeatRequest, response *kmsg.StreamsGroupHeartbeatResponse, reason Reason) {
-	response.ErrorCode, response.ErrorMessage = reason.forTopic(), &reason.Message
-	response.Status = []kmsg.StreamsGroupHeartbeatResponseStatus{} // empty, as Kafka sends it, and not null
-}
-
 func createTopics(request *kmsg.CreateTopicsRequest, response *kmsg.CreateTopicsResponse, reason Reason) {
 	for _, topic := range request.Topics {
 		response.Topics = append(response.Topics, kmsg.CreateTopicsResponseTopic{
