@@ -20,9 +20,6 @@ func newConfigCommand() *cobra.Command {
 			return exit.Usagef("config needs one of show, check, add-user and remove-user")
 		},
 	}
-	sameAsServe := func() string {
-		return settings.SourcesHelp + "\nEvery flag of 'headgate serve' is accepted.\n"
-	}
 	command.AddCommand(
 		withSettings(&cobra.Command{
 			Use:   "show",
@@ -36,6 +33,10 @@ func newConfigCommand() *cobra.Command {
 		newRemoveUserCommand(),
 	)
 	return command
+}
+
+func sameAsServe() string {
+	return settings.SourcesHelp + "\nEvery flag of 'headgate serve' is accepted.\n"
 }
 
 func printWarnings(command *cobra.Command, warnings []string) {

@@ -43,7 +43,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate(versionLine())
-	root.AddCommand(newServeCommand(), newConfigCommand(), newProduceCommand(), newConsumeCommand(), newBenchCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newConfigCommand(), newPolicyCommand(), newProduceCommand(), newConsumeCommand(), newBenchCommand(), newVersionCommand())
 	return root
 }
 

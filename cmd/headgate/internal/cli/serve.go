@@ -22,7 +22,7 @@ func newServeCommand() *cobra.Command {
   headgate serve                              answers from an embedded log in ./data
   headgate serve --upstream b1:9092,b2:9092   stands before an Apache Kafka cluster
 
-SIGHUP reads the settings, certificates, users and credentials again. SIGTERM answers
+SIGHUP reads the settings, certificates, users, credentials and policy again. SIGTERM answers
 what was accepted and exits; a second one exits at once.`,
 	}, settings.Help, func(command *cobra.Command, config *settings.Config) error {
 		return server.Run(config, command.ErrOrStderr())

@@ -36,7 +36,7 @@ func (s *server) openBackend(config *settings.Config) (backend, error) {
 		return proxyBackend{opened, config.UpstreamText()}, err
 	}
 	brokerConfig := config.Broker
-	brokerConfig.Logger = s.logger
+	brokerConfig.Logger, brokerConfig.Policy = s.logger, s.policy.current
 	directory, err := filepath.Abs(brokerConfig.Directory)
 	if err != nil {
 		return nil, err

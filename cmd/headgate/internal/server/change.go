@@ -56,7 +56,11 @@ func (s *server) reloadFrom(was *snapshot) ([]string, error) {
 	if err := cmp.Or(s.upstream.Load().checkShape(upstream), checkReplacement(s.upstream.Load().tls, upstream.tls)); err != nil {
 		return nil, fmt.Errorf("upstream: %w", err)
 	}
-	commits := []func(){func() { s.renewUpstream(upstream) }}
+	commitPolicy, err := s.policy.prepare(config)
+	if err != nil {
+		return nil, err
+	}
+	commits := []func(){func() { s.renewUpstream(upstream) }, commitPolicy}
 	for name, loaded := range listeners {
 		staying := was.listeners[name]
 		if staying == nil {
@@ -67,7 +71,10 @@ func (s *server) reloadFrom(was *snapshot) ([]string, error) {
 		}
 		listeners[name] = staying
 		commits = append(commits, func() { s.replaceTLS(staying, loaded.tls.Load()) })
-		if staying.options.Login {
+		if staying.keys != nil {
+			commits = append(commits, func() { staying.keys.Adopt(loaded.keys) })
+		}
+		if staying.options.Login && staying.options.UsersFile != "" {
 			commit, err := staying.kafka.SASL.Users.PrepareReload()
 			if err != nil {
 				return nil, fmt.Errorf("listener %s: sasl.users.file: %w", name, err)
@@ -138,6 +145,9 @@ func (s *server) removeListeners(backend backend, config *settings.Config, liste
 		var each sync.WaitGroup
 		for _, l := range listeners {
 			each.Go(func() {
+				if l.keys != nil {
+					l.keys.Stop()
+				}
 				if err := backend.remove(ctx, l); err != nil {
 					s.logger.Warn().Str("listener", l.options.Name).Err(err).Msg("a removed listener did not drain within shutdown.timeout")
 				}

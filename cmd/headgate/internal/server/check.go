@@ -24,6 +24,9 @@ func Check(config *settings.Config) (routes []Route, warnings []string, err erro
 	if err != nil {
 		return nil, nil, err
 	}
+	if _, err := openPolicy(config); err != nil {
+		return nil, nil, err
+	}
 	for _, options := range config.Listeners {
 		advertised := options.Advertised
 		advertised.Port = cmp.Or(advertised.Port, options.Port)
@@ -56,6 +59,9 @@ func fileWarnings(config *settings.Config, listeners map[string]*listener, upstr
 	warnings := certificateWarnings(config, listeners, upstream)
 	if config.Proxy.FanInLinger > 0 && !config.Proxy.FanIn {
 		warnings = append(warnings, "fan.in.linger has no effect without fan.in")
+	}
+	if config.PolicyDryRun {
+		warnings = append(warnings, "policy.dry.run is on: nothing is denied or throttled")
 	}
 	for _, options := range config.Listeners {
 		if config.Proxy.FanIn && !options.Control && !upstream.forProxy(config).Shares(listeners[options.Name].forProxy()) {

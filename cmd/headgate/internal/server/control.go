@@ -42,6 +42,7 @@ func (s *server) startControlPlane(config *settings.Config, l *listener) (err er
 	if err := l.bind(s.control, plane.Sessions(l.kafka)); err != nil {
 		return err
 	}
+	l.followKeys(s.logger)
 	l.network.Start()
 	return nil
 }

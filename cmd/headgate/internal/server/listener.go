@@ -8,6 +8,9 @@ import (
 	"net/netip"
 	"sync/atomic"
 
+	"github.com/rs/zerolog"
+
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/keyset"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
 	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/proxy"
@@ -19,6 +22,7 @@ type listener struct {
 	options *settings.Listener // as at its opening; the snapshot's config has the present limits
 	kafka   *handlers.Listener
 	tls     atomic.Pointer[tls.Config] // for the next handshake; nil on plaintext
+	keys    *keyset.Source             // nil unless it checks tokens
 
 	network *reactor.Listener
 	address netip.AddrPort
@@ -68,8 +72,16 @@ func loadListener(options *settings.Listener) (*listener, error) {
 		return l, nil
 	}
 	var err error
-	if l.kafka.SASL.Users, err = handlers.LoadUsers(options.UsersFile); err != nil {
-		return nil, fmt.Errorf("sasl.users.file: %w", err)
+	if options.UsersFile != "" {
+		if l.kafka.SASL.Users, err = handlers.LoadUsers(options.UsersFile); err != nil {
+			return nil, fmt.Errorf("sasl.users.file: %w", err)
+		}
+	}
+	if options.Tokens.KeySet != "" {
+		if l.keys, err = keyset.Open(options.Tokens.KeySet, options.Tokens.Rules); err != nil {
+			return nil, fmt.Errorf("sasl.oauthbearer.jwks.endpoint.url: %w", err)
+		}
+		l.kafka.SASL.Tokens = l.keys.Issuer
 	}
 	return l, l.kafka.SASL.Check()
 }
@@ -89,9 +101,15 @@ func (l *listener) forReactor() reactor.ListenerConfig {
 
 func (l *listener) forProxy() proxy.Listener {
 	return proxy.Listener{
-		Kafka: l.kafka, Reactor: l.forReactor(), Address: l.options.Address(),
+		Kafka: l.kafka, Reactor: l.forReactor(), Address: l.options.Address(), OwnAuth: &l.options.OwnAuth,
 		BrokerPortBase: l.options.BrokerPortBase, AdvertisedBrokerPortBase: l.options.AdvertisedBrokerPortBase,
 		BrokerPorts: l.options.BrokerPorts, BrokerHostPattern: l.options.BrokerHostPattern,
+	}
+}
+
+func (l *listener) followKeys(logger zerolog.Logger) {
+	if l.keys != nil {
+		l.keys.Follow(l.options.Tokens.RefreshInterval, logger.With().Str("listener", l.options.Name).Logger())
 	}
 }
 
@@ -120,10 +138,12 @@ func (s *server) openListeners(backend backend, config *settings.Config, listene
 			continue
 		}
 		l.kafka.Metrics, l.kafka.Logger = s.requests.Listener(options.Name), s.logger
+		l.kafka.Policy = s.policy.current
 		if err := backend.open(l); err != nil {
 			s.removeListeners(backend, config, opened)
 			return nil, err
 		}
+		l.followKeys(s.logger)
 		opened = append(opened, l)
 	}
 	return opened, nil

@@ -119,7 +119,7 @@ func (b proxyBackend) collect(out samples) {
 	out.counter("upstream_connect_failures_total", "Connections to brokers that failed.", float64(stats.ConnectFailures))
 	out.counter("proxy_rewritten_responses_total", "Responses whose addresses or versions were replaced.", float64(stats.Rewritten))
 	out.counter("proxy_hints_removed_total", "Streamed responses that lost their leader hints.", float64(stats.HintsRemoved))
-	out.counter("proxy_denied_requests_total", "Requests refused by deny.apis.", float64(stats.Denied))
+	out.counter("proxy_denied_requests_total", "Requests refused by deny.apis or the policy.", float64(stats.Denied))
 	fanIn := stats.FanIn
 	out.gauge("fan_in_connections", "Connections to brokers that clients share.", float64(fanIn.Connections))
 	out.gauge("fan_in_clients", "Client connections that share them.", float64(fanIn.Clients))

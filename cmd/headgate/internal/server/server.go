@@ -36,6 +36,8 @@ type server struct {
 	data     *reactor.Reactor
 	control  *reactor.Reactor // nil without a control plane
 
+	policy policyFile
+
 	http        *http.Server // nil if it is off
 	httpAddress string
 
@@ -70,6 +72,9 @@ func (s *server) start(config *settings.Config) (err error) {
 	}
 	listeners, upstream, err := load(config)
 	if err != nil {
+		return err
+	}
+	if s.policy, err = openPolicy(config); err != nil {
 		return err
 	}
 	s.upstream.Store(upstream)
@@ -186,7 +191,10 @@ func (s *server) serve(config *settings.Config, reloads <-chan os.Signal, stop <
 		return errors.Join(err, s.stop())
 	}
 	renewals := time.Tick(config.CertificateInterval) // nil if that is off
-	var lendings <-chan time.Time
+	var lendings, policyChecks <-chan time.Time
+	if config.PolicyFile != "" {
+		policyChecks = time.Tick(policyInterval)
+	}
 	if config.Descriptors().LentToLog(0) > 0 {
 		lendings = time.Tick(lendingInterval)
 	}
@@ -194,6 +202,8 @@ func (s *server) serve(config *settings.Config, reloads <-chan os.Signal, stop <
 		select {
 		case <-lendings:
 			s.lendDescriptors()
+		case <-policyChecks:
+			s.followPolicyFile()
 		case <-reloads:
 			s.reload()
 		case <-renewals:

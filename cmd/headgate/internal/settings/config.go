@@ -34,6 +34,8 @@ type Config struct {
 	HTTPAddress         string
 	Pprof               bool
 	SuperUsers          []string
+	PolicyFile          string
+	PolicyDryRun        bool
 	CertificateInterval time.Duration
 	LogLevel            zerolog.Level
 	LogFormat           string
@@ -77,12 +79,21 @@ type ListenerOptions struct {
 	TLSVersions []string
 
 	UsersFile string
-	SASL      handlers.SASL // without Users
+	SASL      handlers.SASL // without Users and Tokens
+	Tokens    TokenOptions
+	OwnAuth   bool
 	Deny      handlers.DenyList
 
 	BrokerPortBase, AdvertisedBrokerPortBase int
 	BrokerPorts                              map[int32]proxy.BrokerPort
 	BrokerHostPattern                        string
+}
+
+// TokenOptions say how OAUTHBEARER is checked. It is off if there is no KeySet.
+type TokenOptions struct {
+	KeySet          string // a path or a URL
+	RefreshInterval time.Duration
+	Rules           handlers.TokenRules
 }
 
 // Proxying reports whether the back end is a Kafka cluster, not the embedded log.
@@ -136,6 +147,7 @@ func defaults() *Config {
 			Reactor:     reactor.ListenerConfig{LoginTimeout: 10 * time.Second},
 			ClientAuth:  "auto",
 			TLSVersions: tlsVersions,
+			Tokens:      TokenOptions{RefreshInterval: time.Hour, Rules: handlers.TokenRules{UserClaim: "sub", ClockSkew: 30 * time.Second}},
 			SASL: handlers.SASL{
 				Mechanisms:    mechanisms,
 				MaxFrameBytes: handlers.DefaultLoginFrameBytes,

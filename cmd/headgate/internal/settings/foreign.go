@@ -28,7 +28,7 @@ var safeguards = []struct{ key, harmless, advice string }{
 // they would leave a listener open.
 var listenerGuards = []string{
 	"ssl.ca.file", "ssl.truststore.location", "ssl.truststore.certificates", "ssl.client.auth",
-	"sasl.users.file", "sasl.enabled.mechanisms", "deny.apis",
+	"sasl.users.file", "sasl.enabled.mechanisms", "deny.apis", "policy.file",
 }
 
 // pemDashes stand before and after a key or a certificate. Paths and ignored keys

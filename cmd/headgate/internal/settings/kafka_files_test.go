@@ -101,7 +101,7 @@ func TestNoSettingLooksLikeALink(t *testing.T) {
 	for _, key := range allKeys(defaults().table()) {
 		for _, text := range []string{"9092", "/var/lib"} {
 			variable := variablePrefix + strings.ToUpper(strings.ReplaceAll(key, ".", "_")) + "=" + text
-			if len(withoutLinks([]string{variable})) == 0 && key+text != "control.plane.listener.name/var/lib" {
+			if len(withoutLinks([]string{variable})) == 0 && !strings.HasSuffix(key+text, ".name/var/lib") {
 				t.Errorf("%s is dropped", variable)
 			}
 		}

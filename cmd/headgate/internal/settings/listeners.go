@@ -97,7 +97,6 @@ func (c *Config) addListener(endpoint Endpoint) error {
 		Control:    endpoint.Name == c.controlListener,
 		given:      map[string]assignment{},
 	}
-	listener.Login = listener.SpeaksSASL() && (listener.Control || !c.Proxying() || c.Proxy.OwnAuth)
 	if !endpoint.wildcard() {
 		listener.Advertised.Host = endpoint.Host
 	}
@@ -176,6 +175,9 @@ func (r *resolver) collectPrefixed(a assignment) error {
 			return nil
 		}
 	}
+	if rest, found := strings.CutPrefix(key, "oauthbearer."); found && strings.HasPrefix(rest, "sasl.oauthbearer.") { // as Kafka has it
+		key = rest
+	}
 	var keys []string
 	for _, row := range r.table {
 		if row.perListener && row.key == key {
@@ -200,6 +202,7 @@ func (c *Config) applyPrefixed(l *Listener) error {
 			}
 		}
 	}
+	l.Login = l.SpeaksSASL() && (l.Control || !c.Proxying() || l.OwnAuth)
 	l.SASL.MechanismLifetimes = map[string]time.Duration{}
 	for _, mechanism := range mechanisms {
 		if a, given := l.given[mechanismLifetimeKey(mechanism)]; given {
@@ -227,9 +230,24 @@ func (c *Config) applyPrefixed(l *Listener) error {
 		l.TLSVersions, tlsErr = c.keepSupported(l, tlsVersionsKey, l.TLSVersions, tlsVersions, kafkaTLSVersions)
 	}
 	if l.Login {
-		l.SASL.Mechanisms, loginErr = c.keepSupported(l, mechanismsKey, l.SASL.Mechanisms, mechanisms, kafkaMechanisms)
+		l.SASL.Mechanisms, loginErr = c.chooseMechanisms(l)
 	}
 	return cmp.Or(tlsErr, loginErr, checkAlternatives("", l.given))
+}
+
+// chooseMechanisms offers by default all that the listener has the files for.
+func (c *Config) chooseMechanisms(l *Listener) ([]string, error) {
+	checkable := slices.DeleteFunc(slices.Clone(mechanisms), func(mechanism string) bool { return mechanism == oauthBearer && l.Tokens.KeySet == "" })
+	if l.Tokens.KeySet == "" {
+		delete(l.SASL.MechanismLifetimes, oauthBearer)
+	}
+	switch {
+	case c.assignmentOf(l, mechanismsKey).Source != FromDefault:
+		return c.keepSupported(l, mechanismsKey, l.SASL.Mechanisms, checkable, kafkaMechanisms)
+	case l.UsersFile == "" && l.Tokens.KeySet != "":
+		return []string{oauthBearer}, nil
+	}
+	return checkable, nil
 }
 
 // assignmentOf returns what gave a listener its value for a key.
@@ -268,7 +286,9 @@ func (r *resolver) checkListenerSecurity() error {
 			return fmt.Errorf("listener %s speaks TLS and needs ssl.cert.file and ssl.key.file, or ssl.keystore.location", l.Name)
 		case l.TLS() && l.ClientAuth != "none" && l.Files.Origin(tlsfile.Authorities) == "":
 			return fmt.Errorf("listener %s has ssl.client.auth=%s and needs ssl.ca.file or ssl.truststore.location", l.Name, l.ClientAuth)
-		case l.Login && l.UsersFile == "":
+		case l.Login && l.Tokens.KeySet != "" && (l.Tokens.Rules.Issuer == "" || len(l.Tokens.Rules.Audiences) == 0):
+			return fmt.Errorf("listener %s checks tokens and needs sasl.oauthbearer.expected.issuer and sasl.oauthbearer.expected.audience", l.Name)
+		case l.Login && l.UsersFile == "" && !slices.Equal(l.SASL.Mechanisms, []string{oauthBearer}):
 			return fmt.Errorf("listener %s speaks SASL and needs sasl.users.file; 'headgate config add-user' writes one", l.Name)
 		case l.Login && idle > 0 && l.SASL.FailureDelay >= idle:
 			return errors.New("connection.failed.authentication.delay.ms must be below connections.max.idle.ms")
@@ -281,7 +301,7 @@ func (r *resolver) checkListenerSecurity() error {
 			switch {
 			case row.needs == tlsListener:
 				withoutTLS = append(withoutTLS, a.Key)
-			case row.key == "sasl.users.file" && passthrough:
+			case (row.key == "sasl.users.file" || row.key == keySetKey) && passthrough:
 				return a.refuse("logins pass through to Kafka, so nobody would be checked against it; set upstream.auth=own, or remove it")
 			default:
 				withoutLogin = append(withoutLogin, a.Key)
@@ -298,9 +318,11 @@ func (r *resolver) checkListenerSecurity() error {
 
 func (c *Config) superUsersWarning() string {
 	switch l := c.ControlListener(); {
-	case len(c.SuperUsers) == 0:
+	case len(c.SuperUsers) == 0, c.PolicyFile != "" && !slices.Contains(c.SuperUsers, handlers.Anonymous):
+	case c.PolicyFile != "":
+		return "super.users holds " + handlers.Anonymous + ": a client that does not log in may do everything"
 	case l == nil:
-		return "super.users has no effect without control.plane.listener.name"
+		return "super.users has no effect without policy.file or control.plane.listener.name"
 	case !slices.ContainsFunc(c.SuperUsers, func(principal string) bool { return strings.HasPrefix(principal, "User:") }):
 		return "super.users has no effect: each of Headgate's principals starts with User:"
 	case slices.Contains(c.SuperUsers, handlers.Anonymous):

@@ -13,7 +13,7 @@ import (
 // show that each kind of load stays within the limit at its share.
 const (
 	poolDivisor = 4
-	// One request at a time may be held outside the request pool. The proxy streams requests, and needs no share.
+	// One request at a time may be held outside the request pool. The proxy streams requests, unless a policy must see all their topics first.
 	frameDivisor = 2
 	// A decoded request is copied several times on the way to its response.
 	decodedBytesDivisor = 32
@@ -61,6 +61,9 @@ func (c *Config) budgetMemory() {
 		c.Reactor.MaxHandshakes = int(min(c.memoryLimit/handshakeDivisor, int64(standard.MaxHandshakes)))
 		c.Reactor.TLSMemoryBytes = c.memoryLimit / tlsDivisor
 		c.Proxy.FanInHeldBytes = int(min(c.memoryLimit/fanInDivisor, int64(proxy.DefaultConfig().FanInHeldBytes)))
+		if !c.Proxying() || c.PolicyFile != "" {
+			c.budgetFrames()
+		}
 		if !c.Proxying() {
 			c.budgetEmbeddedLog()
 		}
@@ -70,11 +73,14 @@ func (c *Config) budgetMemory() {
 	c.Proxy.MaxRequestBytes = c.Reactor.MaxFrameBytes
 }
 
-func (c *Config) budgetEmbeddedLog() {
+func (c *Config) budgetFrames() {
 	if share := c.memoryLimit / frameDivisor; share < int64(c.Reactor.MaxFrameBytes) && !c.isGiven("socket.request.max.bytes") {
 		c.Reactor.MaxFrameBytes = int(share)
 		c.Reactor.MaxFrameBytesName = "memory.limit, half of which is the default of socket.request.max.bytes"
 	}
+}
+
+func (c *Config) budgetEmbeddedLog() {
 	b := &c.Broker
 	lower(&b.MaxDecompressedBytes, c.memoryLimit/batchDivisor)
 	lower(&b.MaxProducerStateBytes, c.memoryLimit/producerDivisor)

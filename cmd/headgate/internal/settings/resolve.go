@@ -157,13 +157,13 @@ func (r *resolver) checkBackend() error {
 			if row.backend == proxyOnly && !c.Proxying() {
 				return a.refuse("this is a setting of the proxy, but upstream is not set")
 			}
-			if row.backend == embeddedOnly && c.Proxying() {
+			if row.backend == embeddedOnly && c.Proxying() && (c.PolicyFile == "" || row.key != "auto.create.topics.enable") {
 				r.unused = append(r.unused, a.Key)
 			}
 		}
 	}
 	if c.Proxying() {
-		return c.checkUpstream()
+		return c.checkUpstreamTLS()
 	}
 	for _, listener := range c.Listeners {
 		if !listener.Control && !listener.loopback() && !c.isGiven("data.dir") {
@@ -200,13 +200,6 @@ func (c *Config) assignmentsOf(key string) []assignment {
 	return assignments
 }
 
-func (c *Config) checkUpstream() error {
-	if c.Proxy.OwnAuth && c.Upstream.CredentialsFile == "" {
-		return errors.New("upstream.auth=own needs upstream.credentials.file")
-	}
-	return c.checkUpstreamTLS()
-}
-
 func (r *resolver) checkLimits() error {
 	c := r.config
 	if limits := c.Reactor.Limits; limits.MaxConnectionsPerAddress == reactor.RefuseAll && len(limits.AddressOverrides) == 0 {
@@ -214,6 +207,9 @@ func (r *resolver) checkLimits() error {
 	}
 	if c.Pprof && c.HTTPAddress == Off {
 		c.Warnings = append(c.Warnings, "http.pprof has no effect while http.listen is off")
+	}
+	if c.PolicyDryRun && c.PolicyFile == "" {
+		return errors.New("policy.dry.run needs policy.file")
 	}
 	c.budgetMemory()
 	c.Reactor.Limits.MaxDescriptors = c.Descriptors().Data

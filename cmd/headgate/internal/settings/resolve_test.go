@@ -180,7 +180,6 @@ func TestRefusals(t *testing.T) {
 		"listener.name.plaintext.broker.port.base=9000": "upstream is not set",
 		"listeners=PLAINTEXT://:9092":                   "set data.dir",
 
-		"upstream=a:1|upstream.auth=own":                                        "needs upstream.credentials.file",
 		"upstream=a:1|upstream.ssl=false|upstream.ssl.ca.file=c":                "upstream.ssl is false",
 		"upstream=a:1|listeners=SASL_PLAINTEXT://localhost:1|sasl.users.file=u": "logins pass through",
 	} {

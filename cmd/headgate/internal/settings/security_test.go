@@ -58,7 +58,7 @@ func TestAKeyInPlaceOfItsPathIsRefusedAndNotRepeated(t *testing.T) {
 func TestSuperUsersThatMeanNobodyOrEverybodyAreNamed(t *testing.T) {
 	const control = "listeners=PLAINTEXT://127.0.0.1:1,C://0.0.0.0:2|listener.security.protocol.map=C:PLAINTEXT|control.plane.listener.name=C|"
 	for inputs, want := range map[string]string{
-		"super.users=User:a":                   "no effect without control.plane.listener.name",
+		"super.users=User:a":                   "no effect without policy.file or control.plane.listener.name",
 		control + "super.users=User:a":         "does not authenticate",
 		control + "super.users=User:ANONYMOUS": "anyone who reaches",
 	} {

@@ -91,14 +91,16 @@ const (
 
 const (
 	mechanismsKey      = "sasl.enabled.mechanisms"
+	keySetKey          = "sasl.oauthbearer.jwks.endpoint.url"
+	oauthBearer        = "OAUTHBEARER"
 	tlsVersionsKey     = "ssl.enabled.protocols"
 	sessionLifetimeKey = "connections.max.reauth.ms"
 )
 
 // What Headgate supports, and what else Kafka does.
 var (
-	mechanisms       = []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}
-	kafkaMechanisms  = []string{"GSSAPI", "OAUTHBEARER"}
+	mechanisms       = []string{oauthBearer, "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}
+	kafkaMechanisms  = []string{"GSSAPI", oauthBearer}
 	tlsVersions      = []string{"TLSv1.2", "TLSv1.3"}
 	kafkaTLSVersions = []string{"SSLv2Hello", "SSLv3", "TLSv1", "TLSv1.1"}
 )
@@ -190,7 +192,26 @@ func (c *Config) loginSettings(o *ListenerOptions) []setting {
 		help: "Users and their salted hashes, written by 'headgate config add-user'. SIGHUP reads it again.",
 	}, {
 		key: mechanismsKey, value: names(&o.SASL.Mechanisms, mechanisms), perListener: true, needs: loginListener,
-		help: "The SASL mechanisms to offer. GSSAPI and OAUTHBEARER stay off, even if they are listed.",
+		defaultText: "all that can be checked",
+		help:        "The SASL mechanisms to offer, of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER. GSSAPI stays off, even if it is listed.",
+	}, {
+		key: keySetKey, value: plainText(&o.Tokens.KeySet, "url"), perListener: true, needs: loginListener,
+		help: "Turns on OAUTHBEARER. The https URL, file: URL or path of the issuer's JSON Web Key Set.",
+	}, {
+		key: "sasl.oauthbearer.jwks.endpoint.refresh.ms", value: duration(&o.Tokens.RefreshInterval, time.Millisecond, time.Millisecond), perListener: true, needs: loginListener,
+		help: "How often the keys are read again. That also happens on SIGHUP, and when a token names an unknown key.",
+	}, {
+		key: "sasl.oauthbearer.expected.issuer", value: plainText(&o.Tokens.Rules.Issuer, "text"), perListener: true, needs: loginListener,
+		help: "The iss claim that a token must have.",
+	}, {
+		key: "sasl.oauthbearer.expected.audience", value: names(&o.Tokens.Rules.Audiences, nil), perListener: true, needs: loginListener,
+		help: "A token's aud claim must hold one of these.",
+	}, {
+		key: "sasl.oauthbearer.sub.claim.name", value: plainText(&o.Tokens.Rules.UserClaim, "name"), perListener: true, needs: loginListener,
+		help: "The claim that names the user.",
+	}, {
+		key: "sasl.oauthbearer.clock.skew.seconds", value: duration(&o.Tokens.Rules.ClockSkew, time.Second, 0), perListener: true, needs: loginListener,
+		help: "How far the issuer's clock may differ.",
 	}, {
 		key: "sasl.server.max.receive.size", value: size(&o.SASL.MaxFrameBytes, 512, maxInt32).within(math.MinInt32, 512, maxInt32), perListener: true, needs: saslListener,
 		help: "The largest request before a client has logged in.",
@@ -205,7 +226,13 @@ func (c *Config) loginSettings(o *ListenerOptions) []setting {
 		help: "How long a login lasts before the client must renew it. For one mechanism: listener.name.NAME.MECHANISM.connections.max.reauth.ms.",
 	}, {
 		key: "super.users", value: list(&c.SuperUsers, ";", parsePrincipal, identity), change: byReload,
-		help: "User:NAME;... who may change settings over the control plane from beyond loopback.",
+		help: "User:NAME;... who may do everything under a policy, and change settings over the control plane from beyond loopback.",
+	}, {
+		key: "policy.file", value: plainText(&c.PolicyFile, "path"),
+		help: "ACLs and quotas, in YAML. What it does not allow is denied. It is read again when it changes, and on SIGHUP.",
+	}, {
+		key: "policy.dry.run", value: onOff(&c.PolicyDryRun),
+		help: "Logs what the policy would deny or throttle, and lets it pass.",
 	}, {
 		key: "deny.apis", value: bind(&o.Deny, "list", handlers.ParseDenyList, handlers.DenyList.String), perListener: true,
 		help: "APIs to refuse with Kafka's authorization error, such as DeleteTopics,Produce.",

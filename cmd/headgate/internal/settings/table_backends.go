@@ -32,7 +32,7 @@ func (c *Config) embeddedSettings() []setting {
 		help: "With acks-all, a Produce with acks=all is answered once it is on disk. Kafka does never, and relies on replicas.",
 	}, {
 		key: "auto.create.topics.enable", value: onOff(&b.AutoCreateTopics),
-		help: "Creates a topic when a client asks for its metadata.",
+		help: "Creates a topic when a client asks for its metadata. With a policy before a cluster, set it as the cluster has it.",
 	}, {
 		key: "num.partitions", value: number(&b.DefaultPartitions, 1, maxInt32),
 		help: "Partitions of a topic that is created without a count.",
@@ -191,8 +191,8 @@ func (c *Config) proxySettings(o *ListenerOptions) []setting {
 		key: "broker.host.pattern", value: plainText(&o.BrokerHostPattern, "pattern"), perListener: true, needs: tlsListener,
 		help: "Serves all brokers on the TLS listener's one port, told apart by SNI: b{id}.kafka.example.com.",
 	}, {
-		key: "upstream.auth", value: either(&p.OwnAuth, "passthrough", false, "own", true),
-		help: "With passthrough, Kafka checks each client's login. With own, Headgate checks it and logs in to Kafka with its own credentials.",
+		key: "upstream.auth", value: either(&o.OwnAuth, "passthrough", false, "own", true), perListener: true,
+		help: "With passthrough, Kafka checks each client's login. With own, Headgate checks it, and logs in to Kafka with its own credentials if it has any.",
 	}, {
 		key: "upstream.allow.unauthenticated", value: onOff(&p.AllowUnauthenticated),
 		help: "Lets upstream.auth=own or upstream.ssl.cert.file lend Headgate's identity to clients beyond loopback, or behind a balancer, that did not authenticate.",
