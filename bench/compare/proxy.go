@@ -30,7 +30,7 @@ func proxySuite(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	return s.run(ctx, slices.Concat(r.plaintextScenarios(), r.tlsScenarios())...)
+	return s.run(ctx, slices.Concat(r.plaintextScenarios(), r.tlsScenarios(), r.policyScenarios())...)
 }
 
 func (r relays) plaintextScenarios() []harness.Scenario {

@@ -64,13 +64,15 @@ type relays struct {
 }
 
 // headgate is measured on the broker's port, where a client's Produce and Fetch go.
-func (r relays) headgate(secure bool) side {
-	return side{headgate, func(ctx context.Context, target *server.Server) error {
+func (r relays) headgate(secure bool) side { return r.headgateWith(headgate, secure) }
+
+func (r relays) headgateWith(name string, secure bool, extra ...string) side {
+	return side{name, func(ctx context.Context, target *server.Server) error {
 		port, err := freePort()
 		if err != nil {
 			return err
 		}
-		flags := []string{fmt.Sprint("--broker-port-base=", port-canned.NodeID)}
+		flags := append([]string{fmt.Sprint("--broker-port-base=", port-canned.NodeID)}, extra...)
 		if secure {
 			flags = append(flags, "--listeners=SSL://"+target.Address,
 				"--ssl-cert-file="+r.certificate.file, "--ssl-key-file="+r.certificate.keyFile)

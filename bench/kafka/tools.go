@@ -14,6 +14,7 @@ import (
 
 // The main classes behind Kafka's scripts, for Command and Run.
 const (
+	ACLs                 = "org.apache.kafka.tools.AclCommand"
 	Configs              = "org.apache.kafka.tools.ConfigCommand"
 	ConsoleConsumer      = "org.apache.kafka.tools.consumer.ConsoleConsumer"
 	ConsoleProducer      = "org.apache.kafka.tools.ConsoleProducer"
