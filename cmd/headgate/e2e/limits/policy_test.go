@@ -27,8 +27,8 @@ var policyTrials = map[string]func(*trial){
 		x.triedIn("cmd/headgate/internal/policyfile/policyfile_test.go", "TestAliasesCannotMultiplyWithoutLimit")
 	},
 	"Quotas whose use is remembered": func(x *trial) {
-		x.definedIn("handlers/internal/policy/quotas.go", "maxBuckets")
-		x.triedIn("handlers/internal/policy/policy_test.go", "TestInventedClientIDsAreBounded")
+		x.definedIn("handlers/internal/authorizer/quotas.go", "maxBuckets")
+		x.triedIn("handlers/internal/authorizer/authorizer_test.go", "TestInventedClientIDsAreBounded")
 	},
 	"Topics that a listener knows by id": func(x *trial) { x.definedIn("handlers/internal/gate/topic_names.go", "maxTopicNames") },
 	"Regular expression of a subscription": func(x *trial) {
