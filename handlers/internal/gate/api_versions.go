@@ -17,12 +17,6 @@ var softwarePattern = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9]
 
 func (c *Client) judgeAPIVersions(request Request) Verdict {
 	header := request.Header
-	if c.standing != nil { // It counts against the quota of requests.
-		verdict, decided := c.followQuotas(header.Key)
-		if decided {
-			return verdict
-		}
-	}
 	if !request.Whole() {
 		return c.rest(request)
 	}

@@ -38,7 +38,8 @@ type Client struct {
 	login    login
 	standing *standing // nil without a policy
 	// Interned, since an idle connection must be small and a fleet shares its names.
-	id, software unique.Handle[string]
+	id, software  unique.Handle[string]
+	versionsAsked uint8 // before it had a standing
 }
 
 // Open returns the client of a new connection. Close it when the connection has ended.

@@ -58,6 +58,12 @@ func (c *Client) Judge(request *Request) Verdict {
 	c.noteID(request.Header.ClientID)
 
 	key := request.Header.Key
+	if (key == wire.APIVersions || IsSASL(key)) && c.gate.policy != nil && c.hasGreeted() {
+		verdict, decided := c.followQuotas(key)
+		if decided {
+			return verdict
+		}
+	}
 	switch {
 	case c.login.claims(key):
 		return c.login.judge(*request)

@@ -15,7 +15,15 @@ import (
 // maxWait is how long a back end is told to wait at a time, so that a reload can end a long throttle.
 const maxWait = time.Second
 
+// maxVersionsAsked is how many ApiVersions a greeting takes: a second follows if the first was too new.
+const maxVersionsAsked = 2
+
 var stampedFields = schema.Responses(schema.Throttle | schema.Session)
+
+// hasGreeted reports whether ApiVersions and SASL count against quotas. Until then it is not known whose they are.
+func (c *Client) hasGreeted() bool {
+	return c.standing != nil || c.LoggedIn() || c.versionsAsked == maxVersionsAsked && c.gate.Listener.SASL == nil
+}
 
 // mute returns how long the client must wait before a request. As in Kafka, a request is served first and paid
 // for after. Only the first of its kind on a connection waits for what others have used.
@@ -62,7 +70,10 @@ type fetchReceipt struct {
 // Take counts a request against the client's quotas. Call it once for each that is forwarded or answered.
 func (c *Client) Take(key wire.APIKey, size int) Receipt {
 	s := c.standing
-	if s == nil || IsSASL(key) {
+	if s == nil && key == wire.APIVersions {
+		c.versionsAsked = min(c.versionsAsked+1, maxVersionsAsked)
+	}
+	if s == nil || key == BareToken {
 		return Receipt{}
 	}
 	var receipt Receipt

@@ -291,15 +291,42 @@ func TestATagCannotHideAnother(t *testing.T) {
 	})
 }
 
-func TestAPIVersionsCountsAgainstTheQuotaOfRequests(t *testing.T) {
-	onEachBackEnd(t, `principals: {"User:alice": {quotas: {request_rate: 10}}}`, func(t *testing.T, g guarded) {
-		alice, began := g.as("alice"), time.Now()
-		alice.metadata()
-		for range 15 {
-			ask[kmsg.Response](alice, &kmsg.ApiVersionsRequest{})
+func TestGreetingsCountAgainstTheQuotaOfRequestsOnceTheClientIsKnown(t *testing.T) {
+	const policy = `principals: {"User:*": {quotas: {request_rate: 10}}}`
+	expectThrottle := func(c *connection, request kmsg.Request) {
+		began := time.Now()
+		for range 18 {
+			ask[kmsg.Response](c, request)
 		}
-		equal(t, "16 requests, of which 5 were saved up, take a second", time.Since(began) >= 900*time.Millisecond, true)
+		equal(c.t, "16 requests, of which 5 were saved up, take a second", time.Since(began) >= 900*time.Millisecond, true)
+	}
+	onEachBackEnd(t, policy, func(_ *testing.T, g guarded) {
+		expectThrottle(g.as("alice"), &kmsg.ApiVersionsRequest{})
+		expectThrottle(g.as("bob"), &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"})
 	})
+	open := harness.Serve(t, "--policy-file", harness.WriteFile(t, "policy.yaml", policy))
+	expectThrottle(dial(t, open.Address()), &kmsg.ApiVersionsRequest{})
+}
+
+// If the two responses were swapped, the client would see the gate's, and could shape the one that the gate believes.
+func TestTheGatesQuestionWaitsForTheRequestsBeforeIt(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t, ordersPolicy, "--upstream-auth=own", "--upstream", harness.Serve(t).Address())
+	_, ids := g.as("root").topics(true, "orders-eu", "secret")
+	const correlationID = 7
+	list := &kmsg.ListOffsetsRequest{Version: 1, ReplicaID: -1, Topics: []kmsg.ListOffsetsRequestTopic{
+		{Topic: "orders-eu", Partitions: []kmsg.ListOffsetsRequestTopicPartition{{Timestamp: -1}}},
+	}}
+	produce := produceRequest(13, 1, noise(100_000))
+	produce.Topics[0].TopicID = ids["secret"]
+	alice := g.as("alice")
+	alice.metadata()
+	alice.write(slices.Concat(framed(wire.AppendRequest(nil, correlationID, clientID, list)), framed(wire.AppendRequest(nil, correlationID, clientID, produce))[:200]))
+	frame, err := readFrame(alice)
+	harness.Must(t, err)
+	response := kmsg.ListOffsetsResponse{Version: 1}
+	harness.Must(t, wire.Decode(&response, frame[4:]))
+	equal(t, "the first response", response.Topics[0].Topic, "orders-eu")
 }
 
 func TestALargeProduceToANewTopicIDIsNotGathered(t *testing.T) {

@@ -28,6 +28,10 @@ func (d *downstream) Receive(_ *reactor.Conn, data []byte) int {
 	for end < len(data) && d.input == reading && d.life < discarding {
 		var request gate.Request
 		verdict := d.judge(data[end:], &request)
+		if verdict.Action == gate.Ask { // The gate's question must not overtake the requests before it.
+			d.send(data[start:end], 0)
+			start = end
+		}
 		fate := d.take(&request, &verdict, now)
 		if fate == stays {
 			break

@@ -50,6 +50,10 @@ func (d *downstream) ask(verdict *gate.Verdict) {
 	if !ready {
 		return
 	}
+	if d.exchanges.length > 0 { // The gate believes the response, so none that a client has shaped may be taken for it.
+		d.input = awaitingResponses
+		return
+	}
 	question := gate.Request{Size: len(verdict.Frame), Frame: verdict.Frame}
 	question.Header, question.Body, _ = wire.ReadRequestHeader(verdict.Frame) // The gate has made it.
 	way := d.upstream.route(question, nil)
