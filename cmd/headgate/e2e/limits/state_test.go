@@ -56,7 +56,7 @@ func TestManyProducersStayWithinTheBudget(t *testing.T) {
 // A connection that has carried a full TLS record keeps buffers of that size.
 func TestManyTLSConnectionsStayWithinTheBudget(t *testing.T) {
 	t.Parallel()
-	const connections = 3000
+	const connections = 6000
 	x := &trial{T: t, budget: smallBudget}
 	config := x.serveTLS()
 	config.ClientSessionCache = tls.NewLRUClientSessionCache(1)
