@@ -38,8 +38,8 @@ type Client struct {
 	login    login
 	standing *standing // nil without a policy
 	// Interned, since an idle connection must be small and a fleet shares its names.
-	id, software  unique.Handle[string]
-	versionsAsked uint8 // before it had a standing
+	id, software unique.Handle[string]
+	greetings    uint8 // the requests that it made without a standing
 }
 
 // Open returns the client of a new connection. Close it when the connection has ended.

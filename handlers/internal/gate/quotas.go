@@ -15,14 +15,15 @@ import (
 // maxWait is how long a back end is told to wait at a time, so that a reload can end a long throttle.
 const maxWait = time.Second
 
-// maxVersionsAsked is how many ApiVersions a greeting takes: a second follows if the first was too new.
-const maxVersionsAsked = 2
+// freeGreetings covers two ApiVersions, a handshake and the tokens of any mechanism. A login may pass
+// through a listener that demands none, and must not be charged to the anonymous principal.
+const freeGreetings = 8
 
 var stampedFields = schema.Responses(schema.Throttle | schema.Session)
 
 // hasGreeted reports whether ApiVersions and SASL count against quotas. Until then it is not known whose they are.
 func (c *Client) hasGreeted() bool {
-	return c.standing != nil || c.LoggedIn() || c.versionsAsked == maxVersionsAsked && c.gate.Listener.SASL == nil
+	return c.standing != nil || c.LoggedIn() || c.greetings == freeGreetings && c.gate.Listener.SASL == nil
 }
 
 // mute returns how long the client must wait before a request. As in Kafka, a request is served first and paid
@@ -70,8 +71,8 @@ type fetchReceipt struct {
 // Take counts a request against the client's quotas. Call it once for each that is forwarded or answered.
 func (c *Client) Take(key wire.APIKey, size int) Receipt {
 	s := c.standing
-	if s == nil && key == wire.APIVersions {
-		c.versionsAsked = min(c.versionsAsked+1, maxVersionsAsked)
+	if s == nil {
+		c.greetings = min(c.greetings+1, freeGreetings)
 	}
 	if s == nil || key == BareToken {
 		return Receipt{}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -295,7 +296,7 @@ func TestGreetingsCountAgainstTheQuotaOfRequestsOnceTheClientIsKnown(t *testing.
 	const policy = `principals: {"User:*": {quotas: {request_rate: 10}}}`
 	expectThrottle := func(c *connection, request kmsg.Request) {
 		began := time.Now()
-		for range 18 {
+		for range 24 {
 			ask[kmsg.Response](c, request)
 		}
 		equal(c.t, "16 requests, of which 5 were saved up, take a second", time.Since(began) >= 900*time.Millisecond, true)
@@ -306,6 +307,21 @@ func TestGreetingsCountAgainstTheQuotaOfRequestsOnceTheClientIsKnown(t *testing.
 	})
 	open := harness.Serve(t, "--policy-file", harness.WriteFile(t, "policy.yaml", policy))
 	expectThrottle(dial(t, open.Address()), &kmsg.ApiVersionsRequest{})
+	expectThrottle(dial(t, open.Address()), &kmsg.SASLAuthenticateRequest{Version: 1})
+}
+
+func TestALoginThatPassesThroughIsNotChargedToTheAnonymous(t *testing.T) {
+	t.Parallel()
+	cluster := startGuarded(t, ordersPolicy)
+	server := harness.Serve(t, "--upstream", cluster.Address(), "--policy-file", harness.WriteFile(t, "policy.yaml", `principals: {"User:*": {quotas: {connections: 1}}}`))
+	for _, name := range []string{"alice", "bob"} {
+		c := dial(t, server.Address())
+		c.write(framed(wire.AppendRequest(nil, 1, clientID, &kmsg.ApiVersionsRequest{Version: 99})))
+		_, err := readFrame(c)
+		harness.Must(t, err)
+		ask[kmsg.Response](c, &kmsg.ApiVersionsRequest{})
+		equal(t, "accepted", c.logIn(1, "SCRAM-SHA-256", name, password), true)
+	}
 }
 
 // If the two responses were swapped, the client would see the gate's, and could shape the one that the gate believes.
@@ -329,13 +345,13 @@ func TestTheGatesQuestionWaitsForTheRequestsBeforeIt(t *testing.T) {
 	equal(t, "the first response", response.Topics[0].Topic, "orders-eu")
 }
 
-func TestALargeProduceToANewTopicIDIsNotGathered(t *testing.T) {
-	t.Parallel()
+// startBeforeOrders stands before a broker that has the topic orders-eu, and returns its id.
+func startBeforeOrders(t *testing.T, produced func(*exchange), flags ...string) (guarded, [16]byte) {
 	cluster, id := newMockCluster(t, 1), [16]byte{1}
 	cluster.handleAll(func(e *exchange) bool {
 		switch {
 		case e.Key == wire.Produce:
-			e.reply(&kmsg.ProduceResponse{ThrottleMillis: 7})
+			produced(e)
 		case e.Key == wire.Metadata && bytes.Contains(e.body, id[:]):
 			e.reply(&kmsg.MetadataResponse{Topics: []kmsg.MetadataResponseTopic{{Topic: new("orders-eu"), TopicID: id}}})
 		default:
@@ -343,10 +359,32 @@ func TestALargeProduceToANewTopicIDIsNotGathered(t *testing.T) {
 		}
 		return true
 	})
+	return startGuarded(t, ordersPolicy, append(flags, "--upstream", cluster.address(1), "--upstream-auth=own")...), id
+}
+
+func TestALargeProduceToANewTopicIDIsNotGathered(t *testing.T) {
+	t.Parallel()
+	g, id := startBeforeOrders(t, func(e *exchange) { e.reply(&kmsg.ProduceResponse{ThrottleMillis: 7}) }, "--memory-limit=128MiB")
 	request := produceRequest(13, 1, noise(8<<20))
 	request.Topics[0].TopicID = id
-	alice := startGuarded(t, ordersPolicy, "--upstream", cluster.address(1), "--upstream-auth=own", "--memory-limit=128MiB").as("alice")
-	equal(t, "the broker's answer", ask[*kmsg.ProduceResponse](alice, request).ThrottleMillis, 7)
+	equal(t, "the broker's answer", ask[*kmsg.ProduceResponse](g.as("alice"), request).ThrottleMillis, 7)
+}
+
+func TestAnUnacknowledgedProduceToANewTopicIDSurvivesAStop(t *testing.T) {
+	t.Parallel()
+	var produced atomic.Int32
+	g, id := startBeforeOrders(t, func(*exchange) { produced.Add(1) })
+	alice := g.as("alice")
+	alice.send(produceToAll(t, 0, "v", "orders-eu"))
+	alice.metadata()
+	g.Signal(syscall.SIGTERM)
+	alice.expectEnd()
+	request := produceRequest(13, 0, nil)
+	request.Topics[0].TopicID = id
+	alice.send(request)
+	harness.Must(t, alice.Close())
+	equal(t, "exit code", g.Wait(), 0)
+	harness.Eventually(t, "both arrive", func() bool { return produced.Load() == 2 })
 }
 
 func TestEachPrincipalCanHaveItsOwnLoginAtTheBrokers(t *testing.T) {

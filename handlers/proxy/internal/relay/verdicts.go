@@ -45,8 +45,9 @@ func (d *downstream) delay(request *gate.Request, verdict gate.Verdict) {
 }
 
 // ask sends the gate's own request. The client's stays in the input, and is judged again after the response.
+// It asks in a drain too, since a request with acks=0 must still be relayed then.
 func (d *downstream) ask(verdict *gate.Verdict) {
-	ready := d.followLogin() && d.mayBeginExchange()
+	ready := d.followLogin()
 	if !ready {
 		return
 	}
