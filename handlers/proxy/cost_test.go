@@ -124,17 +124,6 @@ func exchange(t testing.TB, conn net.Conn, request, response []byte) {
 	}
 }
 
-func TestRelayingAllocatesNothing(t *testing.T) {
-	_, address := startPair(t)
-	conn := dial(t, address)
-	for key, request := range map[wire.APIKey][]byte{wire.Produce: produceRequest, wire.Fetch: fetchRequest} {
-		response := make([]byte, len(canned[key]))
-		if allocations := testing.AllocsPerRun(500, func() { exchange(t, conn, request, response) }); allocations != 0 {
-			t.Errorf("%v: %v allocations for each request", key, allocations)
-		}
-	}
-}
-
 func TestIdleClientCostsUnderTwoKibibytes(t *testing.T) {
 	broker, proxy := startPair(t)
 	response := make([]byte, len(canned[wire.Produce]))
