@@ -198,8 +198,9 @@ func (c *Config) loginSettings(o *ListenerOptions) []setting {
 		key: keySetKey, value: plainText(&o.Tokens.KeySet, "url"), perListener: true, needs: loginListener,
 		help: "Turns on OAUTHBEARER. The https URL, file: URL or path of the issuer's JSON Web Key Set.",
 	}, {
-		key: "sasl.oauthbearer.jwks.endpoint.refresh.ms", value: duration(&o.Tokens.RefreshInterval, time.Millisecond, time.Millisecond), perListener: true, needs: loginListener,
-		help: "How often the keys are read again. That also happens on SIGHUP, and when a token names an unknown key.",
+		key: "sasl.oauthbearer.jwks.endpoint.refresh.ms", value: duration(&o.Tokens.RefreshInterval, time.Millisecond, time.Second).within(math.MinInt64, 1000, math.MaxInt64),
+		perListener: true, needs: loginListener,
+		help: "How often the keys are read again, at most once a second. That also happens on SIGHUP, and when a token names an unknown key.",
 	}, {
 		key: "sasl.oauthbearer.expected.issuer", value: plainText(&o.Tokens.Rules.Issuer, "text"), perListener: true, needs: loginListener,
 		help: "The iss claim that a token must have.",
@@ -210,7 +211,8 @@ func (c *Config) loginSettings(o *ListenerOptions) []setting {
 		key: "sasl.oauthbearer.sub.claim.name", value: plainText(&o.Tokens.Rules.UserClaim, "name"), perListener: true, needs: loginListener,
 		help: "The claim that names the user.",
 	}, {
-		key: "sasl.oauthbearer.clock.skew.seconds", value: duration(&o.Tokens.Rules.ClockSkew, time.Second, 0), perListener: true, needs: loginListener,
+		key: "sasl.oauthbearer.clock.skew.seconds", value: duration(&o.Tokens.Rules.ClockSkew, time.Second, 0).within(math.MinInt32, 0, math.MaxInt64),
+		perListener: true, needs: loginListener,
 		help: "How far the issuer's clock may differ.",
 	}, {
 		key: "sasl.server.max.receive.size", value: size(&o.SASL.MaxFrameBytes, 512, maxInt32).within(math.MinInt32, 512, maxInt32), perListener: true, needs: saslListener,
