@@ -20,14 +20,15 @@ const (
 	logFlushTimeout = 2 * time.Second
 )
 
-func newLogger(output io.Writer, format string, stderr io.Writer) zerolog.Logger {
+// formatted returns a writer that takes zerolog's JSON.
+func formatted(output io.Writer, format string, stderr io.Writer) io.Writer {
 	file, isFile := stderr.(*os.File)
 	terminal := isFile && term.IsTerminal(int(file.Fd()))
 	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
 	if format == "console" || (format == "auto" && terminal) {
-		output = zerolog.ConsoleWriter{Out: output, NoColor: !terminal || os.Getenv("NO_COLOR") != "", TimeFormat: time.TimeOnly}
+		return zerolog.ConsoleWriter{Out: output, NoColor: !terminal || os.Getenv("NO_COLOR") != "", TimeFormat: time.TimeOnly}
 	}
-	return zerolog.New(output).With().Timestamp().Logger()
+	return output
 }
 
 // reactorLogger adapts a logger for the reactor, which as a library takes the standard one.

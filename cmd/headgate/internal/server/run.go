@@ -20,7 +20,9 @@ import (
 func Run(config *settings.Config, stderr io.Writer) error {
 	s := &server{log: newLogWriter(stderr), requests: handlers.NewMetrics()}
 	defer s.log.flush()
-	s.logger = newLogger(s.log, config.LogFormat, stderr)
+	output := formatted(s.log, config.LogFormat, stderr)
+	s.logger = zerolog.New(output).With().Timestamp().Logger()
+	s.proxyLog = &zerolog.TriggerLevelWriter{Writer: output, ConditionalLevel: zerolog.ErrorLevel, TriggerLevel: zerolog.FatalLevel}
 	zerolog.SetGlobalLevel(config.LogLevel)
 	for _, warning := range config.Warnings {
 		s.logger.Warn().Msg(warning)

@@ -35,6 +35,8 @@ type server struct {
 	requests *handlers.Metrics
 	data     *reactor.Reactor
 	control  *reactor.Reactor // nil without a control plane
+	// proxyLog holds the proxy's lines until its ports are bound. It probes the brokers meanwhile, and a failed start is one line.
+	proxyLog *zerolog.TriggerLevelWriter
 
 	policy policyFile
 
@@ -102,6 +104,7 @@ func (s *server) start(config *settings.Config) (err error) {
 	if err != nil {
 		return err
 	}
+	_ = s.proxyLog.Trigger() // The log's writer never fails.
 	for _, l := range opened {
 		l.network.Start()
 	}
