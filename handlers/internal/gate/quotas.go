@@ -15,15 +15,23 @@ import (
 // maxWait is how long a back end is told to wait at a time, so that a reload can end a long throttle.
 const maxWait = time.Second
 
-// freeGreetings covers two ApiVersions, a handshake and the tokens of any mechanism. A login may pass
-// through a listener that demands none, and must not be charged to the anonymous principal.
-const freeGreetings = 8
+const (
+	// versionGreetings covers an ApiVersions, and its repetition at an older version.
+	versionGreetings = 2
+	// loginGreetings adds a handshake and the tokens of any mechanism. A login may pass through
+	// a listener that demands none, and must not be charged to the anonymous principal.
+	loginGreetings = 8
+)
 
 var stampedFields = schema.Responses(schema.Throttle | schema.Session)
 
 // hasGreeted reports whether ApiVersions and SASL count against quotas. Until then it is not known whose they are.
 func (c *Client) hasGreeted() bool {
-	return c.standing != nil || c.LoggedIn() || c.greetings == freeGreetings && c.gate.Listener.SASL == nil
+	free := uint8(versionGreetings)
+	if c.gate.PassesLogins {
+		free = loginGreetings
+	}
+	return c.standing != nil || c.LoggedIn() || c.greetings >= free && c.gate.Listener.SASL == nil
 }
 
 // mute returns how long the client must wait before a request. As in Kafka, a request is served first and paid
@@ -72,7 +80,7 @@ type fetchReceipt struct {
 func (c *Client) Take(key wire.APIKey, size int) Receipt {
 	s := c.standing
 	if s == nil {
-		c.greetings = min(c.greetings+1, freeGreetings)
+		c.greetings = min(c.greetings+1, loginGreetings)
 	}
 	if s == nil || key == BareToken {
 		return Receipt{}

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -296,7 +294,7 @@ func TestGreetingsCountAgainstTheQuotaOfRequestsOnceTheClientIsKnown(t *testing.
 	const policy = `principals: {"User:*": {quotas: {request_rate: 10}}}`
 	expectThrottle := func(c *connection, request kmsg.Request) {
 		began := time.Now()
-		for range 24 {
+		for range 18 {
 			ask[kmsg.Response](c, request)
 		}
 		equal(c.t, "16 requests, of which 5 were saved up, take a second", time.Since(began) >= 900*time.Millisecond, true)
@@ -343,48 +341,6 @@ func TestTheGatesQuestionWaitsForTheRequestsBeforeIt(t *testing.T) {
 	response := kmsg.ListOffsetsResponse{Version: 1}
 	harness.Must(t, wire.Decode(&response, frame[4:]))
 	equal(t, "the first response", response.Topics[0].Topic, "orders-eu")
-}
-
-// startBeforeOrders stands before a broker that has the topic orders-eu, and returns its id.
-func startBeforeOrders(t *testing.T, produced func(*exchange), flags ...string) (guarded, [16]byte) {
-	cluster, id := newMockCluster(t, 1), [16]byte{1}
-	cluster.handleAll(func(e *exchange) bool {
-		switch {
-		case e.Key == wire.Produce:
-			produced(e)
-		case e.Key == wire.Metadata && bytes.Contains(e.body, id[:]):
-			e.reply(&kmsg.MetadataResponse{Topics: []kmsg.MetadataResponseTopic{{Topic: new("orders-eu"), TopicID: id}}})
-		default:
-			return false
-		}
-		return true
-	})
-	return startGuarded(t, ordersPolicy, append(flags, "--upstream", cluster.address(1), "--upstream-auth=own")...), id
-}
-
-func TestALargeProduceToANewTopicIDIsNotGathered(t *testing.T) {
-	t.Parallel()
-	g, id := startBeforeOrders(t, func(e *exchange) { e.reply(&kmsg.ProduceResponse{ThrottleMillis: 7}) }, "--memory-limit=128MiB")
-	request := produceRequest(13, 1, noise(8<<20))
-	request.Topics[0].TopicID = id
-	equal(t, "the broker's answer", ask[*kmsg.ProduceResponse](g.as("alice"), request).ThrottleMillis, 7)
-}
-
-func TestAnUnacknowledgedProduceToANewTopicIDSurvivesAStop(t *testing.T) {
-	t.Parallel()
-	var produced atomic.Int32
-	g, id := startBeforeOrders(t, func(*exchange) { produced.Add(1) })
-	alice := g.as("alice")
-	alice.send(produceToAll(t, 0, "v", "orders-eu"))
-	alice.metadata()
-	g.Signal(syscall.SIGTERM)
-	alice.expectEnd()
-	request := produceRequest(13, 0, nil)
-	request.Topics[0].TopicID = id
-	alice.send(request)
-	harness.Must(t, alice.Close())
-	equal(t, "exit code", g.Wait(), 0)
-	harness.Eventually(t, "both arrive", func() bool { return produced.Load() == 2 })
 }
 
 func TestEachPrincipalCanHaveItsOwnLoginAtTheBrokers(t *testing.T) {

@@ -3,6 +3,7 @@ package relay
 import (
 	"time"
 
+	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -42,9 +43,12 @@ type history uint8
 
 const (
 	served             history = 1 << iota // the client has had a response to more than greetings
-	sentUnacknowledged                     // it uses acks=0
+	sentUnacknowledged                     // a request with acks=0 has been relayed
+	heldUnacknowledged                     // one has had to wait in the input
 	refused                                // it is at fault, and a retry would not help
 )
+
+const usesUnacknowledged = sentUnacknowledged | heldUnacknowledged
 
 // ending is how far a downstream has come toward closing.
 type ending struct {
@@ -65,6 +69,33 @@ func (d *downstream) refuse(cause error) {
 	}
 }
 
+// lookAhead notes a request with acks=0 among those that must wait, since an ending must not drop it.
+func (d *downstream) lookAhead(waiting []byte) {
+	for range d.config.MaxInFlight {
+		if d.history&usesUnacknowledged != 0 || len(waiting) < prefixBytes {
+			return
+		}
+		size, err := reactor.FrameSize(waiting[:prefixBytes], d.config.MaxRequestBytes)
+		if err != nil {
+			return
+		}
+		end := min(len(waiting), prefixBytes+size)
+		if isUnacknowledged(waiting[prefixBytes:end]) {
+			d.history |= heldUnacknowledged
+		}
+		waiting = waiting[end:]
+	}
+}
+
+func isUnacknowledged(frame []byte) bool {
+	header, body, err := wire.ReadRequestHeader(frame)
+	if err != nil || header.Key != wire.Produce {
+		return false
+	}
+	acks, err := wire.ReadProduceAcks(body, header.Version)
+	return err == nil && acks == 0
+}
+
 func (d *downstream) endInput() {
 	d.life, d.presence = max(d.life, finishing), gone
 	if d.exchanges.length == 0 {
@@ -80,7 +111,7 @@ func (d *downstream) windDown() {
 	case d.life == closed:
 	case d.life == serving || d.exchanges.length > 0 || d.input != reading && d.presence != gone:
 		d.setPatience()
-	case d.history&sentUnacknowledged == 0 || d.life == discarding || d.presence == gone:
+	case d.history&usesUnacknowledged == 0 || d.life == discarding || d.presence == gone:
 		d.drop(d.cause)
 	case d.life != lastCall:
 		d.life, d.patience = lastCall, lastCallTimeout
@@ -122,7 +153,7 @@ func (d *downstream) giveUp() {
 
 // repeatable reports whether cutting the connection would leave no write in doubt.
 func (d *downstream) repeatable() bool {
-	if d.history&sentUnacknowledged != 0 || d.input == uploading || d.input == awaitingUpstream && d.awaited == wire.Produce {
+	if d.history&usesUnacknowledged != 0 || d.input == uploading || d.input == awaitingUpstream && d.awaited == wire.Produce {
 		return false
 	}
 	for e := d.exchanges.oldest; e != nil; e = e.next {

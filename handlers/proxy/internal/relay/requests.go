@@ -49,6 +49,7 @@ func (d *downstream) Receive(_ *reactor.Conn, data []byte) int {
 	taken := min(end, len(data))
 	d.send(data[start:taken], end-taken)
 	if d.input > uploading {
+		d.lookAhead(data[taken:])
 		d.conn.Pause()
 	}
 	d.settle()
