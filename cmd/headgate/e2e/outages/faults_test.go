@@ -41,6 +41,14 @@ func freezeBroker(s *site) func() {
 	return func() { harness.Must(s.t, syscall.Kill(pid, syscall.SIGCONT)) }
 }
 
+// leaderEpoch returns that of one of the clients' partitions, which all have the same leader.
+func (s *site) leaderEpoch() int32 {
+	observer := s.observer()
+	defer observer.Close()
+	topic := s.clients[0].topic
+	return s.logEnds(observer)[topic][0].LeaderEpoch
+}
+
 // freezeThenKillBroker has the kernel accept connections and their first bytes for a broker that will never read them.
 func freezeThenKillBroker(s *site) func() {
 	freezeBroker(s)

@@ -18,6 +18,7 @@ type effect int
 const (
 	refuses    effect = iota // connections end, and new ones are turned away
 	hangs                    // connections stay, and nothing is answered
+	fences                   // like hangs, and then Kafka finds the broker's session expired, and briefly names no leader
 	failsOver                // another broker takes over, and the outage ends only once the clients have found it
 	stopsProxy               // like refuses, but only through Headgate
 )
@@ -105,8 +106,10 @@ func (s *site) liveThrough(o outage) table {
 	first := s.nextNumbers()
 	stopStream := s.stream()
 	defer stopStream()
+	var epoch int32
 	if !o.newClients {
 		s.awaitEach("run before the outage", func(c *client) bool { return c.flowsSince(first[c]) })
+		epoch = s.leaderEpoch()
 		end = o.begin(s)
 	}
 	s.expectNoService(o)
@@ -117,6 +120,9 @@ func (s *site) liveThrough(o outage) table {
 	}
 	took := s.awaitRecovery()
 	stopStream()
+	if o.effect == hangs && s.leaderEpoch() != epoch { // In a thawed Kafka, the broker's heartbeat races the controller's check.
+		o.effect = fences
+	}
 	s.awaitEach("report on every record", (*client).hasEveryOutcome)
 
 	stored := s.stored()
