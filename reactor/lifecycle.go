@@ -186,6 +186,11 @@ func (c *Conn) beginDrain() {
 	}
 }
 
+// DrainAwaitsInput reports whether a drain has begun, and bytes that had arrived by then are still unread.
+func (c *Conn) DrainAwaitsInput() bool {
+	return c.phase == draining && !c.transport.Delivered(c.drainMark)
+}
+
 func (c *Conn) drainIsDue() bool {
 	return c.phase == draining && c.reading&(paused|unshown) == 0 && c.transport.Delivered(c.drainMark)
 }

@@ -125,6 +125,9 @@ func (g *Gate) throttle(s *standing, principal string, wait, now time.Duration) 
 // Throttle is how long the client should not be read.
 func (r *Receipt) Throttle() time.Duration { return r.throttle }
 
+// Metered reports whether the response counts against a quota, which the next request must then wait for.
+func (r *Receipt) Metered() bool { return r.fetch != nil && r.fetch.bucket != nil }
+
 // Wanted reports whether the response must be given to Stamp.
 func (r *Receipt) Wanted() bool { return r.throttle > 0 || r.fetch != nil }
 

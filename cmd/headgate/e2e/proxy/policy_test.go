@@ -210,6 +210,19 @@ func TestAQuotaThrottlesAndMutes(t *testing.T) {
 	})
 }
 
+func TestAPipelinedFetchWaitsForTheThrottleOfTheOneBefore(t *testing.T) {
+	const rights = `principals: {"User:*": {allow: [{topic: "*", operations: [All]}], quotas: {%s}}}`
+	onEachBackEnd(t, fmt.Sprintf(rights, "consumer_byte_rate: 100"), func(t *testing.T, g guarded) {
+		_, ids := g.as("root").topics(true, "t")
+		ask[*kmsg.ProduceResponse](g.as("root"), produceToAll(t, 1, strings.Repeat("v", 5000), "t"))
+		consumer := g.as("alice")
+		consumer.send(fetchByID(ids["t"]), fetchByID(ids["t"]))
+		equal(t, "the first is throttled", receive[*kmsg.FetchResponse](consumer).ThrottleMillis > 40_000, true)
+		g.change(fmt.Sprintf(rights, ""))
+		equal(t, "throttle of the second, which ran after the change", receive[*kmsg.FetchResponse](consumer).ThrottleMillis, 0)
+	})
+}
+
 func TestAFetchSessionServesOneConnectionUnderOnePolicy(t *testing.T) {
 	t.Parallel()
 	cluster := newMockCluster(t, 1)

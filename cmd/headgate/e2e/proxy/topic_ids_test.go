@@ -2,7 +2,8 @@ package proxy
 
 import (
 	"bytes"
-	"slices"
+	"errors"
+	"fmt"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -13,49 +14,50 @@ import (
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-// startBeforeOrders stands before a broker that has the topic orders-eu, and returns its id.
-// The broker calls asked before it gives the name of that id.
-func startBeforeOrders(t *testing.T, asked func(), produced func(*exchange), flags ...string) (guarded, [16]byte) {
-	cluster, id := newMockCluster(t, 1), [16]byte{1}
+var ordersID = [16]byte{1}
+
+// startBeforeOrders stands before a broker that has the topic orders-eu.
+// The broker calls asked before it gives the name of ordersID.
+func startBeforeOrders(t *testing.T, asked func(), produced func(*exchange), flags ...string) guarded {
+	cluster := newMockCluster(t, 1)
 	cluster.handleAll(func(e *exchange) bool {
 		switch {
 		case e.Key == wire.Produce:
 			produced(e)
-		case e.Key == wire.Metadata && bytes.Contains(e.body, id[:]):
+		case e.Key == wire.Metadata && bytes.Contains(e.body, ordersID[:]):
 			asked()
-			e.reply(&kmsg.MetadataResponse{Topics: []kmsg.MetadataResponseTopic{{Topic: new("orders-eu"), TopicID: id}}})
+			e.reply(&kmsg.MetadataResponse{Topics: []kmsg.MetadataResponseTopic{{Topic: new("orders-eu"), TopicID: ordersID}}})
 		default:
 			return false
 		}
 		return true
 	})
-	return startGuarded(t, ordersPolicy, append(flags, "--upstream", cluster.address(1), "--upstream-auth=own")...), id
+	return startGuarded(t, ordersPolicy, append(flags, "--upstream", cluster.address(1), "--upstream-auth=own")...)
 }
 
-func unacknowledgedTo(id [16]byte) *kmsg.ProduceRequest {
-	request := produceRequest(13, 0, nil)
-	request.Topics[0].TopicID = id
+func produceToOrders(acks int16, records []byte) *kmsg.ProduceRequest {
+	request := produceRequest(13, acks, records)
+	request.Topics[0].TopicID = ordersID
 	return request
 }
 
 func TestALargeProduceToANewTopicIDIsNotGathered(t *testing.T) {
 	t.Parallel()
-	g, id := startBeforeOrders(t, func() {}, func(e *exchange) { e.reply(&kmsg.ProduceResponse{ThrottleMillis: 7}) }, "--memory-limit=128MiB")
-	request := produceRequest(13, 1, noise(8<<20))
-	request.Topics[0].TopicID = id
+	g := startBeforeOrders(t, func() {}, func(e *exchange) { e.reply(&kmsg.ProduceResponse{ThrottleMillis: 7}) }, "--memory-limit=128MiB")
+	request := produceToOrders(1, noise(8<<20))
 	equal(t, "the broker's answer", ask[*kmsg.ProduceResponse](g.as("alice"), request).ThrottleMillis, 7)
 }
 
 func TestAnUnacknowledgedProduceToANewTopicIDSurvivesAStop(t *testing.T) {
 	t.Parallel()
 	var produced atomic.Int32
-	g, id := startBeforeOrders(t, func() {}, func(*exchange) { produced.Add(1) })
+	g := startBeforeOrders(t, func() {}, func(*exchange) { produced.Add(1) })
 	alice := g.as("alice")
 	alice.send(produceToAll(t, 0, "v", "orders-eu"))
 	alice.metadata()
 	g.Signal(syscall.SIGTERM)
 	alice.expectEnd()
-	alice.send(unacknowledgedTo(id))
+	alice.send(produceToOrders(0, nil))
 	harness.Must(t, alice.Close())
 	equal(t, "exit code", g.Wait(), 0)
 	harness.Eventually(t, "both arrive", func() bool { return produced.Load() == 2 })
@@ -63,19 +65,24 @@ func TestAnUnacknowledgedProduceToANewTopicIDSurvivesAStop(t *testing.T) {
 
 func TestAStopWaitsForAFirstUnacknowledgedProduceThatIsHeldUp(t *testing.T) {
 	t.Parallel()
-	for name, ahead := range map[string][]kmsg.Request{
-		"by the question for its topic": nil,
-		"behind another request":        {&kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{TopicID: [16]byte{1}}}}},
+	lookUp := func() kmsg.Request {
+		return &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{TopicID: ordersID}}}
+	}
+	for name, sent := range map[string]struct{ first, whilePaused []kmsg.Request }{
+		"by the question for its topic": {first: []kmsg.Request{produceToOrders(0, nil)}},
+		"behind another request":        {first: []kmsg.Request{lookUp(), produceToOrders(0, nil)}},
+		"in the socket":                 {[]kmsg.Request{lookUp()}, []kmsg.Request{produceToOrders(0, nil)}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var asked, produced atomic.Int32
 			wait, answer := newGate(t)
-			g, id := startBeforeOrders(t, func() { asked.Add(1); wait() }, func(*exchange) { produced.Add(1) }, "--num-network-threads=1")
+			g := startBeforeOrders(t, func() { asked.Add(1); wait() }, func(*exchange) { produced.Add(1) }, "--num-network-threads=1")
 			alice, witness := g.as("alice"), g.as("alice")
-			alice.send(append(slices.Clone(ahead), unacknowledgedTo(id))...)
-			witness.send(&kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{TopicID: id}}})
+			alice.send(sent.first...)
+			witness.send(lookUp())
 			harness.Eventually(t, "both wait for the broker", func() bool { return asked.Load() == 2 })
+			alice.send(sent.whilePaused...)
 			g.Signal(syscall.SIGTERM)
 			_, err := readFrame(witness)
 			equal(t, "the stop has given up on a request that is safe to repeat", err != nil, true)
@@ -86,15 +93,50 @@ func TestAStopWaitsForAFirstUnacknowledgedProduceThatIsHeldUp(t *testing.T) {
 	}
 }
 
-func TestAFirstUnacknowledgedProduceSurvivesAChangeOfTheUpstreamLogin(t *testing.T) {
+func TestAHalfSentFirstUnacknowledgedProduceSurvivesAStop(t *testing.T) {
 	t.Parallel()
 	var produced atomic.Int32
-	g, id := startBeforeOrders(t, func() {}, func(*exchange) { produced.Add(1) })
+	g := startBeforeOrders(t, func() {}, func(*exchange) { produced.Add(1) })
+	alice := g.as("alice")
+	alice.metadata()
+	frame := alice.encode(produceToOrders(0, nil))
+	cut := bytes.LastIndex(frame, ordersID[:]) + len(ordersID)/2
+	alice.write(frame[:cut])
+	g.Signal(syscall.SIGTERM)
+	alice.expectEnd()
+	alice.write(frame[cut:])
+	equal(t, "exit code", g.Wait(), 0)
+	harness.Eventually(t, "it arrives", func() bool { return produced.Load() == 1 })
+}
+
+// afterLoginChange returns a connection whose principal has since been given another upstream login, and these quotas.
+func afterLoginChange(t *testing.T, g guarded, quotas string) *connection {
 	alice := g.as("alice")
 	alice.metadata()
 	own := harness.WriteFile(t, "alice.properties", "mechanism=PLAIN\nusername=alice\npassword="+password)
-	g.change(`principals: {"User:alice": {allow: [{topic: "*", operations: All}], upstream_credentials_file: "` + own + `"}}`)
-	alice.send(unacknowledgedTo(id))
-	alice.expectEnd()
-	harness.Eventually(t, "it arrives", func() bool { return produced.Load() == 1 })
+	g.change(fmt.Sprintf(`principals: {"User:alice": {allow: [{topic: "*", operations: All}], upstream_credentials_file: %q, quotas: {%s}}}`, own, quotas))
+	return alice
+}
+
+func TestFirstUnacknowledgedProducesSurviveAChangeOfTheUpstreamLogin(t *testing.T) {
+	t.Parallel()
+	for _, quotas := range []string{"", "producer_byte_rate: 1000"} { // This one holds the second for longer than the last call.
+		var produced atomic.Int32
+		alice := afterLoginChange(t, startBeforeOrders(t, func() {}, func(*exchange) { produced.Add(1) }), quotas)
+		alice.send(produceToOrders(0, noise(3000)), produceToOrders(0, nil))
+		alice.expectEnd()
+		harness.Eventually(t, "both arrive", func() bool { return produced.Load() == 2 })
+	}
+}
+
+func TestASenderThatIgnoresTheEndCannotKeepItsOldUpstreamLogin(t *testing.T) {
+	t.Parallel()
+	g := startGuarded(t, ordersPolicy, "--upstream", harness.Serve(t).Address(), "--upstream-auth=own", "--fan-in")
+	g.as("root").topics(true, "orders-eu")
+	alice := afterLoginChange(t, g, "")
+	frame := alice.encode(produceToAll(t, 0, "v", "orders-eu"))
+	harness.Eventually(t, "the connection to be closed", func() bool {
+		_, err := alice.Write(frame)
+		return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
+	})
 }

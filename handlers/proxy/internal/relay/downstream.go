@@ -19,7 +19,7 @@ const (
 	uploading                    // the rest of a frame passes to the broker unseen
 	awaitingUpstream             // it must connect, log in or check the broker first
 	awaitingRoom                 // the queue of exchanges is full
-	awaitingResponses            // the gate must see one first, or its own answer is queued
+	awaitingResponses            // the gate must see or count one first, or its own answer is queued
 	examining                    // a worker has the next request, and the gate's client
 	delaying                     // the verdict on the next request is not due yet
 )

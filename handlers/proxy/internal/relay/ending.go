@@ -16,6 +16,8 @@ const (
 	// lastCallTimeout is how long acks=0 requests are still relayed after a drain has sent
 	// its FIN. Their sender would never know that they were dropped.
 	lastCallTimeout = time.Second
+	// maxLastCallRepeats gives one that is held up, by a quota or the broker, as long as a client that has left.
+	maxLastCallRepeats = uint8(abandonTimeout / lastCallTimeout)
 )
 
 // life only ever moves down this list.
@@ -44,11 +46,8 @@ type history uint8
 const (
 	served             history = 1 << iota // the client has had a response to more than greetings
 	sentUnacknowledged                     // a request with acks=0 has been relayed
-	heldUnacknowledged                     // one has had to wait in the input
 	refused                                // it is at fault, and a retry would not help
 )
-
-const usesUnacknowledged = sentUnacknowledged | heldUnacknowledged
 
 // ending is how far a downstream has come toward closing.
 type ending struct {
@@ -56,6 +55,9 @@ type ending struct {
 	presence presence
 	history  history
 	stopping bool // the listener is closing
+
+	holdsUnacknowledged bool // a request with acks=0 waits in the input, whole or in part
+	lastCallRepeats     uint8
 
 	patience time.Duration // what the connection's timer was last set to; it gives up on the broker
 	cause    error         // for the log; nil if nobody is at fault
@@ -69,22 +71,25 @@ func (d *downstream) refuse(cause error) {
 	}
 }
 
-// lookAhead notes a request with acks=0 among those that must wait, since an ending must not drop it.
-func (d *downstream) lookAhead(waiting []byte) {
-	for range d.config.MaxInFlight {
-		if d.history&usesUnacknowledged != 0 || len(waiting) < prefixBytes {
-			return
-		}
+// usesUnacknowledged reports whether an ending could drop a request without its sender knowing.
+func (d *downstream) usesUnacknowledged() bool {
+	return d.history&sentUnacknowledged != 0 || d.holdsUnacknowledged
+}
+
+// findsUnacknowledged looks for acks=0 in the requests that have not been taken.
+func (d *downstream) findsUnacknowledged(waiting []byte) bool {
+	for left := d.config.MaxInFlight; left > 0 && len(waiting) >= prefixBytes; left-- {
 		size, err := reactor.FrameSize(waiting[:prefixBytes], d.config.MaxRequestBytes)
 		if err != nil {
-			return
+			return false
 		}
 		end := min(len(waiting), prefixBytes+size)
 		if isUnacknowledged(waiting[prefixBytes:end]) {
-			d.history |= heldUnacknowledged
+			return true
 		}
 		waiting = waiting[end:]
 	}
+	return false
 }
 
 func isUnacknowledged(frame []byte) bool {
@@ -111,7 +116,7 @@ func (d *downstream) windDown() {
 	case d.life == closed:
 	case d.life == serving || d.exchanges.length > 0 || d.input != reading && d.presence != gone:
 		d.setPatience()
-	case d.history&usesUnacknowledged == 0 || d.life == discarding || d.presence == gone:
+	case !d.usesUnacknowledged() || d.life == discarding || d.presence == gone:
 		d.drop(d.cause)
 	case d.life != lastCall:
 		d.life, d.patience = lastCall, lastCallTimeout
@@ -138,22 +143,26 @@ func (d *downstream) setPatience() {
 
 // heardFromBroker starts the wait for a silent broker afresh.
 func (d *downstream) heardFromBroker() {
-	if d.patience > 0 {
+	if d.patience > 0 && d.life != lastCall {
 		d.conn.SetTimer(d.patience)
 	}
 }
 
 func (d *downstream) giveUp() {
-	if d.conn.Unsent() > 0 && d.life != lastCall {
+	switch {
+	case d.life != lastCall && d.conn.Unsent() > 0:
 		d.heardFromBroker() // a slow reader, not a silent broker
-		return
+	case d.life == lastCall && d.holdsUnacknowledged && d.lastCallRepeats < maxLastCallRepeats:
+		d.lastCallRepeats++
+		d.conn.SetTimer(lastCallTimeout)
+	default:
+		d.drop(d.cause)
 	}
-	d.drop(d.cause)
 }
 
-// repeatable reports whether cutting the connection would leave no write in doubt.
+// repeatable reports whether cutting the connection would leave no write in doubt. What is still unread may be one.
 func (d *downstream) repeatable() bool {
-	if d.history&usesUnacknowledged != 0 || d.input == uploading || d.input == awaitingUpstream && d.awaited == wire.Produce {
+	if d.usesUnacknowledged() || d.conn.DrainAwaitsInput() || d.input == uploading || d.input == awaitingUpstream && d.awaited == wire.Produce {
 		return false
 	}
 	for e := d.exchanges.oldest; e != nil; e = e.next {

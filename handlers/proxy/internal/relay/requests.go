@@ -48,8 +48,8 @@ func (d *downstream) Receive(_ *reactor.Conn, data []byte) int {
 	}
 	taken := min(end, len(data))
 	d.send(data[start:taken], end-taken)
+	d.holdsUnacknowledged = d.findsUnacknowledged(data[taken:])
 	if d.input > uploading {
-		d.lookAhead(data[taken:])
 		d.conn.Pause()
 	}
 	d.settle()
@@ -152,7 +152,7 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 		if !request.Whole() {
 			e.started = stillUploading
 		}
-		if e.review != nil {
+		if e.review != nil || e.receipt.Metered() {
 			d.input = awaitingResponses
 		}
 	}
