@@ -42,7 +42,7 @@ func (c *Client) mute(key wire.APIKey) time.Duration {
 		return 0
 	}
 	now := c.gate.clock()
-	for rate, applies := range [...]bool{authorizer.ProducedBytes: key == wire.Produce, authorizer.FetchedBytes: isFetch(key), authorizer.Requests: true} {
+	for rate, applies := range [...]bool{authorizer.ProducedBytes: key == wire.Produce, authorizer.FetchedBytes: IsFetch(key), authorizer.Requests: true} {
 		if bucket := s.buckets[rate]; applies && bucket != nil && !s.used[rate] {
 			s.used[rate] = true
 			s.muteFor(bucket.Debt(now), now)
@@ -51,7 +51,8 @@ func (c *Client) mute(key wire.APIKey) time.Duration {
 	return min(time.Duration(s.mutedUntil.Load())-now, maxWait)
 }
 
-func isFetch(key wire.APIKey) bool { return key == wire.Fetch || key == wire.ShareFetch }
+// IsFetch reports whether an API's responses count as fetched bytes.
+func IsFetch(key wire.APIKey) bool { return key == wire.Fetch || key == wire.ShareFetch }
 
 func (s *standing) muteFor(wait, now time.Duration) {
 	for until := int64(now + wait); wait > 0; {
@@ -87,7 +88,7 @@ func (c *Client) Take(key wire.APIKey, size int) Receipt {
 	}
 	var receipt Receipt
 	s.asked, s.sought = nil, [16]byte{}
-	if isFetch(key) {
+	if IsFetch(key) {
 		receipt.fetch = &fetchReceipt{c.gate, s, s.rights.Principal, s.buckets[authorizer.FetchedBytes], s.session}
 	}
 	requests, bytes := s.buckets[authorizer.Requests], s.buckets[authorizer.ProducedBytes]
@@ -125,8 +126,10 @@ func (g *Gate) throttle(s *standing, principal string, wait, now time.Duration) 
 // Throttle is how long the client should not be read.
 func (r *Receipt) Throttle() time.Duration { return r.throttle }
 
-// Metered reports whether the response counts against a quota, which the next request must then wait for.
-func (r *Receipt) Metered() bool { return r.fetch != nil && r.fetch.bucket != nil }
+// Metered reports whether the response counts against a quota, which the next fetch must then wait for.
+func (r *Receipt) Metered() bool {
+	return r.fetch != nil && r.fetch.bucket != nil && !r.fetch.gate.policy.DryRun()
+}
 
 // Wanted reports whether the response must be given to Stamp.
 func (r *Receipt) Wanted() bool { return r.throttle > 0 || r.fetch != nil }

@@ -223,6 +223,21 @@ func TestAPipelinedFetchWaitsForTheThrottleOfTheOneBefore(t *testing.T) {
 	})
 }
 
+func TestAFetchUnderAQuotaHoldsBackNoOtherKindOfRequest(t *testing.T) {
+	t.Parallel()
+	cluster := newMockCluster(t, 1)
+	var produced atomic.Int32
+	cluster.handleAll(func(e *exchange) bool {
+		if e.Key == wire.Produce {
+			produced.Add(1)
+		}
+		return e.Key == wire.Fetch || e.Key == wire.Produce // Neither is answered.
+	})
+	g := startGuarded(t, `principals: {"User:*": {quotas: {consumer_byte_rate: 1000}}}`, "--upstream", cluster.address(1), "--upstream-auth=own")
+	g.as("root").send(fetchRequest(), produceToAll(t, 0, "v", "t"))
+	harness.Eventually(t, "the Produce arrives", func() bool { return produced.Load() == 1 })
+}
+
 func TestAFetchSessionServesOneConnectionUnderOnePolicy(t *testing.T) {
 	t.Parallel()
 	cluster := newMockCluster(t, 1)

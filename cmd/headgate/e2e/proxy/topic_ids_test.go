@@ -109,6 +109,34 @@ func TestAHalfSentFirstUnacknowledgedProduceSurvivesAStop(t *testing.T) {
 	harness.Eventually(t, "it arrives", func() bool { return produced.Load() == 1 })
 }
 
+func TestTheLastCallWaitsForAnUnacknowledgedProduceThatIsStillStreaming(t *testing.T) {
+	t.Parallel()
+	const size = 100_000
+	var large atomic.Int32
+	g := startBeforeOrders(t, func() {}, func(e *exchange) { large.Add(int32(len(e.body) / size)) }, "--num-network-threads=1")
+	alice, witness := g.as("alice"), g.as("alice")
+	for _, c := range []*connection{alice, witness} {
+		c.send(produceToOrders(0, nil))
+		c.metadata()
+	}
+	g.Signal(syscall.SIGTERM)
+	alice.expectEnd()
+	frame := alice.encode(produceToOrders(0, noise(size)))
+	alice.write(frame[:size/2])
+	sendUntilClosed(witness, produceToOrders(0, nil))
+	alice.write(frame[size/2:])
+	equal(t, "exit code", g.Wait(), 0)
+	harness.Eventually(t, "it arrives", func() bool { return large.Load() == 1 })
+}
+
+func sendUntilClosed(c *connection, request kmsg.Request) {
+	frame := c.encode(request)
+	harness.Eventually(c.t, "the connection to be closed", func() bool {
+		_, err := c.Write(frame)
+		return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
+	})
+}
+
 // afterLoginChange returns a connection whose principal has since been given another upstream login, and these quotas.
 func afterLoginChange(t *testing.T, g guarded, quotas string) *connection {
 	alice := g.as("alice")
@@ -133,10 +161,5 @@ func TestASenderThatIgnoresTheEndCannotKeepItsOldUpstreamLogin(t *testing.T) {
 	t.Parallel()
 	g := startGuarded(t, ordersPolicy, "--upstream", harness.Serve(t).Address(), "--upstream-auth=own", "--fan-in")
 	g.as("root").topics(true, "orders-eu")
-	alice := afterLoginChange(t, g, "")
-	frame := alice.encode(produceToAll(t, 0, "v", "orders-eu"))
-	harness.Eventually(t, "the connection to be closed", func() bool {
-		_, err := alice.Write(frame)
-		return errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET)
-	})
+	sendUntilClosed(afterLoginChange(t, g, ""), produceToAll(t, 0, "v", "orders-eu"))
 }

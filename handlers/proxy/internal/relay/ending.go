@@ -152,7 +152,7 @@ func (d *downstream) giveUp() {
 	switch {
 	case d.life != lastCall && d.conn.Unsent() > 0:
 		d.heardFromBroker() // a slow reader, not a silent broker
-	case d.life == lastCall && d.holdsUnacknowledged && d.lastCallRepeats < maxLastCallRepeats:
+	case d.life == lastCall && (d.holdsUnacknowledged || d.input == uploading) && d.lastCallRepeats < maxLastCallRepeats:
 		d.lastCallRepeats++
 		d.conn.SetTimer(lastCallTimeout)
 	default:

@@ -82,3 +82,12 @@ func (q *exchanges) pop() {
 	*e = exchange{}
 	spareExchanges.Put(e)
 }
+
+func (q *exchanges) anyMetered() bool {
+	for e := q.oldest; e != nil; e = e.next {
+		if e.receipt.Metered() {
+			return true
+		}
+	}
+	return false
+}

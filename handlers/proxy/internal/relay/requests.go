@@ -129,6 +129,10 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 	if !ready {
 		return stays
 	}
+	if gate.IsFetch(header.Key) && d.exchanges.anyMetered() { // It is judged again when that one has been charged.
+		d.input, d.held = awaitingResponses, nil
+		return stays
+	}
 	way := d.upstream.route(*request, verdict.Frame)
 	var e *exchange
 	switch {
@@ -152,7 +156,7 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 		if !request.Whole() {
 			e.started = stillUploading
 		}
-		if e.review != nil || e.receipt.Metered() {
+		if e.review != nil {
 			d.input = awaitingResponses
 		}
 	}
