@@ -28,7 +28,7 @@ func TestASchemeWithTLSNeverGoesPlaintext(t *testing.T) {
 	t.Parallel()
 	plain := harness.Serve(t).Address() // Like Kafka, and unlike the fake, it hangs up on TLS.
 	wantRefusal(t, produce(t, "-b", "SSL://"+plain), "TLS")
-	wantRefusal(t, harness.Run(t, "bench", "round-trip", "--against", "SSL://"+plain, "-b", plain, "-d", "10ms", "--warm-up", "0s"), "TLS")
+	wantRefusal(t, harness.Run(t, "bench", "round-trip", "--against", "SSL://"+plain, "-b", plain, "-d", "1s", "--warm-up", "0s"), "TLS")
 	wantRefusal(t, produce(t, "-b", "SASL_SSL://"+plain), "needs a login")
 	wantRefusal(t, produce(t, "-b", "SSL://"+plain, "--credentials-file", harness.WriteFile(t, "client", "security.protocol=PLAINTEXT")), "asks for TLS")
 	wantRefusal(t, check(t, "upstream.ssl=false\nupstream=SSL://"+plain), "upstream.ssl is false")
@@ -63,7 +63,7 @@ func TestClientFilesWorkWhereverWeDial(t *testing.T) {
 			proxy.WaitUntilReady()
 			wantRoundTrip(t, "-b", proxy.Address())
 			wantSuccess(t, harness.Run(t, "bench", "round-trip", "--upstream", broker, "--credentials-file", file,
-				"-c", "1", "-d", "20ms", "--warm-up", "0s", "--rounds", "1"))
+				"-c", "1", "-d", "1s", "--warm-up", "0s", "--rounds", "1"))
 		})
 	}
 }
