@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
-	"github.com/headgate-kafka/headgate/cmd/headgate/internal/server"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
 )
 
@@ -25,10 +24,7 @@ func newConfigCommand() *cobra.Command {
 			Use:   "show",
 			Short: "Print each setting's value and where it came from",
 		}, sameAsServe, showSettings),
-		withSettings(&cobra.Command{
-			Use:   "check",
-			Short: "Check the settings and their files without starting, and print each address",
-		}, sameAsServe, checkSettings),
+		newCheckCommand(),
 		newAddUserCommand(),
 		newRemoveUserCommand(),
 	)
@@ -55,21 +51,6 @@ func showSettings(command *cobra.Command, config *settings.Config) error {
 	fmt.Fprintln(columns, "FROM\tSETTING")
 	for _, entry := range config.Entries() {
 		fmt.Fprintf(columns, "%s\t%s=%s\n", entry.Origin, entry.Key, entry.Value)
-	}
-	return columns.Flush()
-}
-
-func checkSettings(command *cobra.Command, config *settings.Config) error {
-	printWarnings(command, config.Warnings)
-	routes, warnings, err := server.Check(config)
-	if err != nil {
-		return err
-	}
-	printWarnings(command, warnings)
-	columns := newColumns(command)
-	fmt.Fprintln(columns, "LISTENER\tPROTOCOL\tBOUND\tADVERTISED\tSERVES")
-	for _, route := range routes {
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\n", route.Name, route.Protocol, route.Bound, route.Advertised, route.Target)
 	}
 	return columns.Flush()
 }

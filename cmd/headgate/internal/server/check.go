@@ -2,12 +2,14 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
+	"github.com/headgate-kafka/headgate/handlers/proxy"
 )
 
 // Route is one address that a server would listen on, and where it leads.
@@ -52,6 +54,21 @@ func Check(config *settings.Config) (routes []Route, warnings []string, err erro
 		routes = append(routes, Route{Name: "-", Protocol: "HTTP", Bound: config.HTTPAddress, Advertised: "-", Target: "/metrics, /healthz, /readyz"})
 	}
 	return routes, fileWarnings(config, listeners, upstream), nil
+}
+
+// Probe dials the upstream as a server with these settings would, and says how far it came with each broker.
+func Probe(ctx context.Context, config *settings.Config) ([]proxy.Probed, error) {
+	listeners, upstream, err := load(config)
+	if err != nil {
+		return nil, err
+	}
+	var fronts []proxy.Listener
+	for _, options := range config.Listeners {
+		if !options.Control {
+			fronts = append(fronts, listeners[options.Name].forProxy())
+		}
+	}
+	return proxy.Probe(ctx, upstream.forProxy(config), fronts)
 }
 
 // fileWarnings are those that need the files to have been read.

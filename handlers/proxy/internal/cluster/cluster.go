@@ -6,8 +6,8 @@
 // a client is read for the brokers that it names, which is the only way when the
 // cluster demands a login and Headgate has no credentials.
 //
-// Everything here is safe for concurrent use. Only [Cluster.Discover] blocks or
-// does I/O, so a loop may call the rest.
+// Everything here is safe for concurrent use. Only [Cluster.Discover] and
+// [Cluster.Examine] block or do I/O, so a loop may call the rest.
 package cluster
 
 import (
