@@ -20,6 +20,8 @@ import (
 
 	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/offsets"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/reactor"
@@ -34,7 +36,9 @@ type Broker struct {
 	logger     zerolog.Logger
 	peerLogger zerolog.Logger // sampled, for lines that a client can cause at will
 	store      *storage.Store
+	journal    *journal.Journal
 	groups     *groups.Coordinator
+	offsets    *offsets.Store
 	table      *dispatch.Table
 	replicas   []int32 // this node alone, shared by every Metadata response
 
@@ -71,7 +75,7 @@ func Open(config Config) (*Broker, error) {
 		return nil, errors.Join(err, store.Close())
 	}
 	b.largeBatches = dispatch.NewSemaphore(1)
-	if b.groups, err = groups.Open(store, groups.Config(config.Groups), config.Logger); err != nil {
+	if err := b.openCoordinators(); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
 	b.table = b.newTable()
@@ -138,7 +142,7 @@ func (b *Broker) Ready() error { return b.store.Ready() }
 
 // Close syncs the log and unlocks the directory. Stop the reactor first.
 func (b *Broker) Close() error {
-	b.groups.Close()
+	b.closeCoordinators()
 	return b.store.Close()
 }
 

@@ -57,7 +57,7 @@ func (b *Broker) deleteTopic(reference topicReference, result *kmsg.DeleteTopics
 	}
 	err = b.store.DeleteTopic(topic.Name)
 	if b.store.Topic(topic.Name) == nil { // also when its files could not be removed
-		b.groups.TopicDeleted(topic.Name)
+		b.offsets.TopicDeleted(topic.Name)
 		b.partitions -= len(topic.Partitions)
 		b.logger.Info().Str("topic", topic.Name).Msg("deleted topic")
 	}

@@ -6,9 +6,9 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 )
 
-// offsetFetch serves OffsetFetch 0-9. Without transactions every offset is stable, so RequireStable changes nothing.
+// offsetFetch serves OffsetFetch 0-10. Without transactions every offset is stable, so RequireStable changes nothing.
 func (b *Broker) offsetFetch(call *dispatch.Call, request *kmsg.OffsetFetchRequest) kmsg.Response {
 	later := call.Later()
-	b.groups.FetchOffsets(request, func(response *kmsg.OffsetFetchResponse) { later.Reply(response) })
+	b.offsets.Fetch(request, func(response *kmsg.OffsetFetchResponse) { later.Reply(response) })
 	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
 	"github.com/headgate-kafka/headgate/wire"
@@ -19,7 +19,7 @@ const (
 )
 
 // internalTopics are the names that Kafka reserves for its coordinators' logs.
-var internalTopics = []string{groups.OffsetsTopic, "__transaction_state", "__share_group_state"}
+var internalTopics = []string{journal.Topic, "__transaction_state", "__share_group_state"}
 
 func isInternal(topic string) bool { return slices.Contains(internalTopics, topic) }
 

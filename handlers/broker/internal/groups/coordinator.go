@@ -1,4 +1,4 @@
-// Package groups coordinates consumer groups by Kafka's classic protocol, and keeps their committed offsets.
+// Package groups coordinates consumer groups by Kafka's classic protocol. Their committed offsets are in package offsets.
 //
 // A group moves between four states:
 //
@@ -11,19 +11,20 @@
 // rebalances are the same to it.
 //
 // All state is in memory under one lock. What must outlive the process is appended, under that lock and so in the
-// order it took effect, to the compacted topic __consumer_offsets. Nothing waits: a call that needs other members or
+// order it took effect, to the journal. Nothing waits: a call that needs other members or
 // the disk takes a reply function, which runs exactly once, outside the lock, on any goroutine, and must not block.
 //
 // Requests are borrowed for the call. Byte slices in responses are shared with the coordinator and never change.
 package groups
 
 import (
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/offsets"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 )
 
@@ -36,16 +37,17 @@ type Stats struct {
 
 // Coordinator serves every group of one broker. Its methods are safe for any goroutine.
 type Coordinator struct {
-	config   Config
-	store    *storage.Store
-	clock    clock
-	logger   zerolog.Logger
-	warnings zerolog.Logger // sampled, because clients can cause them
+	config  Config
+	store   *storage.Store
+	journal *journal.Journal
+	offsets *offsets.Store // its lock comes before mu
+	budget  *offsets.Budget
+	clock   clock
+	logger  zerolog.Logger
 
 	mu         sync.Mutex // guards all below, and every group and member; release it with unlock
 	groups     map[string]*group
-	journal    journal
-	stateBytes int64
+	replay     *replay // nil from Start on
 	rebalances uint64
 	arrivals   uint64 // members ever added, which orders them
 	expiry     alarm
@@ -53,36 +55,41 @@ type Coordinator struct {
 	closed     bool
 }
 
-// Open loads the groups and offsets that store holds. Close the coordinator before the store.
-func Open(store *storage.Store, config Config, logger zerolog.Logger) (*Coordinator, error) {
-	return open(store, config, logger, systemClock{})
+// New returns a coordinator without groups, given a config that passed its Check. Replay the journal into its Readers
+// and those of its Offsets, and then Start it. Close it before the journal.
+func New(store *storage.Store, log *journal.Journal, config Config, logger zerolog.Logger) *Coordinator {
+	return newCoordinator(store, log, config, logger, systemClock{})
 }
 
-func open(store *storage.Store, config Config, logger zerolog.Logger, clock clock) (*Coordinator, error) {
-	if err := config.Check(); err != nil {
-		return nil, err
-	}
+func newCoordinator(store *storage.Store, log *journal.Journal, config Config, logger zerolog.Logger, clock clock) *Coordinator {
+	config = config.withDefaults()
 	c := &Coordinator{
-		config:   config.withDefaults(),
-		store:    store,
-		clock:    clock,
-		logger:   logger,
-		warnings: logger.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute}),
-		groups:   make(map[string]*group),
-		journal:  journal{store: store},
+		config:  config,
+		store:   store,
+		journal: log,
+		budget:  &offsets.Budget{Limit: config.MaxStateBytes, Warnings: logger.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute})},
+		clock:   clock,
+		logger:  logger,
+		groups:  make(map[string]*group),
+		replay:  newReplay(),
 	}
-	c.mu.Lock()
-	defer c.unlock()
-	if err := c.load(); err != nil {
-		return nil, fmt.Errorf("load %s: %w", OffsetsTopic, err)
-	}
-	for _, g := range c.groups {
-		for _, m := range g.members {
-			c.renewSession(g, m)
-		}
-	}
-	c.scheduleExpiry()
-	return c, nil
+	c.offsets = offsets.New(offsets.Options{
+		Topics: store, Journal: log, Membership: c, Budget: c.budget, Now: clock.Now, Logger: logger,
+		Retention: config.OffsetsRetention, MaxMetadataBytes: config.MaxOffsetMetadataBytes,
+	})
+	return c
+}
+
+// Offsets returns the store of the groups' offsets.
+func (c *Coordinator) Offsets() *offsets.Store { return c.offsets }
+
+// withOffsets runs work under both locks, taken in their order.
+func (c *Coordinator) withOffsets(work func(offsets.Held)) {
+	c.offsets.Hold(func(held offsets.Held) {
+		c.mu.Lock()
+		defer c.unlock()
+		work(held)
+	})
 }
 
 // Close stops every timer and tells waiting members to look for their coordinator again.
@@ -106,7 +113,7 @@ func (c *Coordinator) Close() {
 func (c *Coordinator) Stats() Stats {
 	c.mu.Lock()
 	defer c.unlock()
-	stats := Stats{Groups: len(c.groups), Rebalances: c.rebalances, StateBytes: c.stateBytes}
+	stats := Stats{Groups: len(c.groups), Rebalances: c.rebalances, StateBytes: c.budget.Used()}
 	for _, g := range c.groups {
 		stats.Members += len(g.members)
 	}

@@ -25,7 +25,7 @@ const (
 func (c *Coordinator) Describe(request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	c.mu.Lock()
 	defer c.unlock()
-	budget := c.responseBudget()
+	budget := c.budget.ResponseBytes()
 	response := &kmsg.DescribeGroupsResponse{Groups: make([]kmsg.DescribeGroupsResponseGroup, len(request.Groups))}
 	for i, id := range request.Groups {
 		result := &response.Groups[i]

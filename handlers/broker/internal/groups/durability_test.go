@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -48,11 +49,11 @@ func TestCommitIsAnsweredAndShownOnlyAfterItsSyncAndHoldsUpNobody(t *testing.T) 
 	})
 	request, result := commitRequest(testTopic, 0), newAnswer[*kmsg.OffsetCommitResponse]()
 	request.MemberID, request.Generation = a.id(), a.generation
-	f.CommitOffsets(request, result.set)
+	f.offsets.Commit(request, result.set)
 	syncing.get(t)
 	a.heartbeat(wire.None)
 	fetched := newAnswer[*kmsg.OffsetFetchResponse]()
-	f.FetchOffsets(&kmsg.OffsetFetchRequest{Version: 7, Group: testGroup}, fetched.set)
+	f.offsets.Fetch(&kmsg.OffsetFetchRequest{Version: 7, Group: testGroup}, fetched.set)
 	answeredEarly := !result.waiting() || !fetched.waiting()
 	f.disk.Intercept(nil)
 	close(release)
@@ -138,7 +139,7 @@ func TestCompactionKeepsTheNewestState(t *testing.T) {
 	f := newFixture(t, Config{})
 	f.createTopic("dropped")
 	f.commit(commitRequest("dropped", 1), wire.None)
-	_, err := f.store.SetConfigs(OffsetsTopic, map[string]string{"cleanup.policy": "compact", "segment.bytes": "2048"})
+	_, err := f.store.SetConfigs(journal.Topic, map[string]string{"cleanup.policy": "compact", "segment.bytes": "2048"})
 	f.must(err)
 	a := f.consumer("a")
 	f.form(a)
@@ -161,7 +162,7 @@ func TestJournalDoesNotGrowWithCommitsOrPassingGroups(t *testing.T) {
 	const segmentBytes = 2048
 	f := newFixture(t, Config{})
 	f.commit(commitRequest(testTopic, 0), wire.None)
-	_, err := f.store.SetConfigs(OffsetsTopic, map[string]string{"cleanup.policy": "compact", "segment.bytes": strconv.Itoa(segmentBytes)})
+	_, err := f.store.SetConfigs(journal.Topic, map[string]string{"cleanup.policy": "compact", "segment.bytes": strconv.Itoa(segmentBytes)})
 	f.must(err)
 	for day := range 40 {
 		for i := range 20 {
@@ -182,37 +183,24 @@ func TestJournalDoesNotGrowWithCommitsOrPassingGroups(t *testing.T) {
 
 func TestUnknownRecordStopsTheStart(t *testing.T) {
 	f := newFixture(t, Config{})
-	same(t, "write", f.write(only(record{key: []byte{0, 99}, value: []byte{0}})), wire.None)
-	_, err := Open(f.store, f.settings, f.logger)
-	if !errors.Is(err, errUnknownRecord) || !strings.Contains(err.Error(), "__consumer_offsets: batch at offset 0") {
+	f.must(f.journal.Write(journal.Record{Key: []byte{0, 99}, Value: []byte{0}}))
+	err := f.load(f.store)
+	if !errors.Is(err, journal.ErrUnknownRecord) || !strings.Contains(err.Error(), "__consumer_offsets: batch at offset 0") {
 		t.Fatalf("got %v", err)
 	}
 }
 
 func FuzzReplay(fuzz *testing.F) {
-	offset := offsetRecord(testGroup, partition{testTopic, 1}, committed{offset: 5, expireMillis: 9, metadata: "m"})
 	members := groupRecord(&group{id: testGroup, protocol: "range"},
 		[]*member{{id: "a", profile: profile{protocols: []protocol{{"range", subscribe(testTopic)}}}}})
-	fuzz.Add(offset.key, offset.value)
-	fuzz.Add(members.key, members.value)
+	fuzz.Add(members.Key, members.Value)
 	fuzz.Add([]byte{0}, subscribe(testTopic))
 	fuzz.Fuzz(func(t *testing.T, key, value []byte) {
-		c, saved := &Coordinator{config: DefaultConfig(), clock: systemClock{}, groups: make(map[string]*group)}, make(generations)
 		if topics, ok := subscribedTopics(value); ok && len(topics) > len(value) {
 			t.Fatalf("%d topics from %d bytes", len(topics), len(value))
 		}
-		if c.replay(record{key, value}, saved) != nil {
-			return
-		}
-		for id, generation := range saved {
-			c.restore(c.ensureGroup(id), generation)
-		}
-		for _, g := range c.groups {
-			for p, want := range g.offsets {
-				got, err := readOffsetValue(offsetRecord(g.id, p, want).value)
-				same(t, "error", err, nil)
-				same(t, "offset written again", got, want)
-			}
+		if f := newFixture(t, Config{}); f.journal.Write(journal.Record{Key: key, Value: value}) == nil && f.load(f.store) == nil {
+			f.described()
 		}
 	})
 }

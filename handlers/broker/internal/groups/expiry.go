@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/headgate-kafka/headgate/wire"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/offsets"
 )
 
 // consumerProtocolType is the one kind of group whose metadata the coordinator can read.
@@ -13,40 +13,32 @@ const consumerProtocolType = "consumer"
 
 func (c *Coordinator) scheduleExpiry() {
 	c.schedule(&c.expiry, c.config.OffsetsRetentionCheckInterval, func() {
-		for _, g := range c.groups {
-			c.expire(g)
-		}
+		c.outbox = append(c.outbox, c.expireAll) // the offsets' lock comes first
 		c.scheduleExpiry()
+	})
+}
+
+func (c *Coordinator) expireAll() {
+	c.withOffsets(func(held offsets.Held) {
+		for _, g := range c.groups {
+			c.expire(held, g)
+		}
 	})
 }
 
 // expire deletes the offsets that nobody has used for the retention time, and the group once nothing is left of it.
 // What cannot be written now is tried again at the next check.
-func (c *Coordinator) expire(g *group) {
+func (c *Coordinator) expire(held offsets.Held, g *group) {
 	if g.state != empty && g.state != stable {
 		return
 	}
-	now, reads := c.nowMillis(), g.subscription()
-	var expired []partition
-	for p, value := range g.offsets {
-		if !reads(p.topic) && now >= c.expiryMillis(g, value) {
-			expired = append(expired, p)
-		}
-	}
-	if c.deleteOffsets(g, expired) == wire.None && g.state == empty && len(g.offsets) == 0 && len(g.invited) == 0 {
-		_ = c.deleteGroup(g)
-	}
-}
-
-func (c *Coordinator) expiryMillis(g *group, value committed) int64 {
-	if value.expireMillis != 0 {
-		return value.expireMillis
-	}
-	lastUse := value.commitMillis
+	var usedMillis int64
 	if g.state == empty && g.protocolType != "" {
-		lastUse = max(lastUse, g.stateMillis) // the last member may have been reading a quiet topic
+		usedMillis = g.stateMillis // the last member may have been reading a quiet topic
 	}
-	return lastUse + c.config.OffsetsRetention.Milliseconds()
+	if held.Expire(g.id, g.subscription(), usedMillis) == nil && g.state == empty && !held.Has(g.id) && len(g.invited) == 0 {
+		_ = c.deleteGroup(held, g)
+	}
 }
 
 // subscription returns a test for whether the group reads a topic. In doubt, it reads them all.

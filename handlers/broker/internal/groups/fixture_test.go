@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -88,8 +89,15 @@ func (f *fixture) open(disk *simulated.Disk) {
 	store, err := storage.Open(storage.Options{Directory: "data", FileSystem: disk, MaintenanceInterval: -1, Now: f.clock.Now})
 	f.must(err)
 	f.disk = disk
-	f.Coordinator, err = open(store, f.settings, zerolog.Nop(), f.clock)
-	f.must(err)
+	f.must(f.load(store))
+}
+
+func (f *fixture) load(store *storage.Store) error {
+	f.Coordinator = newCoordinator(store, journal.Open(store, f.clock.Now, zerolog.Nop()), f.settings, zerolog.Nop(), f.clock)
+	if err := f.journal.Replay(f.Readers(), f.offsets.Readers()); err != nil {
+		return err
+	}
+	return f.Start()
 }
 
 func (f *fixture) shutDown() {
@@ -319,7 +327,7 @@ func commitRequest(topic string, offset int64) *kmsg.OffsetCommitRequest {
 func (f *fixture) commit(request *kmsg.OffsetCommitRequest, want ...wire.ErrorCode) {
 	f.t.Helper()
 	result := newAnswer[*kmsg.OffsetCommitResponse]()
-	f.CommitOffsets(request, result.set)
+	f.offsets.Commit(request, result.set)
 	var got []wire.ErrorCode
 	for _, topic := range result.get(f.t).Topics {
 		for _, p := range topic.Partitions {
@@ -340,7 +348,7 @@ func (c *consumer) commit(topic string, offset int64, want wire.ErrorCode) {
 
 func (f *fixture) fetch(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
 	result := newAnswer[*kmsg.OffsetFetchResponse]()
-	f.FetchOffsets(request, result.set)
+	f.offsets.Fetch(request, result.set)
 	return result.get(f.t)
 }
 

@@ -40,8 +40,7 @@ type group struct {
 	delaying    bool  // the first round is being held open for more members
 	sawNewcomer bool  // somebody joined during the current delay
 
-	offsets map[partition]committed
-	bytes   int64 // the group's share of the coordinator's stateBytes
+	bytes int64 // the group's share of the budget, without its offsets
 }
 
 // ensureGroup returns the group, which it creates if need be.
@@ -56,7 +55,6 @@ func (c *Coordinator) ensureGroup(id string) *group {
 			instances:   make(map[string]*member),
 			invited:     make(map[string]*alarm),
 			supporters:  make(map[string]int),
-			offsets:     make(map[partition]committed),
 		}
 		c.groups[id] = g
 		c.charge(g, groupBytes(id))

@@ -45,7 +45,7 @@ func (j *join) admit() wire.ErrorCode {
 		if request.MemberID != "" {
 			return wire.UnknownMemberID
 		}
-		if !j.hasRoom(request.Group, groupBytes(request.Group)) {
+		if !j.budget.HasRoom(request.Group, groupBytes(request.Group)) {
 			return wire.GroupMaxSizeReached
 		}
 	}
@@ -93,7 +93,7 @@ func (j *join) check() wire.ErrorCode {
 // invite hands out a member ID to join with, so that a client that retries a slow join is not counted twice.
 func (j *join) invite(g *group) wire.ErrorCode {
 	c, id := j.Coordinator, newMemberID(j.profile.client.ID)
-	if len(g.members) >= c.config.MaxGroupSize || !c.hasRoom(g.id, invitationBytes(id)) {
+	if len(g.members) >= c.config.MaxGroupSize || !c.budget.HasRoom(g.id, invitationBytes(id)) {
 		return wire.GroupMaxSizeReached
 	}
 	g.invited[id] = new(alarm)
@@ -119,7 +119,7 @@ func (j *join) add(g *group, id string) wire.ErrorCode {
 	c.uninvite(g, id)
 	m := &member{profile: j.profile, id: id, instanceID: j.request.InstanceID, isNew: true}
 	typeGrowth := int64(len(j.request.ProtocolType) - len(g.protocolType))
-	if len(g.members) >= c.config.MaxGroupSize || !c.hasRoom(g.id, m.size()+typeGrowth) {
+	if len(g.members) >= c.config.MaxGroupSize || !c.budget.HasRoom(g.id, m.size()+typeGrowth) {
 		c.endRoundIfAllJoined(g) // it may have been waiting for this invitation alone
 		return wire.GroupMaxSizeReached
 	}
@@ -137,7 +137,7 @@ func (j *join) add(g *group, id string) wire.ErrorCode {
 // rejoin starts a round only if the assignment may have to change: when the member's bytes have, or when the leader of
 // a stable group asks, as it does on seeing new partitions. Anybody else has merely missed an answer.
 func (j *join) rejoin(g *group, m *member) wire.ErrorCode {
-	if !j.hasRoom(g.id, j.profile.size()-m.profile.size()) {
+	if !j.budget.HasRoom(g.id, j.profile.size()-m.profile.size()) {
 		return wire.GroupMaxSizeReached
 	}
 	unchanged := m.sameProtocols(&j.profile)
@@ -153,7 +153,7 @@ func (j *join) rejoin(g *group, m *member) wire.ErrorCode {
 
 // replace gives a restarted static member a new ID, which fences its old self, and spares a stable group the round.
 func (j *join) replace(g *group, m *member) wire.ErrorCode {
-	if !j.hasRoom(g.id, j.profile.size()-m.profile.size()) {
+	if !j.budget.HasRoom(g.id, j.profile.size()-m.profile.size()) {
 		return wire.GroupMaxSizeReached
 	}
 	oldLeader := g.leader

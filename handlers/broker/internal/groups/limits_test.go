@@ -49,7 +49,7 @@ func TestFullStateRefusesGrowthAndServesWhatExists(t *testing.T) {
 	a := f.consumer("a")
 	f.form(a)
 	a.commit(testTopic, 1, wire.None)
-	f.config.MaxStateBytes = f.Stats().StateBytes
+	f.budget.Limit = f.Stats().StateBytes
 
 	f.consumer("b").send().refused(wire.GroupMaxSizeReached)
 	a.commit("more", 1, wire.InvalidCommitOffsetSize)
@@ -69,7 +69,7 @@ func TestSmallRequestsCannotAskForHugeWork(t *testing.T) {
 	commit := commitRequest(testTopic, 1)
 	commit.Topics[0].Partitions[0].Metadata = new(strings.Repeat("m", 4096))
 	f.commit(commit, wire.None)
-	const repeats = 2000
+	const repeats = 5000
 
 	described := f.Describe(&kmsg.DescribeGroupsRequest{Groups: slices.Repeat([]string{testGroup}, repeats)}).Groups
 	f.wantCode("first description", described[0].ErrorCode, wire.None)
@@ -118,7 +118,7 @@ func TestAnyHistoryLeavesNothingBehind(t *testing.T) {
 			case "commit":
 				request := commitRequest(testTopic, 1)
 				request.MemberID, request.Generation = m.id(), m.generation
-				f.CommitOffsets(request, func(*kmsg.OffsetCommitResponse) {})
+				f.offsets.Commit(request, func(*kmsg.OffsetCommitResponse) {})
 			case "wait":
 				f.clock.advance(rapid.SampledFrom([]time.Duration{time.Second, session / 2, round}).Draw(t, "time"))
 			}
@@ -138,10 +138,9 @@ func TestAnyHistoryLeavesNothingBehind(t *testing.T) {
 
 func (f *fixture) checkAccounts() {
 	f.t.Helper()
-	var total int64
 	for _, g := range f.groups {
 		joined := 0
-		total += groupBytes(g.id) + int64(len(g.protocolType))
+		total := groupBytes(g.id) + int64(len(g.protocolType))
 		for _, m := range g.members {
 			total += m.size()
 			if m.joinReply != nil {
@@ -151,15 +150,12 @@ func (f *fixture) checkAccounts() {
 		for id := range g.invited {
 			total += invitationBytes(id)
 		}
-		for p, value := range g.offsets {
-			total += offsetBytes(p, value)
-		}
+		same(f.t, "bytes of the group", g.bytes, total)
 		same(f.t, "waiting joins", g.joined, joined)
 		if g.state == completing || g.state == stable {
 			same(f.t, "the leader is a member", g.members[g.leader] != nil, true)
 			same(f.t, "all offer the protocol", g.shares(g.protocol), true)
 		}
 	}
-	same(f.t, "state bytes", f.stateBytes, total)
-	same(f.t, "within the limit", total <= f.config.MaxStateBytes, true)
+	same(f.t, "within the limit", f.budget.Used() <= f.config.MaxStateBytes, true)
 }

@@ -128,11 +128,30 @@ func TestOffsetsGoWithTheirTopic(t *testing.T) {
 		f.must(f.store.DeleteTopic(testTopic))
 		f.createTopic(testTopic)
 		if told {
-			f.TopicDeleted(testTopic)
+			f.offsets.TopicDeleted(testTopic)
 		} else {
 			f.cutPower()
 		}
 		f.wantOffset(testTopic, -1)
 		f.wantOffset("kept", 2)
 	}
+}
+
+func TestOffsetsByTopicID(t *testing.T) {
+	f := newFixture(t, Config{})
+	id := f.store.Topic(testTopic).ID
+	request := commitRequest("", 7)
+	request.Version = 10
+	f.commit(request, wire.UnknownTopicID)
+	request.Topics[0].TopicID = id
+	f.commit(request, wire.None)
+	f.wantOffset(testTopic, 7)
+
+	fetched := f.fetch(&kmsg.OffsetFetchRequest{Version: 10, Groups: []kmsg.OffsetFetchRequestGroup{
+		{Group: testGroup},
+		{Group: testGroup, Topics: []kmsg.OffsetFetchRequestGroupTopic{{TopicID: [16]byte{1}, Partitions: []int32{0}}}},
+	}}).Groups
+	same(t, "id", fetched[0].Topics[0].TopicID, id)
+	same(t, "offset", fetched[0].Topics[0].Partitions[0].Offset, 7)
+	f.wantCode("unknown id", fetched[1].Topics[0].Partitions[0].ErrorCode, wire.UnknownTopicID)
 }

@@ -55,7 +55,7 @@ func (c *Coordinator) distribute(g *group, assignments []kmsg.SyncGroupRequestGr
 	for id, m := range g.members {
 		growth += len(byMember[id]) - len(m.assignment)
 	}
-	if !c.hasRoom(g.id, int64(growth)) {
+	if !c.budget.HasRoom(g.id, int64(growth)) {
 		leader := g.members[g.leader]
 		c.answerSync(leader, SyncError(wire.UnknownServerError)) // as Kafka answers an assignment too large to store
 		c.renewSession(g, leader)

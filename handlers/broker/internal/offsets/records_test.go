@@ -1,0 +1,25 @@
+package offsets
+
+import (
+	"testing"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
+)
+
+func FuzzReplay(fuzz *testing.F) {
+	seed := offsetRecord("readers", partition{"events", 1}, committed{offset: 5, expireMillis: 9, metadata: "m"})
+	fuzz.Add(seed.Key, seed.Value)
+	fuzz.Fuzz(func(t *testing.T, key, value []byte) {
+		s := New(Options{Budget: new(Budget)})
+		if s.Readers().Read(journal.Record{Key: key, Value: value}) != nil {
+			return
+		}
+		for group, offsets := range s.groups {
+			for p, want := range offsets {
+				if got, err := readOffsetValue(offsetRecord(group, p, want).Value); err != nil || got != want {
+					t.Fatalf("written again, %+v became %+v: %v", want, got, err)
+				}
+			}
+		}
+	})
+}
