@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/headgate-kafka/headgate/wire/internal/primitive"
@@ -73,14 +74,7 @@ func (r *FetchRequest) readToEnd() error {
 			r.NextPartition()
 		}
 	}
-	if version >= 7 {
-		for range reader.ArrayLength() { // topics that a session should forget
-			forgotten := r.topics.beginTopic()
-			if forgotten.Partitions > 0 {
-				reader.Span(4 * forgotten.Partitions)
-				reader.SkipTags()
-			}
-		}
+	for range r.Forgotten() { //nolint:revive // Reading them is the check.
 	}
 	if version >= 11 {
 		reader.String() // rack
@@ -120,6 +114,28 @@ func (r *FetchRequest) NextPartition() FetchPartition {
 	return partition
 }
 
+// Forgotten reads the partitions that a session should drop, each with its
+// topic. Range over it once, after the last topic's last partition.
+func (r *FetchRequest) Forgotten() iter.Seq2[TopicHeader, int32] {
+	return func(yield func(TopicHeader, int32) bool) {
+		if r.topics.version < 7 {
+			return
+		}
+		reader := &r.topics.reader
+		for range reader.ArrayLength() {
+			topic := r.topics.beginTopic()
+			for range topic.Partitions {
+				if !yield(topic, reader.Int32()) {
+					return
+				}
+			}
+			if topic.Partitions > 0 {
+				reader.SkipTags()
+			}
+		}
+	}
+}
+
 // FetchResult is the answer for one partition, less its records. Kafka's value
 // for an unknown offset is -1.
 type FetchResult struct {
@@ -130,20 +146,29 @@ type FetchResult struct {
 	LogStartOffset   int64
 }
 
-// FetchResponse appends the body of a Fetch response, of version 4 or later,
-// that declines a session. Give it exactly as many topics and partitions as
-// were announced.
+// FetchResponse appends the body of a Fetch response, of version 4 or later.
+// Give it exactly as many topics and partitions as were announced.
 type FetchResponse struct{ topics topicWriter }
 
-// BeginFetchResponse starts a body after what dst holds. Code is the error of
-// the whole request, sent from version 7.
+// BeginFetchResponse starts a body that declines a session, after what dst
+// holds. Code is the error of the whole request, sent from version 7.
 func BeginFetchResponse(dst []byte, version int16, code ErrorCode, topics int) (response FetchResponse) {
+	return beginFetchResponse(dst, version, code, 0, topics)
+}
+
+// BeginSessionFetchResponse is [BeginFetchResponse] for a fetch that succeeds
+// in a session. An id of 0 declines one.
+func BeginSessionFetchResponse(dst []byte, version int16, sessionID int32, topics int) FetchResponse {
+	return beginFetchResponse(dst, version, None, sessionID, topics)
+}
+
+func beginFetchResponse(dst []byte, version int16, code ErrorCode, sessionID int32, topics int) (response FetchResponse) {
 	response.topics = topicWriter{writer: primitive.Writer{Bytes: dst, Flexible: Fetch.Flexible(version)}, version: version}
 	writer := &response.topics.writer
 	writer.Int32(0) // throttle time
 	if version >= 7 {
 		writer.Int16(int16(code))
-		writer.Int32(0) // session id
+		writer.Int32(sessionID)
 	}
 	writer.Length(topics)
 	return response

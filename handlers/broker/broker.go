@@ -42,6 +42,8 @@ type Broker struct {
 	table      *dispatch.Table
 	replicas   []int32 // this node alone, shared by every Metadata response
 
+	fetchSessions *fetchSessions
+
 	// changes is held from the checks on a topic or its configs to the change
 	// that they allow.
 	changes    sync.Mutex
@@ -75,6 +77,7 @@ func Open(config Config) (*Broker, error) {
 		return nil, errors.Join(err, store.Close())
 	}
 	b.largeBatches = dispatch.NewSemaphore(1)
+	b.fetchSessions = newFetchSessions(config)
 	if err := b.openCoordinators(); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
@@ -85,7 +88,7 @@ func Open(config Config) (*Broker, error) {
 // newTable names every API that is served. ApiVersions lists exactly these.
 func (b *Broker) newTable() *dispatch.Table {
 	table := dispatch.NewTable()
-	table.TopicName = b.topicName
+	table.TopicName, table.Features = b.topicName, features
 	table.Raw(wire.Produce, b.produce)
 	table.Raw(wire.Fetch, b.fetch)
 	dispatch.Handle(table, b.listOffsets)
@@ -142,6 +145,7 @@ func (b *Broker) Ready() error { return b.store.Ready() }
 
 // Close syncs the log and unlocks the directory. Stop the reactor first.
 func (b *Broker) Close() error {
+	b.fetchSessions.closeAll()
 	b.closeCoordinators()
 	return b.store.Close()
 }
@@ -152,6 +156,8 @@ type Stats struct {
 	LogBytes                                int64
 	FailedPartitions                        int // read-only after a fault of the disk
 	WaitingFetches                          int
+	FetchSessions                           int
+	FetchSessionPartitions                  int // as Config.MaxFetchSessionPartitions counts them
 	Groups, GroupMembers                    int
 	GroupStateBytes                         int64
 
@@ -164,7 +170,10 @@ type Stats struct {
 // Stats returns the current figures.
 func (b *Broker) Stats() Stats {
 	log, coordinator := b.store.Stats(), b.groups.Stats()
+	sessions, sessionEntries := b.fetchSessions.size()
 	return Stats{
+		FetchSessions: sessions, FetchSessionPartitions: sessionEntries,
+
 		Topics:           log.Topics,
 		Partitions:       log.Partitions,
 		Segments:         log.Segments,

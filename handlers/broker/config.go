@@ -47,6 +47,10 @@ type Config struct {
 	MaxOpenFiles int
 	// MaxFetchBytes caps the records in one Fetch response, but for its first batch.
 	MaxFetchBytes int
+	// FetchSessionSlots bounds the fetch sessions. Past it, consumers send full fetches. Zero allows none.
+	FetchSessionSlots int
+	// MaxFetchSessionPartitions bounds the topics and partitions of all fetch sessions, at about 250 bytes each.
+	MaxFetchSessionPartitions int
 	// MaxDecompressedBytes is the most that a produced batch may decompress to.
 	// Checking batches takes several times as much memory. The default is also the
 	// ceiling, wire.MaxDecompressedBytes.
@@ -102,6 +106,9 @@ func DefaultConfig() Config {
 		CompactionBytes:        storage.DefaultCompactionBytes,
 		Groups:                 GroupConfig(groups.DefaultConfig()),
 		Logger:                 zerolog.Nop(),
+
+		FetchSessionSlots:         1000,
+		MaxFetchSessionPartitions: 250_000,
 	}
 }
 
@@ -136,6 +143,7 @@ func (c Config) resolve() (Config, error) {
 	c.DefaultPartitions = cmp.Or(c.DefaultPartitions, defaults.DefaultPartitions)
 	c.MaxPartitions = cmp.Or(c.MaxPartitions, defaults.MaxPartitions)
 	c.MaxFetchBytes = cmp.Or(c.MaxFetchBytes, defaults.MaxFetchBytes)
+	c.MaxFetchSessionPartitions = cmp.Or(c.MaxFetchSessionPartitions, defaults.MaxFetchSessionPartitions)
 	c.MaxDecompressedBytes = cmp.Or(c.MaxDecompressedBytes, defaults.MaxDecompressedBytes)
 	c.RetentionCheckInterval = cmp.Or(c.RetentionCheckInterval, defaults.RetentionCheckInterval)
 	c.ProducerExpiration = cmp.Or(c.ProducerExpiration, defaults.ProducerExpiration)
@@ -168,6 +176,8 @@ func (c Config) checkRanges() error {
 		return fmt.Errorf("num.partitions must be from 1 to %d, not %d", mostPartitions, c.DefaultPartitions)
 	case c.MaxFetchBytes < 0 || c.MaxFetchBytes > fetchBytesCeiling:
 		return fmt.Errorf("fetch.max.bytes must be from 1 to %d, not %d", fetchBytesCeiling, c.MaxFetchBytes)
+	case c.FetchSessionSlots < 0 || c.MaxFetchSessionPartitions < 0:
+		return errors.New("the limits on fetch sessions must not be negative")
 	case c.MaxDecompressedBytes < 0 || c.MaxDecompressedBytes > wire.MaxDecompressedBytes:
 		return fmt.Errorf("the limit on a decompressed batch must be from 1 to %d, not %d", wire.MaxDecompressedBytes, c.MaxDecompressedBytes)
 	case c.RetentionCheckInterval < 0 || c.ProducerExpiration < 0:

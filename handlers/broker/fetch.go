@@ -1,9 +1,10 @@
 package broker
 
-// Fetch, v4-17. It sends whole batches only, and declines fetch sessions.
+// Fetch, v4-18. It sends whole batches only.
 //
 // A fetch that finds too little is parked. It then holds no worker, frame or
-// file: it watches its logs, and looks again after each append.
+// file: it watches its logs, and looks again after each append. One that
+// continues a session leaves the watching to that: see fetch_session.go.
 
 import (
 	"fmt"
@@ -40,12 +41,20 @@ type fetch struct {
 	minBytes      int
 	maxBytes      int
 	deadline      time.Time
-	watching      bool
+	watching      bool // its own logs
+	waiting       bool // it has been parked
 
-	topics     []wire.TopicHeader // their names point into names
+	opener  *sessionOwner // set if it asks for a session
+	session *fetchSession // set if it continues one
+
+	topics     []wire.TopicHeader // their names point into names, or into the session
 	names      []byte
 	partitions []fetchPartition // of all topics, in order
-	parts      []reactor.Part   // scratch for the reply
+
+	// Scratch for the reply.
+	answers      []fetchAnswer
+	smallRecords []byte
+	parts        []reactor.Part
 
 	resume func(*reactor.Request, reactor.WakeReason) // f.look, bound once
 
@@ -55,25 +64,35 @@ type fetch struct {
 }
 
 type fetchPartition struct {
-	log      *storage.Log // nil if the request is at fault, and then code says how
-	offset   int64
-	index    int32
-	maxBytes int32
-	code     wire.ErrorCode
-	// A power cut took records that the client read in lastEpoch. The reply says so, and has no records.
-	diverged  bool
-	lastEpoch int32
+	wanted     wire.FetchPartition
+	log        *storage.Log      // nil if the request is at fault, and then code says how
+	remembered *sessionPartition // nil in a full fetch
+	code       wire.ErrorCode
+	// A power cut took records that the client read in its last epoch. The reply says so, and has no records.
+	diverged bool
+}
+
+func findPartition(topic *storage.Topic, err error, wanted wire.FetchPartition) fetchPartition {
+	partition := fetchPartition{wanted: wanted}
+	if err == nil {
+		partition.log, err = findLog(topic, wanted.Index, max(wanted.CurrentLeaderEpoch, unknown))
+	}
+	if err == nil && wanted.LastFetchedEpoch >= 0 {
+		err = partition.checkHistory()
+	}
+	partition.code = codeOf(err)
+	return partition
 }
 
 // checkHistory compares the client's last epoch with the log's.
-func (p *fetchPartition) checkHistory(lastEpoch int32) error {
-	_, epochEnd := p.log.EndOfEpoch(lastEpoch)
+func (p *fetchPartition) checkHistory() error {
+	_, epochEnd := p.log.EndOfEpoch(p.wanted.LastFetchedEpoch)
 	if epochEnd == unknown {
 		p.log = nil
 		return storage.ErrOffsetOutOfRange
 	}
 	start, _ := p.log.Offsets()
-	p.diverged, p.lastEpoch = p.offset > epochEnd && p.offset >= start, lastEpoch
+	p.diverged = p.wanted.Offset > epochEnd && p.wanted.Offset >= start
 	return nil
 }
 
@@ -85,13 +104,6 @@ func (b *Broker) fetch(call *dispatch.Call) {
 		call.Malformed(err)
 		return
 	}
-	// Epochs 0 and -1 are full fetches. Any other continues a session, and we gave out none.
-	if request.SessionEpoch != 0 && request.SessionEpoch != unknown {
-		response := wire.BeginFetchResponse(call.Begin(), call.Header.Version, wire.FetchSessionIDNotFound, 0)
-		call.Reply(response.End())
-		return
-	}
-
 	f, reused := fetches.Get().(*fetch)
 	if !reused {
 		f = new(fetch)
@@ -103,9 +115,24 @@ func (b *Broker) fetch(call *dispatch.Call) {
 	f.minBytes = min(int(request.MinBytes), f.maxBytes)
 	f.deadline = time.Now().Add(time.Duration(request.MaxWaitMillis) * time.Millisecond)
 	maxEntries := min(maxFetchEntries, decoding.MaxElements(call.Listener()))
-	if err := f.copyPartitions(&request, maxEntries); err != nil {
-		call.Malformed(err)
-		return
+
+	if request.SessionEpoch != openingEpoch && request.SessionEpoch != sessionlessEpoch {
+		if code := f.continueSession(&request, ownerOf(call), maxEntries); code != wire.None {
+			f.refuse(call.Request, code)
+			f.recycle()
+			return
+		}
+	} else {
+		if err := f.copyPartitions(&request, maxEntries); err != nil {
+			call.Malformed(err)
+			return
+		}
+		if request.SessionID != 0 {
+			b.closeSession(request.SessionID, ownerOf(call))
+		}
+		if request.SessionEpoch == openingEpoch {
+			f.opener = new(ownerOf(call))
+		}
 	}
 	f.look(call.Request, reactor.Woken)
 }
@@ -123,17 +150,7 @@ func (f *fetch) copyPartitions(request *wire.FetchRequest, maxEntries int) error
 		f.topics = append(f.topics, named)
 
 		for range named.Partitions {
-			wanted := request.NextPartition()
-			partition := fetchPartition{index: wanted.Index, offset: wanted.Offset, maxBytes: max(0, wanted.MaxBytes)}
-			err := topicErr
-			if err == nil {
-				partition.log, err = findLog(topic, wanted.Index, max(wanted.CurrentLeaderEpoch, unknown))
-			}
-			if err == nil && wanted.LastFetchedEpoch >= 0 {
-				err = partition.checkHistory(wanted.LastFetchedEpoch)
-			}
-			partition.code = codeOf(err)
-			f.partitions = append(f.partitions, partition)
+			f.partitions = append(f.partitions, findPartition(topic, topicErr, request.NextPartition()))
 		}
 	}
 	return nil
@@ -141,6 +158,16 @@ func (f *fetch) copyPartitions(request *wire.FetchRequest, maxEntries int) error
 
 // look answers the fetch if it can or must, and parks it otherwise.
 func (f *fetch) look(request *reactor.Request, reason reactor.WakeReason) {
+	look := (*fetch).lookAtAll
+	if f.session != nil {
+		look = (*fetch).lookInSession
+	}
+	if parked := look(f, request, reason); !parked {
+		f.recycle()
+	}
+}
+
+func (f *fetch) lookAtAll(request *reactor.Request, reason reactor.WakeReason) (parked bool) {
 	for reason == reactor.Woken {
 		f.appended.Store(false)
 		remaining := time.Until(f.deadline)
@@ -149,7 +176,7 @@ func (f *fetch) look(request *reactor.Request, reason reactor.WakeReason) {
 		}
 		if f.watching {
 			f.park(request, remaining)
-			return
+			return true
 		}
 		if !f.watch() { // and look again, for what came before the watch
 			break
@@ -157,7 +184,7 @@ func (f *fetch) look(request *reactor.Request, reason reactor.WakeReason) {
 	}
 	f.unwatch()
 	f.reply(request)
-	f.recycle()
+	return false
 }
 
 // hasEnough reports whether there is no reason to wait. It keeps no region for
@@ -169,7 +196,7 @@ func (f *fetch) hasEnough() bool {
 		if partition.diverged {
 			return true
 		}
-		if f.minBytes > 0 && partition.log != nil && partition.log.CaughtUp(partition.offset) {
+		if f.minBytes > 0 && partition.log != nil && partition.log.CaughtUp(partition.wanted.Offset) {
 			continue
 		}
 		if f.minBytes <= wire.BatchHeaderSize {
@@ -184,7 +211,7 @@ func (f *fetch) hasEnough() bool {
 			return true
 		}
 	}
-	return len(f.partitions) == 0
+	return f.minBytes <= 0 || len(f.partitions) == 0 && f.session == nil
 }
 
 // read finds a partition's region, given how many bytes come before it in the response.
@@ -192,9 +219,9 @@ func (f *fetch) read(partition *fetchPartition, total int) (storage.Region, wire
 	if partition.log == nil {
 		return storage.Region{}, partition.code
 	}
-	limit := max(0, min(int(partition.maxBytes), f.maxBytes-total))
+	limit := max(0, min(int(partition.wanted.MaxBytes), f.maxBytes-total))
 	// The first batch of a response comes whatever its size, or a consumer could be stuck on it.
-	region, err := partition.log.Read(partition.offset, limit, total == 0)
+	region, err := partition.log.Read(partition.wanted.Offset, limit, total == 0)
 	code := codeOf(err)
 	if code == wire.UnknownTopicOrPartition && f.version >= firstTopicIDVersion {
 		code = wire.UnknownTopicID // deleted while we waited
@@ -202,23 +229,24 @@ func (f *fetch) read(partition *fetchPartition, total int) (storage.Region, wire
 	return region, code
 }
 
-// watchCost counts topics too: their names are kept while the fetch waits.
-func (f *fetch) watchCost() int64 {
+// entriesFor weighs what a parked fetch or a session keeps. Topics count too, and so do long names.
+func entriesFor(topics, partitions, nameBytes int) int {
 	const nameBytesPerEntry = 128
-	return int64(len(f.topics) + len(f.partitions) + len(f.names)/nameBytesPerEntry)
+	return topics + partitions + nameBytes/nameBytesPerEntry
 }
+
+func (f *fetch) entries() int { return entriesFor(len(f.topics), len(f.partitions), len(f.names)) }
 
 // watch reports false if too much is being watched already.
 func (f *fetch) watch() bool {
-	if f.broker.watchedPartitions.Add(f.watchCost()) > maxWatchedPartitions {
-		f.broker.watchedPartitions.Add(-f.watchCost())
+	if f.broker.watchedPartitions.Add(int64(f.entries())) > maxWatchedPartitions {
+		f.broker.watchedPartitions.Add(-int64(f.entries()))
 		return false
 	}
 	for i := range f.partitions {
 		f.partitions[i].log.Watch(f)
 	}
 	f.watching = true
-	f.broker.waitingFetches.Add(1)
 	return true
 }
 
@@ -231,14 +259,16 @@ func (f *fetch) unwatch() {
 		f.partitions[i].log.Unwatch(f)
 	}
 	f.watching = false
-	f.waker.Store(nil)
-	f.broker.watchedPartitions.Add(-f.watchCost())
-	f.broker.waitingFetches.Add(-1)
+	f.broker.watchedPartitions.Add(-int64(f.entries()))
 }
 
 // park and Wake each write their own field and then read the other's, so at
 // least one of them sees an append that races with parking.
 func (f *fetch) park(request *reactor.Request, timeout time.Duration) {
+	if !f.waiting {
+		f.waiting = true
+		f.broker.waitingFetches.Add(1)
+	}
 	waker := request.Wait(timeout, f.resume)
 	f.waker.Store(waker)
 	if f.appended.Load() {
@@ -246,7 +276,7 @@ func (f *fetch) park(request *reactor.Request, timeout time.Duration) {
 	}
 }
 
-// Wake is called by a watched log when it grows or is deleted.
+// Wake is called by a watched log, or by the session, when there may be more to send.
 func (f *fetch) Wake() {
 	f.appended.Store(true)
 	if waker := f.waker.Load(); waker != nil {
@@ -254,14 +284,21 @@ func (f *fetch) Wake() {
 	}
 }
 
+// recycle ends a fetch that has been answered, and that nothing can wake any more.
 func (f *fetch) recycle() {
-	if cap(f.partitions)+cap(f.topics) > maxPooledPartitions || cap(f.names) > maxInlineRegionBytes {
+	if f.waiting {
+		f.broker.waitingFetches.Add(-1)
+	}
+	if cap(f.partitions)+cap(f.topics) > maxPooledPartitions || cap(f.names)+cap(f.smallRecords) > maxInlineRegionBytes {
 		return
 	}
 	clear(f.topics)
 	clear(f.partitions)
+	clear(f.answers)
 	clear(f.parts)
-	f.later = dispatch.Later{}
-	f.broker, f.topics, f.names, f.partitions, f.parts = nil, f.topics[:0], f.names[:0], f.partitions[:0], f.parts[:0]
+	*f = fetch{
+		resume: f.resume, topics: f.topics[:0], names: f.names[:0], partitions: f.partitions[:0],
+		answers: f.answers[:0], smallRecords: f.smallRecords[:0], parts: f.parts[:0],
+	}
 	fetches.Put(f)
 }

@@ -1,6 +1,11 @@
 package broker
 
+// A reply is made in two steps, because a response counts its partitions before it lists them, and in a session only
+// the reads tell which belong in it.
+
 import (
+	"slices"
+
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
@@ -21,92 +26,159 @@ const (
 
 var _ reactor.CacheMemo = (*storage.File)(nil)
 
-// fetchReply is a response being written. It lives on the worker's stack.
-type fetchReply struct {
-	wire.FetchResponse
+// fetchAnswer is what a response says of one partition.
+type fetchAnswer struct {
+	wire.FetchResult
+	// region's File is held for the reply, or nil if there are no records or they are in copied.
+	region storage.Region
+	copied []byte
+	// Where the client's epoch ended, if it diverged.
+	diverged bool
+	epoch    int32
+	epochEnd int64
+}
+
+func (a *fetchAnswer) offsets() partitionOffsets {
+	return partitionOffsets{a.HighWatermark, a.LastStableOffset, a.LogStartOffset}
+}
+
+// gathering counts what a reply holds so far. It lives on the worker's stack.
+type gathering struct {
 	request     *reactor.Request
-	recordBytes int // so far
+	recordBytes int
 	inlineBytes int // of those
 	fileRegions int
 }
 
 func (f *fetch) reply(request *reactor.Request) {
-	header := wire.AppendResponseHeader(request.Buffer(), wire.Fetch, f.version, f.correlationID)
-	reply := fetchReply{FetchResponse: wire.BeginFetchResponse(header, f.version, wire.None, len(f.topics)), request: request}
-	partitions := f.partitions
-	for _, topic := range f.topics {
-		reply.Topic(topic)
-		for i := range topic.Partitions {
-			f.addPartition(&reply, &partitions[i])
-		}
-		partitions = partitions[topic.Partitions:]
+	f.gather(request)
+	var sessionID int32
+	if f.session != nil {
+		sessionID = f.session.id
+	} else if f.opener != nil {
+		sessionID = f.openSession()
 	}
-	f.broker.fetchedBytes.Add(uint64(reply.recordBytes))
 
+	response := wire.BeginSessionFetchResponse(f.header(request), f.version, sessionID, len(f.topics))
+	answers := f.answers
+	for _, topic := range f.topics {
+		response.Topic(topic)
+		for i := range topic.Partitions {
+			f.encode(&response, &answers[i])
+		}
+		answers = answers[topic.Partitions:]
+	}
 	if len(f.parts) == 0 {
-		f.later.Send(reply.End())
+		f.later.Send(response.End())
 		return
 	}
-	f.parts = append(f.parts, reactor.Part{Bytes: reply.End()})
+	f.parts = append(f.parts, reactor.Part{Bytes: response.End()})
 	f.later.SendParts(f.parts)
 }
 
-func (f *fetch) addPartition(reply *fetchReply, partition *fetchPartition) {
-	if partition.diverged {
-		reply.addDivergence(partition)
-		return
+// refuse answers with an error of the session.
+func (f *fetch) refuse(request *reactor.Request, code wire.ErrorCode) {
+	response := wire.BeginFetchResponse(f.header(request), f.version, code, 0)
+	f.later.Send(response.End())
+}
+
+func (f *fetch) header(request *reactor.Request) []byte {
+	return wire.AppendResponseHeader(request.Buffer(), wire.Fetch, f.version, f.correlationID)
+}
+
+// gather reads every partition into f.answers. Those of which a session has no news are left out, and f.topics then
+// counts the rest.
+func (f *fetch) gather(request *reactor.Request) {
+	tally := gathering{request: request}
+	if f.session == nil {
+		f.answers = slices.Grow(f.answers, len(f.partitions))
 	}
-	if reply.fileRegions == maxFileRegions {
+	partitions := f.partitions
+	for t := range f.topics {
+		topic, before := &f.topics[t], len(f.answers)
+		for i := range topic.Partitions {
+			answer := f.answer(&tally, &partitions[i])
+			if remembered := partitions[i].remembered; remembered == nil || remembered.note(&answer) {
+				f.answers = append(f.answers, answer)
+			}
+		}
+		partitions, topic.Partitions = partitions[topic.Partitions:], len(f.answers)-before
+	}
+	if f.session != nil {
+		f.topics = slices.DeleteFunc(f.topics, func(topic wire.TopicHeader) bool { return topic.Partitions == 0 })
+	}
+	f.broker.fetchedBytes.Add(uint64(tally.recordBytes))
+}
+
+func (f *fetch) answer(tally *gathering, partition *fetchPartition) fetchAnswer {
+	if partition.diverged {
+		return divergedAnswer(partition)
+	}
+	if tally.fileRegions == maxFileRegions {
 		f.maxBytes = 0
 	}
-	region, code := f.read(partition, reply.recordBytes)
+	index := partition.wanted.Index
+	region, code := f.read(partition, tally.recordBytes)
 	length := int(region.Length)
 	// Without transactions, the last stable offset is the high watermark.
-	result := wire.FetchResult{Index: partition.index, HighWatermark: region.EndOffset, LastStableOffset: region.EndOffset, LogStartOffset: region.StartOffset}
+	result := wire.FetchResult{Index: index, HighWatermark: region.EndOffset, LastStableOffset: region.EndOffset, LogStartOffset: region.StartOffset}
+	answer := fetchAnswer{FetchResult: result, region: region}
 	switch {
 	case code != wire.None:
-		reply.addFailure(partition.index, code)
+		return failedAnswer(index, code)
 	case length == 0:
-		reply.Partition(result, 0)
-	case length <= min(maxInlineRegionBytes, maxInlineBytes-reply.inlineBytes):
-		f.addCopy(reply, result, region)
+	case length <= min(maxInlineRegionBytes, maxInlineBytes-tally.inlineBytes):
+		if err := f.copyRecords(tally.request, &answer); err != nil {
+			return failedAnswer(index, codeOf(err))
+		}
+		tally.inlineBytes += length
 	default:
-		reply.Partition(result, length)
-		reply.recordBytes += length
-		reply.fileRegions++
-		f.parts = append(f.parts, reactor.Part{Bytes: reply.Cut(), File: region.File, Offset: region.Position, Length: region.Length})
+		tally.fileRegions++
 	}
+	tally.recordBytes += length
+	return answer
 }
 
-func (f *fetch) addCopy(reply *fetchReply, result wire.FetchResult, region storage.Region) {
+// copyRecords trades an answer's file for a copy of its records.
+func (f *fetch) copyRecords(request *reactor.Request, answer *fetchAnswer) (err error) {
+	region, length := answer.region, int(answer.region.Length)
 	defer region.File.Release()
-	before, length := reply.FetchResponse, int(region.Length)
-	reply.Partition(result, length)
-	var records []byte
-	borrowed := length >= minBorrowedBytes
-	if borrowed {
-		records = reply.request.Borrow(length)
-	} else {
-		records = reply.Records(length)
+	answer.region.File = nil
+	if length >= minBorrowedBytes {
+		answer.copied, err = region.AppendTo(request.Borrow(length)[:0])
+		return err
 	}
-	if _, err := region.AppendTo(records[:0]); err != nil {
-		reply.FetchResponse = before
-		reply.addFailure(result.Index, codeOf(err))
+	start := len(f.smallRecords)
+	f.smallRecords, err = region.AppendTo(f.smallRecords)
+	answer.copied = f.smallRecords[start:]
+	return err
+}
+
+func divergedAnswer(partition *fetchPartition) fetchAnswer {
+	answer := fetchAnswer{diverged: true}
+	answer.epoch, answer.epochEnd = partition.log.EndOfEpoch(partition.wanted.LastFetchedEpoch)
+	start, end := partition.log.Offsets()
+	answer.FetchResult = wire.FetchResult{Index: partition.wanted.Index, HighWatermark: end, LastStableOffset: end, LogStartOffset: start}
+	return answer
+}
+
+func failedAnswer(index int32, code wire.ErrorCode) fetchAnswer {
+	return fetchAnswer{FetchResult: wire.FetchResult{Index: index, Error: code, HighWatermark: unknown, LastStableOffset: unknown, LogStartOffset: unknown}}
+}
+
+func (f *fetch) encode(response *wire.FetchResponse, answer *fetchAnswer) {
+	if answer.diverged {
+		response.DivergedPartition(answer.FetchResult, answer.epoch, answer.epochEnd)
 		return
 	}
-	if borrowed {
-		f.parts = append(f.parts, reactor.Part{Bytes: reply.Cut()}, reactor.Part{Bytes: records})
+	region, length := &answer.region, int(answer.region.Length)
+	response.Partition(answer.FetchResult, length)
+	switch {
+	case region.File != nil:
+		f.parts = append(f.parts, reactor.Part{Bytes: response.Cut(), File: region.File, Offset: region.Position, Length: region.Length})
+	case length >= minBorrowedBytes:
+		f.parts = append(f.parts, reactor.Part{Bytes: response.Cut()}, reactor.Part{Bytes: answer.copied})
+	default:
+		copy(response.Records(length), answer.copied)
 	}
-	reply.recordBytes += length
-	reply.inlineBytes += length
-}
-
-func (r *fetchReply) addDivergence(partition *fetchPartition) {
-	epoch, epochEnd := partition.log.EndOfEpoch(partition.lastEpoch)
-	start, end := partition.log.Offsets()
-	r.DivergedPartition(wire.FetchResult{Index: partition.index, HighWatermark: end, LastStableOffset: end, LogStartOffset: start}, epoch, epochEnd)
-}
-
-func (r *fetchReply) addFailure(index int32, code wire.ErrorCode) {
-	r.Partition(wire.FetchResult{Index: index, Error: code, HighWatermark: unknown, LastStableOffset: unknown, LogStartOffset: unknown}, 0)
 }

@@ -26,9 +26,9 @@ func TestFetchAtEveryVersion(t *testing.T) {
 	for _, version := range servedVersions(wire.Fetch) {
 		request := fetchRequest("t", 2, 0, 0)
 		request.Version, request.Topics[0].TopicID = version, id
-		request.SessionEpoch = 0 // asks for a session
+		request.SessionEpoch = openingEpoch
 		response := ask[*kmsg.FetchResponse](c, request)
-		expect(t, "session", response.SessionID, 0)
+		expect(t, "session", response.SessionID != 0, version >= 7)
 
 		partitions := response.Topics[0].Partitions
 		full, empty, absent := partitions[0], partitions[1], partitions[2]

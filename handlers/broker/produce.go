@@ -1,6 +1,6 @@
 package broker
 
-// Produce, v3-12. Versions 0-2 are listed, since librdkafka compresses only if they
+// Produce, v3-13. Versions 0-2 are listed, since librdkafka compresses only if they
 // are, but close the connection, as in Kafka 4.
 //
 // acks=1 is answered once the batch is written to the operating system, and
@@ -8,8 +8,10 @@ package broker
 // start, so that a producer's pipelined requests share it.
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
@@ -198,6 +200,17 @@ func withLogStart(err error, log *storage.Log, result *wire.ProduceResult) error
 	return err
 }
 
+// topicLabel names the current topic for the log.
+func (p *production) topicLabel() string {
+	switch {
+	case p.topic != nil:
+		return strconv.Quote(p.topic.Name)
+	case p.version >= firstTopicIDVersion:
+		return "the topic with id " + base64.RawURLEncoding.EncodeToString(p.named.ID[:])
+	}
+	return fmt.Sprintf("%.249q", p.named.Name)
+}
+
 func (p *production) refuse(err error, result wire.ProduceResult) {
 	result.Error = codeOf(err)
 	p.failures++
@@ -205,7 +218,7 @@ func (p *production) refuse(err error, result wire.ProduceResult) {
 		result.Message = messageOf(err)
 	}
 	if p.failure == nil && p.request.Acks == acksNone {
-		p.failure = fmt.Errorf("a Produce with acks=0 to partition %d of %.249q failed: %w", result.Index, p.named.Name, err)
+		p.failure = fmt.Errorf("a Produce with acks=0 to partition %d of %s failed: %w", result.Index, p.topicLabel(), err)
 	}
 	var records []wire.RecordError
 	if faulty, ok := errors.AsType[*wire.RecordsError](err); ok {

@@ -18,11 +18,11 @@ var allCodecs = []wire.Codec{wire.Uncompressed, wire.Gzip, wire.Snappy, wire.LZ4
 func TestProduceAtEveryVersion(t *testing.T) {
 	s := startServer(t)
 	c := s.dial(t)
-	c.createTopic("t", 1)
+	id := c.createTopic("t", 1)
 	next := int64(0)
 	for _, version := range servedVersions(wire.Produce) {
 		request := produceRequest("t", acksLeader, batchOf(t, "a", "b"))
-		request.Version = version
+		request.Version, request.Topics[0].TopicID = version, id
 		if version < 3 {
 			old := s.dial(t)
 			old.send(request)
@@ -35,7 +35,7 @@ func TestProduceAtEveryVersion(t *testing.T) {
 		expect(t, "append time", result.LogAppendTime, -1)
 		next += 2
 	}
-	expect(t, "end", c.listOffset("t", latestOffset).Offset, 20)
+	expect(t, "end", c.listOffset("t", latestOffset).Offset, 22)
 }
 
 // A refusal once carried offset 0, which clients took for a success.

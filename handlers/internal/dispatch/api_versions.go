@@ -35,7 +35,9 @@ func (t *Table) encodeOffers() (bodies [][]byte) {
 		}
 	}
 	for version := range servedVersions(wire.APIVersions).MaxVersion + 1 {
-		bodies = append(bodies, offer(version, list).AppendTo(nil))
+		response := offer(version, list)
+		addFeatures(response, t.Features)
+		bodies = append(bodies, response.AppendTo(nil))
 	}
 	return bodies
 }

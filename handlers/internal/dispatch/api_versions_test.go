@@ -18,7 +18,7 @@ func versionsRequest(version int16) *kmsg.ApiVersionsRequest {
 func TestApiVersionsListsWhatIsRegistered(t *testing.T) {
 	client := serve(t, newTable(), &handlers.Listener{}).Dial(t)
 	want := []kmsg.ApiVersionsResponseApiKey{
-		{ApiKey: 0, MaxVersion: 12}, {ApiKey: 3, MaxVersion: 13}, {ApiKey: 17, MaxVersion: 1}, {ApiKey: 18, MaxVersion: 4}, {ApiKey: 36, MaxVersion: 2},
+		{ApiKey: 0, MaxVersion: 13}, {ApiKey: 3, MaxVersion: 13}, {ApiKey: 17, MaxVersion: 1}, {ApiKey: 18, MaxVersion: 4}, {ApiKey: 36, MaxVersion: 2},
 	}
 	for version := range int16(5) {
 		response := testserver.Ask[*kmsg.ApiVersionsResponse](client, versionsRequest(version))

@@ -12,6 +12,8 @@ import (
 type Table struct {
 	// TopicName finds a topic by its id, for a listener with a policy. It may be nil.
 	TopicName func(id [16]byte) (name string, known bool)
+	// Features are reported by ApiVersions.
+	Features []Feature
 
 	handlers [wire.MaxAPIKey + 1]func(*Call)
 	// metadata answers the gate's questions, which must not wait for the budget.

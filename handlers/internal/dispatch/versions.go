@@ -8,11 +8,11 @@ import "github.com/headgate-kafka/headgate/wire"
 // The minimums stay at 0 because librdkafka before 2.11.1 turns a feature off
 // unless the range holds the version that introduced it, and kafka-go and
 // KafkaJS ignore minimums. Produce 0 to 2 are listed for that reason alone and
-// refused, as Kafka 4 does. The maximums are those of Kafka 4.0, which
+// refused, as Kafka 4 does. The maximums are those of Kafka 4.1, which
 // kafka-python uses to guess a release, so they must move together.
 var served = [wire.MaxAPIKey + 1]*wire.VersionRange{
-	wire.Produce:                 {Min: 0, Max: 12},
-	wire.Fetch:                   {Min: 4, Max: 17},
+	wire.Produce:                 {Min: 0, Max: 13},
+	wire.Fetch:                   {Min: 4, Max: 18},
 	wire.ListOffsets:             {Min: 0, Max: 10},
 	wire.Metadata:                {Min: 0, Max: 13},
 	wire.OffsetCommit:            {Min: 0, Max: 10},

@@ -96,6 +96,25 @@ var recordTrials = map[string]func(*trial){
 		poll(left)
 		x.waitForMetric(waiting+1, "headgate_waiting_fetches")
 	},
+	"Fetch sessions": func(x *trial) {
+		x.serveTopic(1, x.lower(20))
+		c := x.dial()
+		for range x.limit {
+			x.expectSession(c, 2, true)
+		}
+		x.expectSession(c, 2, false)
+	},
+	"Topics and partitions of all fetch sessions": func(x *trial) {
+		const each = 1000
+		x.serveTopic(each)
+		c, left := x.dial(), x.limit
+		for ; left > each; left -= each {
+			x.expectSession(c, each, true)
+		}
+		x.expectSession(c, left+1, false)
+		x.expectSession(c, left, true)
+		x.waitForMetric(x.limit, "headgate_fetch_session_partitions")
+	},
 	"Producers remembered by a partition": func(x *trial) {
 		x.definedIn(storage+"producers.go", "maxProducers")
 		x.triedIn(storage+"limits_test.go", "TestIdlestProducersAreForgottenAtTheLimit")
@@ -190,6 +209,22 @@ func fetchRequest(offset int64, indexes ...int32) *kmsg.FetchRequest {
 		partitions[i] = kmsg.FetchRequestTopicPartition{Partition: index, FetchOffset: offset, PartitionMaxBytes: math.MaxInt32}
 	}
 	return &kmsg.FetchRequest{Version: 4, ReplicaID: -1, MaxBytes: math.MaxInt32, Topics: []kmsg.FetchRequestTopic{{Topic: topic, Partitions: partitions}}}
+}
+
+// expectSession asks for a session of one topic and its partitions. It continues one that is granted, since only then
+// does that take all its memory.
+func (x *trial) expectSession(c *client, entries int, granted bool) {
+	x.Helper()
+	request := fetchRequest(0, firstPartitions(entries-1)...)
+	request.Version = 7
+	id := mustAsk[*kmsg.FetchResponse](x, c, request).SessionID
+	if (id != 0) != granted {
+		x.Fatalf("a session of %d entries got the id %d", entries, id)
+	}
+	if granted {
+		next := &kmsg.FetchRequest{Version: 7, ReplicaID: -1, SessionID: id, SessionEpoch: 1}
+		x.must(wire.ErrorCode(mustAsk[*kmsg.FetchResponse](x, c, next).ErrorCode).Err())
+	}
 }
 
 func firstPartitions(n int) []int32 {

@@ -106,6 +106,8 @@ func (b embeddedBackend) collect(out samples) {
 	out.counter("produced_bytes_total", "Bytes of batches appended.", float64(stats.ProducedBytes))
 	out.counter("fetched_bytes_total", "Bytes of batches fetched.", float64(stats.FetchedBytes))
 	out.gauge("waiting_fetches", "Fetches that wait for records.", float64(stats.WaitingFetches))
+	out.gauge("fetch_sessions", "Fetch sessions that are open.", float64(stats.FetchSessions))
+	out.gauge("fetch_session_partitions", "Topics and partitions that fetch sessions hold.", float64(stats.FetchSessionPartitions))
 	out.gauge("groups", "Consumer groups.", float64(stats.Groups))
 	out.gauge("group_members", "Members of all groups.", float64(stats.GroupMembers))
 	out.gauge("group_state_bytes", "Memory counted against group.max.state.bytes.", float64(stats.GroupStateBytes))

@@ -25,6 +25,8 @@ const (
 	producerDivisor   = 8
 	compactionDivisor = 16
 	tlsDivisor        = 4
+	// Fetch sessions get an eighth, at about 256 bytes for each partition.
+	fetchSessionDivisor = 2 * kibibyte
 	// Each loop may hold this much for each broker. The request pool is charged too, and bounds them all.
 	fanInDivisor = 64
 	// TLS handshakes get a sixteenth, at an estimate of what one holds in its goroutine and buffers.
@@ -84,6 +86,7 @@ func (c *Config) budgetEmbeddedLog() {
 	b := &c.Broker
 	lower(&b.MaxDecompressedBytes, c.memoryLimit/batchDivisor)
 	lower(&b.MaxProducerStateBytes, c.memoryLimit/producerDivisor)
+	lower(&b.MaxFetchSessionPartitions, c.memoryLimit/fetchSessionDivisor)
 	lower(&b.CompactionBytes, c.memoryLimit/compactionDivisor)
 	if !c.isGiven("group.max.state.bytes") {
 		lower(&b.Groups.MaxStateBytes, c.memoryLimit/groupDivisor)

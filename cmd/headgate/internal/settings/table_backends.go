@@ -46,6 +46,9 @@ func (c *Config) embeddedSettings() []setting {
 		key: "fetch.max.bytes", value: size(&b.MaxFetchBytes, kibibyte, gibibyte).within(kibibyte, kibibyte, gibibyte),
 		help: "The most that one Fetch returns, unless its first batch is larger.",
 	}, {
+		key: "max.incremental.fetch.session.cache.slots", value: number(&b.FetchSessionSlots, 0, maxInt32),
+		help: "Fetch sessions to keep. A consumer without one names all its partitions in every Fetch.",
+	}, {
 		key: "log.retention.check.interval.ms", value: duration(&b.RetentionCheckInterval, time.Millisecond, time.Millisecond),
 		help: "How often to look for segments to delete.",
 	}, {

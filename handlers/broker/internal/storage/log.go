@@ -249,7 +249,8 @@ func (l *Log) Offsets() (start, end int64) {
 	return l.start, l.end
 }
 
-// Watcher is told of each append, and when the log is deleted or closed. Wake
+// Watcher is told of each append, of every other change to what a read reports,
+// and when the log is deleted or closed. Wake
 // runs under the log's lock, so it must neither block nor call the log.
 type Watcher interface{ Wake() }
 

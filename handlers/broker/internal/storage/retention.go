@@ -84,6 +84,7 @@ func (l *Log) applyRetention(config *LogConfig, now int64) error {
 	l.mu.Lock()
 	expired := l.takeSegments(0, count)
 	l.start = max(l.start, expired[count-1].Next) // a consumer there has missed nothing
+	l.wakeWatchers()
 	l.mu.Unlock()
 	for _, s := range expired {
 		s.closeFiles()

@@ -1,0 +1,8 @@
+package broker
+
+import "github.com/headgate-kafka/headgate/handlers/internal/dispatch"
+
+// features are the levels that ApiVersions reports as finalized. Clients choose protocols by them.
+var features = []dispatch.Feature{
+	{Name: "metadata.version", Level: 27}, // 4.1-IV1, which consoles show as the release
+}
