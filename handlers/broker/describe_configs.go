@@ -6,7 +6,9 @@ package broker
 import (
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/rs/zerolog"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
@@ -57,6 +59,8 @@ func (b *Broker) configsOfResource(target resource) ([]describedConfig, error) {
 		return b.topicConfigs(target.name)
 	case kmsg.ConfigResourceTypeBroker:
 		return b.brokerConfigs(target.name)
+	case kmsg.ConfigResourceTypeBrokerLogger:
+		return b.loggerConfigs(target.name)
 	default:
 		return nil, wire.Errorf(wire.InvalidRequest, "only topics and the broker have configs, not resources of type %d", target.kind)
 	}
@@ -102,6 +106,15 @@ func (b *Broker) brokerConfigs(name string) ([]describedConfig, error) {
 		}
 	}
 	return configs, nil
+}
+
+// loggerConfigs describes the one logger under the name that Kafka gives its root.
+func (b *Broker) loggerConfigs(name string) ([]describedConfig, error) {
+	if id := strconv.Itoa(int(b.config.NodeID)); name != id {
+		return nil, wire.Errorf(wire.InvalidRequest, "this is broker %s, not %.100q", id, name)
+	}
+	level := max(b.logger.GetLevel(), zerolog.GlobalLevel())
+	return []describedConfig{staticConfig("root", kmsg.ConfigTypeString, strings.ToUpper(level.String()))}, nil
 }
 
 func staticConfig(name string, kind kmsg.ConfigType, value string) describedConfig {

@@ -37,6 +37,7 @@ func (f *fetch) openSession() int32 {
 			continue
 		}
 		topic := s.topic(named)
+		topic.name, _ = f.broker.topicName(named.ID)
 		for range named.Partitions {
 			s.want(topic, f.partitions[at].wanted).told = f.answers[at].offsets()
 			at++
@@ -98,6 +99,21 @@ func (f *fetch) lookInSession(request *reactor.Request, reason reactor.WakeReaso
 	return false
 }
 
+// find keeps to Kafka's codes: once a session has known an id, the topic of that name is unknown, or is another.
+func (t *sessionTopic) find(b *Broker, version int16) (*storage.Topic, error) {
+	topic, err := b.topicOf(t.header, version)
+	switch {
+	case version < firstTopicIDVersion:
+	case err == nil:
+		t.name = topic.Name
+	case b.store.Topic(t.name) != nil:
+		err = wire.InconsistentTopicID
+	case t.name != "":
+		err = errUnknownTopic
+	}
+	return topic, err
+}
+
 // copyDue makes f ask for these partitions. Each is looked up anew, since its topic may have come or gone.
 func (f *fetch) copyDue(due []*sessionPartition) {
 	f.topics, f.partitions = f.topics[:0], f.partitions[:0]
@@ -109,7 +125,7 @@ func (f *fetch) copyDue(due []*sessionPartition) {
 	for _, remembered := range due {
 		if remembered.topic != current {
 			current = remembered.topic
-			topic, topicErr = f.broker.topicOf(current.header, f.version)
+			topic, topicErr = current.find(f.broker, f.version)
 			f.topics = append(f.topics, current.header)
 		}
 		partition := findPartition(topic, topicErr, remembered.wanted)

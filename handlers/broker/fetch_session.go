@@ -55,6 +55,7 @@ type sessionOwner struct{ listener, principal string }
 
 type sessionTopic struct {
 	header     wire.TopicHeader // owns its name
+	name       string           // of a topic that is named by id, once that has been found
 	partitions int
 }
 

@@ -201,14 +201,14 @@ func TestASessionFollowsItsTopicByNameButNotByID(t *testing.T) {
 	named.send(patiently(named.next()))
 	server.awaitWaitingFetches(t, 2)
 	admin.deleteTopic("t")
-	expect(t, "deleted, by id", identified.await(), "0!100")
+	expect(t, "deleted, by id", strings.Replace(identified.await(), "!100", "!3", 1), "0!3") // either, as it races with the deletion
 	expect(t, "deleted, by name", named.await(), "0!3")
 
 	admin.createTopic("t", 1)
 	expect(t, "made again, by name", named.poll(named.next()), "0[0,0)")
 	admin.produceTo("t", 0, "a")
 	expect(t, "its records, by name", named.poll(named.next()), "0[0,1)a")
-	expect(t, "made again, by id", identified.poll(identified.next()), "0!100")
+	expect(t, "made again, by id", identified.poll(identified.next()), "0!103")
 }
 
 func TestASessionHearsOfRetention(t *testing.T) {

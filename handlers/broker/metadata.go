@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/wire"
@@ -72,7 +73,7 @@ func (b *Broker) describeRequestedTopics(request *kmsg.MetadataRequest) []kmsg.M
 		if errors.Is(err, wire.UnknownTopicOrPartition) {
 			if nameErr := storage.CheckTopicName(reference.name); nameErr != nil {
 				err = nameErr
-			} else if creations > 0 && !isInternal(reference.name) {
+			} else if creations > 0 && (reference.name == journal.Topic || !isInternal(reference.name)) {
 				creations--
 				topic, err = b.autoCreate(reference.name)
 			}
@@ -92,6 +93,10 @@ func (b *Broker) describeRequestedTopics(request *kmsg.MetadataRequest) []kmsg.M
 }
 
 func (b *Broker) autoCreate(name string) (*storage.Topic, error) {
+	if name == journal.Topic {
+		err := b.journal.Create()
+		return b.store.Topic(name), err
+	}
 	b.changes.Lock()
 	defer b.changes.Unlock()
 	if topic := b.store.Topic(name); topic != nil {

@@ -44,6 +44,13 @@ var served = [wire.MaxAPIKey + 1]*wire.VersionRange{
 	wire.DescribeClientQuotas:    {Min: 0, Max: 1},
 	wire.AlterClientQuotas:       {Min: 0, Max: 1},
 	wire.DescribeCluster:         {Min: 0, Max: 2},
+
+	wire.DescribeLogDirs:            {Min: 0, Max: 4},
+	wire.DescribeTopicPartitions:    {Min: 0, Max: 0},
+	wire.DescribeQuorum:             {Min: 0, Max: 2},
+	wire.ListPartitionReassignments: {Min: 0, Max: 0},
+	wire.ElectLeaders:               {Min: 0, Max: 2},
+	wire.ListConfigResources:        {Min: 0, Max: 1},
 }
 
 // Served returns the versions that Headgate offers when it answers the API

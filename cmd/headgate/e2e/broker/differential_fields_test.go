@@ -74,6 +74,9 @@ func (f fields) add(path string, value reflect.Value, rename aliases) {
 }
 
 func keyOf(item reflect.Value, rename aliases) string {
+	if resource, ok := item.Interface().(kmsg.ListConfigResourcesResponseConfigResource); ok {
+		return fmt.Sprint(resource.Name, " of type ", resource.Type) // a broker and its logger have one name
+	}
 	for _, name := range keyFields {
 		if field := item.FieldByName(name); field.IsValid() && (!field.IsZero() || field.CanInt()) {
 			return strings.Trim(format(field, rename), `"`)

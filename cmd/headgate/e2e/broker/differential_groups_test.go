@@ -157,7 +157,7 @@ func (p *pair) commitAs(m member) {
 		Version: p.version(wire.OffsetCommit), Group: m.group, Generation: m.generation, MemberID: m.id, InstanceID: m.instance, RetentionTimeMillis: -1,
 	}
 	for _, name := range some(p, 2, "read", "unread", "absent") {
-		request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: name, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{
+		request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: name, TopicID: p.topicIDs[name], Partitions: []kmsg.OffsetCommitRequestTopicPartition{{
 			Partition: pick[int32](p, 0, 0, 1), Offset: p.random.Int64N(100) - 1, LeaderEpoch: pick[int32](p, -1, 0),
 			Metadata: mostly(p, new("note"), nil, new(""), new(strings.Repeat("m", 4097))),
 		}}})
@@ -176,7 +176,7 @@ func (r *groupRun) fetchOffsets() {
 	if request.Version < 2 || pick(r.pair, true, false) { // else all topics
 		for _, name := range some(r.pair, 2, "read", "unread", "absent") {
 			request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: name, Partitions: []int32{0, 1}})
-			topics = append(topics, kmsg.OffsetFetchRequestGroupTopic{Topic: name, Partitions: []int32{0, 1}})
+			topics = append(topics, kmsg.OffsetFetchRequestGroupTopic{Topic: name, TopicID: r.topicIDs[name], Partitions: []int32{0, 1}})
 		}
 	}
 	for _, group := range groups {

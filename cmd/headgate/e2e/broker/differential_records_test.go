@@ -4,6 +4,7 @@ package broker
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
@@ -32,7 +33,6 @@ var recordTopics = map[string][]string{
 type recordRun struct {
 	*pair
 	names     []string
-	ids       map[string][16]byte
 	start     int64 // an hour ago, where record times begin
 	ends      map[place]int64
 	producers map[producerKey][]wire.Batch // accepted batches, oldest first
@@ -50,14 +50,16 @@ type producerKey struct {
 
 func (p *pair) compareRecordAPIs() {
 	r := &recordRun{
-		pair: p, ids: map[string][16]byte{"absent": {1}}, start: time.Now().Add(-time.Hour).UnixMilli(),
+		pair: p, start: time.Now().Add(-time.Hour).UnixMilli(),
 		ends: make(map[place]int64), producers: make(map[producerKey][]wire.Batch),
 	}
 	for name, configs := range recordTopics {
 		r.names = append(r.names, name)
-		r.ids[name] = p.createTopic(name, 2, configs...)
+		p.createTopic(name, 2, configs...)
 	}
 	slices.Sort(r.names)
+	offsets := &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{Topic: new(offsetsTopic)}}}
+	r.topicIDs[offsetsTopic] = compare[*kmsg.MetadataResponse](p, offsets).Topics[0].TopicID
 	p.repeat(40, r.fetch, r.listOffsets, r.offsetForLeaderEpoch, r.deleteRecords) // while all is empty
 	p.repeat(2**steps, r.produce, r.produce, r.produce, r.produceIdempotently, r.produceIdempotently, r.produceIdempotently,
 		r.fetch, r.fetch, r.fetch, r.listOffsets, r.listOffsets, r.offsetForLeaderEpoch, r.deleteRecords, r.produceWrongly)
@@ -77,6 +79,7 @@ func (p *pair) createTopic(name string, partitions int32, configs ...string) [16
 	created := compare[*kmsg.CreateTopicsResponse](p, &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: 60_000, Topics: []kmsg.CreateTopicsRequestTopic{topic}}).Topics[0]
 	harness.Must(p.t, wire.ErrorCode(created.ErrorCode).Err())
 	p.settle()
+	p.topicIDs[name] = created.TopicID
 	return created.TopicID
 }
 
@@ -158,7 +161,7 @@ func (r *recordRun) oddBatch(topic string) []byte {
 func (r *recordRun) produce() {
 	request := &kmsg.ProduceRequest{Version: r.version(wire.Produce), Acks: pick[int16](r.pair, 1, -1), TimeoutMillis: 60_000}
 	for _, name := range r.topics() {
-		topic := kmsg.ProduceRequestTopic{Topic: name}
+		topic := kmsg.ProduceRequestTopic{Topic: name, TopicID: r.topicIDs[name]}
 		for _, partition := range r.partitions() {
 			records := pick(r.pair, r.batch(), r.batch(), r.oddBatch(name))
 			topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: partition, Records: records})
@@ -171,19 +174,28 @@ func (r *recordRun) produce() {
 // produceWrongly sends a request with one fault that is not in its batch's records.
 func (r *recordRun) produceWrongly() {
 	request := produceRequest("plain", batchOf(r.t, []byte("value")))
-	request.Version = r.version(wire.Produce)
+	request.Version, request.Topics[0].TopicID = r.version(wire.Produce), r.topicIDs["plain"]
 	r.repeat(1,
 		func() { request.Acks = pick[int16](r.pair, 2, -2) },
-		func() { request.Topics[0].Topic = "__consumer_offsets" },
+		func() { request.Topics[0].Topic, request.Topics[0].TopicID = offsetsTopic, r.topicIDs[offsetsTopic] },
 		func() { request.Topics[0].Partitions[0].Records[magicAt] = 3 },
 	)
 	compare[kmsg.Response](r.pair, request)
 }
 
+func (r *recordRun) nameOf(id [16]byte) string {
+	for name, known := range r.topicIDs {
+		if known == id {
+			return name
+		}
+	}
+	return ""
+}
+
 func (r *recordRun) noteEnds(response *kmsg.ProduceResponse) {
 	for _, topic := range response.Topics {
 		for _, partition := range topic.Partitions {
-			at := place{topic.Topic, partition.Partition}
+			at := place{cmp.Or(topic.Topic, r.nameOf(topic.TopicID)), partition.Partition}
 			r.ends[at] = max(r.ends[at], partition.BaseOffset)
 		}
 	}
@@ -203,7 +215,7 @@ func (r *recordRun) produceIdempotently() {
 		}
 	}
 	request := produceRequest(key.topic, batch)
-	request.Version, request.Acks = r.version(wire.Produce), -1
+	request.Version, request.Acks, request.Topics[0].TopicID = r.version(wire.Produce), -1, r.topicIDs[key.topic]
 	response := compare[*kmsg.ProduceResponse](r.pair, request)
 	if result := response.Topics[0].Partitions[0]; result.ErrorCode == 0 && (len(history) == 0 || result.BaseOffset > r.ends[key.place]) {
 		r.producers[key] = append(history, batch)
@@ -222,7 +234,7 @@ func (r *recordRun) fetch() {
 	request.MinBytes, request.MaxWaitMillis, request.MaxBytes = pick[int32](r.pair, 0, 1, 1000), mostly[int32](r.pair, 0, -1, 2), mostly[int32](r.pair, 1<<20, 0, 1)
 	request.SessionEpoch = mostly[int32](r.pair, -1, 0, 3)
 	for _, name := range r.topics() {
-		topic := kmsg.FetchRequestTopic{Topic: name, TopicID: r.ids[name]}
+		topic := kmsg.FetchRequestTopic{Topic: name, TopicID: r.topicIDs[name]}
 		for _, index := range r.partitions() {
 			partition := kmsg.NewFetchRequestTopicPartition()
 			partition.Partition, partition.FetchOffset, partition.CurrentLeaderEpoch = index, r.offset(place{name, index}), r.epoch()

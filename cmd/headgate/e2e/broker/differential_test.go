@@ -38,6 +38,7 @@ const (
 	maxReports = 40
 	// barrierTopic is changed to learn when Kafka has caught up with itself.
 	barrierTopic = "barrier"
+	offsetsTopic = "__consumer_offsets"
 )
 
 func TestAnswersAgreeWithKafka(t *testing.T) {
@@ -47,9 +48,11 @@ func TestAnswersAgreeWithKafka(t *testing.T) {
 		name string
 		run  func(*pair)
 	}{
+		{"tools", (*pair).compareToolAPIs},
 		{"records", (*pair).compareRecordAPIs},
 		{"codecs", (*pair).compareCodecs},
 		{"blame", (*pair).compareBlame},
+		{"sessions", (*pair).compareFetchSessions},
 		{"topics", (*pair).compareTopicAPIs},
 		{"configs", (*pair).compareConfigAPIs},
 		{"groups", (*pair).compareGroupAPIs},
@@ -89,6 +92,8 @@ type pair struct {
 	kafkaAddress, headgateAddress string
 	link                          *link
 	aliases                       aliases
+	sessions                      sessionIDs
+	topicIDs                      map[string][16]byte // of those that createTopic made, and of "absent"
 	barriers                      int
 
 	versions map[wire.APIKey][]int16 // that both serve
@@ -125,7 +130,7 @@ func startPair(t *testing.T) *pair {
 	p := &pair{
 		t: t, random: rand.New(rand.NewPCG(*seed, 0)),
 		kafkaAddress: cluster.Bootstrap(), headgateAddress: harness.Serve(t, "--fsync=never").Address(),
-		aliases:  make(aliases),
+		aliases: make(aliases), sessions: make(sessionIDs), topicIDs: map[string][16]byte{"absent": {1}},
 		versions: make(map[wire.APIKey][]int16), turns: make(map[wire.APIKey]int),
 		compared: make(map[apiVersion]bool), excused: make(map[int]bool),
 	}
@@ -136,12 +141,22 @@ func startPair(t *testing.T) *pair {
 	p.warmUp(p.link.kafka)
 	p.warmUp(p.link.headgate)
 	p.settle()
+	compare[kmsg.Response](p, &kmsg.MetadataRequest{Version: 12}) // which pairs the ids of those topics
 	return p
 }
 
 // warmUp has a server make what it makes on first use: the offsets topic and a
 // block of producer ids.
 func (p *pair) warmUp(c connection) {
+	naming := &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{Topic: new(offsetsTopic)}}}
+	if ask[*kmsg.MetadataResponse](p.t, c, naming).Topics[0].ErrorCode == 0 {
+		p.t.Fatalf("%v has the offsets topic before anything needs it", c.RemoteAddr())
+	}
+	naming.AllowAutoTopicCreation = true
+	harness.Eventually(p.t, "Metadata has made the offsets topic", func() bool {
+		return ask[*kmsg.MetadataResponse](p.t, c, naming).Topics[0].ErrorCode == 0
+	})
+
 	commit := &kmsg.OffsetCommitRequest{Version: 8, Group: "warm", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{
 		{Topic: barrierTopic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{}}},
 	}}
@@ -214,6 +229,7 @@ func (p *pair) send(l *link, request kmsg.Request) {
 	harness.Must(p.t, l.kafka.write(frameOf(request)))
 	translated, err := p.aliases.toHeadgate(request)
 	harness.Must(p.t, err)
+	p.sessions.toHeadgate(translated)
 	harness.Must(p.t, l.headgate.write(frameOf(translated)))
 }
 
@@ -224,6 +240,7 @@ func (p *pair) receive(l *link, request kmsg.Request) kmsg.Response {
 	p.compared[apiVersion{wire.APIKey(request.Key()), request.GetVersion()}] = true
 	if theirs != nil && ours != nil {
 		p.aliases.learn(theirs, ours)
+		p.sessions.toKafka(theirs, ours)
 	}
 	p.judge(request, flatten(theirs, nil), flatten(ours, p.aliases.reversed()))
 	if theirs == nil || ours == nil {

@@ -33,6 +33,13 @@ var topicTrials = map[string]func(*trial){
 			return count(mustAsk[*kmsg.MetadataResponse](x, x.dial(), request).Topics, func(t kmsg.MetadataResponseTopic) bool { return t.ErrorCode == 0 })
 		})
 	},
+	"Partitions in a page of DescribeTopicPartitions": func(x *trial) {
+		x.serveTopic(x.limit + 1)
+		x.capped(func(n int) int {
+			request := &kmsg.DescribeTopicPartitionsRequest{ResponsePartitionLimit: int32(n)}
+			return len(mustAsk[*kmsg.DescribeTopicPartitionsResponse](x, x.dial(), request).Topics[0].Partitions)
+		})
+	},
 	"Topic name": func(x *trial) {
 		x.serve()
 		x.bothSides(func(n int) error { return x.createTopic(strings.Repeat("t", n), 1) })

@@ -34,6 +34,9 @@ type Entry struct {
 	Size      int64 // of a file, in bytes
 }
 
+// Space is a volume's, in bytes.
+type Space struct{ Total, Free int64 }
+
 // FileSystem is safe for concurrent use. Its errors match those of io/fs.
 type FileSystem interface {
 	Open(path string, mode Mode) (File, error)
@@ -46,8 +49,8 @@ type FileSystem interface {
 	// List is sorted by name.
 	List(directory string) ([]Entry, error)
 	SyncDirectory(path string) error
-	// FreeBytes estimates the room for writing in a directory. It is the largest int64 if that is not known.
-	FreeBytes(directory string) int64
+	// Space estimates the size of a directory's volume, and the room for writing there.
+	Space(directory string) (space Space, known bool)
 	// CacheID names the page cache that holds a file's file system, and the file
 	// itself. If two processes get the same for a file that never changes, the
 	// second sees all that the first wrote beside it, synced or not. It differs

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -90,13 +89,13 @@ func (Real) SyncDirectory(path string) error {
 	return errors.Join(directory.Sync(), directory.Close())
 }
 
-// FreeBytes implements [FileSystem].
-func (Real) FreeBytes(directory string) int64 {
+// Space implements [FileSystem].
+func (Real) Space(directory string) (space Space, known bool) {
 	var status unix.Statfs_t
 	if unix.Statfs(directory, &status) != nil || status.Blocks == 0 {
-		return math.MaxInt64
+		return Space{}, false
 	}
-	return int64(status.Bavail * uint64(status.Bsize))
+	return Space{Total: int64(status.Blocks * uint64(status.Bsize)), Free: int64(status.Bavail * uint64(status.Bsize))}, true
 }
 
 // Lock implements [FileSystem] with flock on the directory itself.

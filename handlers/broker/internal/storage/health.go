@@ -38,7 +38,7 @@ func (s *Store) Ready() error {
 // while there is no reason for doubt.
 func (s *Store) checkHealth() {
 	failures, wasReady := s.failures.Load(), s.health.problem.Load() == nil
-	if wasReady && failures == s.health.failures && s.files.FreeBytes(s.options.Directory) >= probeBytes {
+	if space, known := s.Space(); wasReady && failures == s.health.failures && (!known || space.Free >= probeBytes) {
 		return
 	}
 	problem := s.probe()

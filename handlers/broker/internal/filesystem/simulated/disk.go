@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -108,14 +107,14 @@ func (d *Disk) SetFreeSpace(bytes int64) {
 	}
 }
 
-// FreeBytes implements [filesystem.FileSystem].
-func (d *Disk) FreeBytes(string) int64 {
+// Space implements [filesystem.FileSystem].
+func (d *Disk) Space(string) (space filesystem.Space, known bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.capacity < 0 {
-		return math.MaxInt64
+		return filesystem.Space{}, false
 	}
-	return d.capacity - d.root.used()
+	return filesystem.Space{Total: d.capacity, Free: d.capacity - d.root.used()}, true
 }
 
 // CacheID implements [filesystem.FileSystem].
