@@ -33,21 +33,40 @@ func (b *brokers) kafka() broker {
 	}}
 }
 
+func (b *brokers) startKafka(ctx context.Context) (err error) {
+	b.cluster, err = kafka.Start(ctx, kafka.Config{Tuned: true, CPUs: b.serverCPUs, Properties: map[string]string{
+		// Or deleted topics would fill the disk, and be removed in the middle of some later measurement.
+		"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "0",
+	}})
+	if err != nil {
+		return err
+	}
+	b.compilers = process.ThreadsNamed(b.cluster.Node(1).PID(), compilerThreads)
+	return b.compilers.Pin(append(process.CPUs(), b.serverCPUs...))
+}
+
+func (b *brokers) closeKafka() {
+	if b.cluster != nil {
+		b.cluster.Close()
+	}
+}
+
+// tryKafka measures the node, which is warm, and leaves it quiet.
+func (b *brokers) tryKafka(ctx context.Context, try brokerTrial) (harness.Sample, error) {
+	sample, err := try(ctx, b.kafka())
+	if sample.Values[harness.Compiling] > notableCompiling {
+		sample.Notes = append(sample.Notes, "its JVM was still compiling, so it can do better than this")
+	}
+	return sample, errors.Join(err, b.awaitQuietKafka())
+}
+
 // topRate starts and warms up Kafka as far as it has yet to be, and returns its closed-loop rate for the job.
 func (b *brokers) topRate(ctx context.Context, j job) (rate float64, err error) {
 	if rate, known := b.topRates[j.name]; known {
 		return rate, nil
 	}
 	if b.cluster == nil {
-		b.cluster, err = kafka.Start(ctx, kafka.Config{Tuned: true, CPUs: b.serverCPUs, Properties: map[string]string{
-			// Or deleted topics would fill the disk, and be removed in the middle of some later measurement.
-			"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "0",
-		}})
-		if err != nil {
-			return 0, err
-		}
-		b.compilers = process.ThreadsNamed(b.cluster.Node(1).PID(), compilerThreads)
-		if err := b.compilers.Pin(append(process.CPUs(), b.serverCPUs...)); err != nil {
+		if err := b.startKafka(ctx); err != nil {
 			return 0, err
 		}
 	}
@@ -62,7 +81,7 @@ func (b *brokers) topRate(ctx context.Context, j job) (rate float64, err error) 
 // warmUpKafka repeats a trial, and returns its last sample. Each turn has a new topic, which keeps the disk from
 // filling and warms up that path too.
 func (b *brokers) warmUpKafka(ctx context.Context, try brokerTrial) (sample harness.Sample, err error) {
-	for settled, deadline := 0, time.Now().Add(maxWarmUps*b.duration); settled < settledTurns && time.Now().Before(deadline); {
+	for settled, deadline := 0, time.Now().Add(time.Duration(b.warmUps)*b.duration); settled < settledTurns && time.Now().Before(deadline); {
 		sample, err = try(ctx, b.kafka())
 		if err != nil && !errors.Is(err, meter.ErrNothingCompleted) { // a cold JVM may take a whole window
 			break

@@ -26,6 +26,7 @@ type brokers struct {
 	*session
 	cluster   *kafka.Cluster // nil until a scenario needs it
 	compilers process.Threads
+	warmUps   int // the most for each kind of work, in lengths of a measurement
 	topRates  map[string]float64
 }
 
@@ -46,12 +47,8 @@ func newJob(name string, kind workload.Kind, connections, recordBytes, batchReco
 func kafkaSuite(ctx context.Context, s *session) error {
 	// These workloads never wait in a system call, and two threads on the load's one CPU would add to every latency.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	b := &brokers{session: s, topRates: make(map[string]float64)}
-	defer func() {
-		if b.cluster != nil {
-			b.cluster.Close()
-		}
-	}()
+	b := &brokers{session: s, warmUps: maxWarmUps, topRates: make(map[string]float64)}
+	defer b.closeKafka()
 	small := newJob("small", workload.Produce, 64, 100, 1)
 	endToEnd := newJob("end to end", workload.EndToEnd, 64, 100, 1)
 	bulkIn, bulkOut := newJob("in", workload.Produce, 8, 1000, 256), newJob("out", workload.Consume, 8, 1000, 256)
@@ -134,11 +131,7 @@ func (b *brokers) onKafka(name string, j job, try brokerTrial) harness.Contender
 			}
 			warm = true
 		}
-		sample, err := try(ctx, b.kafka())
-		if sample.Values[harness.Compiling] > notableCompiling {
-			sample.Notes = append(sample.Notes, "its JVM was still compiling, so it can do better than this")
-		}
-		return sample, errors.Join(err, b.awaitQuietKafka())
+		return b.tryKafka(ctx, try)
 	}}
 }
 

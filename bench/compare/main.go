@@ -30,6 +30,7 @@ var suites = []suite{
 	{"proxy", proxySuite},
 	{"fan-in", fanInSuite},
 	{"kafka", kafkaSuite},
+	{"wide-fetch", wideFetchSuite},
 	{"producer", producerSuite},
 }
 
