@@ -1,6 +1,6 @@
 package broker
 
-// DescribeConfigs, v0-4, for topics and for this broker. The broker's configs are
+// DescribeConfigs, v0-4, for topics, this broker and its logger. The broker's configs are
 // the read-only few that tools consult.
 
 import (
@@ -114,7 +114,9 @@ func (b *Broker) loggerConfigs(name string) ([]describedConfig, error) {
 		return nil, wire.Errorf(wire.InvalidRequest, "this is broker %s, not %.100q", id, name)
 	}
 	level := max(b.logger.GetLevel(), zerolog.GlobalLevel())
-	return []describedConfig{staticConfig("root", kmsg.ConfigTypeString, strings.ToUpper(level.String()))}, nil
+	root := staticConfig("root", kmsg.ConfigTypeString, strings.ToUpper(level.String()))
+	root.layers[0].Source = kmsg.ConfigSourceDynamicBrokerLoggerConfig // or kafka-configs leaves it out
+	return []describedConfig{root}, nil
 }
 
 func staticConfig(name string, kind kmsg.ConfigType, value string) describedConfig {
