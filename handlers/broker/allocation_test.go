@@ -3,6 +3,7 @@
 package broker
 
 import (
+	"bytes"
 	"encoding/binary"
 	"io"
 	"testing"
@@ -19,6 +20,10 @@ func exchanger(c *connection, request kmsg.Request) func() {
 	frame, at := wire.BeginFrame(nil)
 	frame = wire.AppendRequest(frame, 1, "test", request)
 	wire.EndFrame(frame, at)
+	return frameExchanger(c, frame)
+}
+
+func frameExchanger(c *connection, frame []byte) func() {
 	reply := make([]byte, 1<<20)
 	must(c.t, c.socket.SetDeadline(time.Now().Add(time.Hour)))
 	return func() {
@@ -67,16 +72,35 @@ func TestFetchThatWaitsAllocatesTwice(t *testing.T) {
 	expect(t, "allocations", testing.AllocsPerRun(50, exchanger(c, request)) <= 2, true)
 }
 
+func TestFetchInASessionDoesNotAllocate(t *testing.T) {
+	c := startServer(t, onRealDisk(t)).dial(t)
+	c.createTopic("t", 100)
+	c.produce("t", batchOf(t, "a small record"))
+	request := c.openSession(fetchRequest("t", make([]int64, 100)...)).next(0, 0)
+	frame := wire.AppendRequest(make([]byte, 4), 1, "test", request)
+	wire.EndFrame(frame, 0)
+	epoch := frame[bytes.Index(frame, binary.BigEndian.AppendUint32(nil, uint32(request.SessionID)))+4:]
+	exchange := frameExchanger(c, frame)
+	expect(t, "allocations", testing.AllocsPerRun(200, func() {
+		exchange()
+		binary.BigEndian.PutUint32(epoch, binary.BigEndian.Uint32(epoch)+1)
+	}), 0)
+	request.SessionEpoch = int32(binary.BigEndian.Uint32(epoch))
+	expectCode(t, "every epoch was served", ask[*kmsg.FetchResponse](c, request).ErrorCode, wire.None)
+}
+
 func BenchmarkRoundTrip(b *testing.B) {
 	c := startServer(b, onRealDisk(b)).dial(b)
 	c.createTopic("written", 1)
 	c.createTopic("read", 1)
+	c.createTopic("wide", 5000)
 	batch := batchOf(b, string(make([]byte, 100)))
 	c.produce("read", batch)
 	for name, request := range map[string]kmsg.Request{
 		"produce-acks-1":   produceRequest("written", acksLeader, batch),
 		"produce-acks-all": produceRequest("written", acksAll, batch),
 		"fetch":            longPoll("read", 0),
+		"fetch-wide":       fetchRequest("wide", make([]int64, 5000)...),
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

@@ -8,6 +8,7 @@ package broker
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,10 +52,7 @@ type fetch struct {
 	names      []byte
 	partitions []fetchPartition // of all topics, in order
 
-	// Scratch for the reply.
-	answers      []fetchAnswer
-	smallRecords []byte
-	parts        []reactor.Part
+	*replyScratch // nil until the reply is made
 
 	resume func(*reactor.Request, reactor.WakeReason) // f.look, bound once
 
@@ -149,6 +147,7 @@ func (f *fetch) copyPartitions(request *wire.FetchRequest, maxEntries int) error
 		named.Name = f.names[start:]
 		f.topics = append(f.topics, named)
 
+		f.partitions = slices.Grow(f.partitions, named.Partitions)
 		for range named.Partitions {
 			f.partitions = append(f.partitions, findPartition(topic, topicErr, request.NextPartition()))
 		}
@@ -289,16 +288,11 @@ func (f *fetch) recycle() {
 	if f.waiting {
 		f.broker.waitingFetches.Add(-1)
 	}
-	if cap(f.partitions)+cap(f.topics) > maxPooledPartitions || cap(f.names)+cap(f.smallRecords) > maxInlineRegionBytes {
+	if cap(f.partitions)+cap(f.topics) > maxPooledPartitions || cap(f.names) > maxInlineRegionBytes {
 		return
 	}
 	clear(f.topics)
 	clear(f.partitions)
-	clear(f.answers)
-	clear(f.parts)
-	*f = fetch{
-		resume: f.resume, topics: f.topics[:0], names: f.names[:0], partitions: f.partitions[:0],
-		answers: f.answers[:0], smallRecords: f.smallRecords[:0], parts: f.parts[:0],
-	}
+	*f = fetch{resume: f.resume, topics: f.topics[:0], names: f.names[:0], partitions: f.partitions[:0]}
 	fetches.Put(f)
 }

@@ -5,6 +5,7 @@ package broker
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/reactor"
@@ -22,6 +23,10 @@ const (
 	// maxFileRegions bounds the files that one reply keeps open until it is sent.
 	// Past it the reply counts as full, and the consumer's next fetch gets the rest.
 	maxFileRegions = 64
+	// A reply of more partitions than maxUnsizedAnswers outgrows the request's own buffer. It gets
+	// answerBytes for each at once, which spares it a dozen copies.
+	maxUnsizedAnswers = 256
+	answerBytes       = 42
 )
 
 var _ reactor.CacheMemo = (*storage.File)(nil)
@@ -50,7 +55,26 @@ type gathering struct {
 	fileRegions int
 }
 
+// replyScratch is pooled apart from the fetches. No parked fetch holds one, so one may be as large as any reply needs.
+type replyScratch struct {
+	answers      []fetchAnswer
+	smallRecords []byte
+	parts        []reactor.Part
+}
+
+var replyScratches = sync.Pool{New: func() any { return new(replyScratch) }}
+
+func (f *fetch) returnScratch() {
+	s := f.replyScratch
+	clear(s.answers)
+	clear(s.parts)
+	s.answers, s.smallRecords, s.parts, f.replyScratch = s.answers[:0], s.smallRecords[:0], s.parts[:0], nil
+	replyScratches.Put(s)
+}
+
 func (f *fetch) reply(request *reactor.Request) {
+	f.replyScratch = replyScratches.Get().(*replyScratch)
+	defer f.returnScratch()
 	f.gather(request)
 	var sessionID int32
 	if f.session != nil {
@@ -59,7 +83,11 @@ func (f *fetch) reply(request *reactor.Request) {
 		sessionID = f.openSession()
 	}
 
-	response := wire.BeginSessionFetchResponse(f.header(request), f.version, sessionID, len(f.topics))
+	header := f.header(request)
+	if len(f.answers) > maxUnsizedAnswers {
+		header = slices.Grow(header, len(f.answers)*answerBytes)
+	}
+	response := wire.BeginSessionFetchResponse(header, f.version, sessionID, len(f.topics))
 	answers := f.answers
 	for _, topic := range f.topics {
 		response.Topic(topic)
@@ -97,9 +125,10 @@ func (f *fetch) gather(request *reactor.Request) {
 	for t := range f.topics {
 		topic, before := &f.topics[t], len(f.answers)
 		for i := range topic.Partitions {
-			answer := f.answer(&tally, &partitions[i])
-			if remembered := partitions[i].remembered; remembered == nil || remembered.note(&answer) {
-				f.answers = append(f.answers, answer)
+			at := len(f.answers)
+			f.answers = append(f.answers, f.answer(&tally, &partitions[i]))
+			if remembered := partitions[i].remembered; remembered != nil && !remembered.note(&f.answers[at]) {
+				f.answers = f.answers[:at]
 			}
 		}
 		partitions, topic.Partitions = partitions[topic.Partitions:], len(f.answers)-before
