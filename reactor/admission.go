@@ -106,5 +106,6 @@ func handOver(c *Conn) {
 	if hurried || listener.closing.Load() {
 		c.beginDrain()
 	}
+	c.planRetirement()
 	c.considerMoving()
 }

@@ -191,6 +191,13 @@ func (c *Conn) DrainAwaitsInput() bool {
 	return c.phase == draining && !c.transport.Delivered(c.drainMark)
 }
 
+// InTransit reports whether a reset would now destroy bytes: some have arrived and are not consumed, or some of ours
+// have not reached the peer. It asks the kernel.
+func (c *Conn) InTransit() bool {
+	fd := c.transport.FD()
+	return c.in.MidFrame() || c.hasInput() || c.Unsent() > 0 || socket.Unacknowledged(fd) > 0 || socket.Unread(fd) > 0
+}
+
 func (c *Conn) drainIsDue() bool {
 	return c.phase == draining && c.reading&(paused|unshown) == 0 && c.transport.Delivered(c.drainMark)
 }

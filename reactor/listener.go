@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -38,6 +39,10 @@ type ListenerConfig struct {
 	// SendBufferBytes and ReceiveBufferBytes fix the kernel's buffers. Zero or less lets it tune them.
 	SendBufferBytes, ReceiveBufferBytes int
 
+	// Inherit, if set, is asked before a port is bound. It may return a listening socket for that address, such as
+	// one that another process has passed on, which the port then owns. With nil and no error the port binds a new one.
+	Inherit func(label, address string) (*os.File, error)
+
 	// Limits are the first limits of this listener alone. See Listener.SetLimits.
 	Limits ListenerLimits
 	// MaxConnectionAge, if positive, drains a connection after this time, give or take a tenth.
@@ -66,6 +71,9 @@ type Listener struct {
 
 	closing, aborting atomic.Bool
 	acceptors         sync.WaitGroup
+	retiredBy         atomic.Int64 // by clock, when Retire will have drained every connection; zero before Retire
+	quiesced          atomic.Bool  // no more requests start
+	handling          atomic.Int64 // pipelines whose handlers may yet run
 
 	accepted, blocked atomic.Int64
 	dropped           [len(dropCauseNames)]atomic.Int64
@@ -97,16 +105,19 @@ func (r *Reactor) NewListener(config ListenerConfig) (*Listener, error) {
 // Bind adds a port at host:port. Port 0 picks a free one. An IP address binds
 // its own family only, and an empty host both. Clients wait in the backlog
 // until Start. It blocks only to look up a host name.
-func (l *Listener) Bind(address string) (*Port, error) {
-	file, bound, err := socket.Listen(address, l.config.Backlog, socket.Buffers{Send: l.config.SendBufferBytes, Receive: l.config.ReceiveBufferBytes})
+func (l *Listener) Bind(address string) (*Port, error) { return l.BindAs("", address) }
+
+// BindAs is Bind with a label, by which ListenerConfig.Inherit and Sockets tell the listener's ports apart.
+func (l *Listener) BindAs(label, address string) (*Port, error) {
+	file, bound, err := l.listen(label, address)
 	if err != nil {
 		return nil, err
 	}
-	port := &Port{listener: l, file: file, address: directEnd(bound)}
+	port := &Port{listener: l, file: file, address: directEnd(bound), label: label, requested: address}
 	port.ctx, port.cancel = context.WithCancel(context.Background())
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closing.Load() {
+	if l.closing.Load() || l.retiredBy.Load() != 0 {
 		port.cancel()
 		return nil, errors.Join(ErrStopped, file.Close())
 	}
@@ -116,6 +127,19 @@ func (l *Listener) Bind(address string) (*Port, error) {
 		l.acceptors.Go(port.accept)
 	}
 	return port, nil
+}
+
+func (l *Listener) listen(label, address string) (*os.File, netip.AddrPort, error) {
+	buffers := socket.Buffers{Send: l.config.SendBufferBytes, Receive: l.config.ReceiveBufferBytes}
+	if l.config.Inherit != nil {
+		switch file, err := l.config.Inherit(label, address); {
+		case err != nil:
+			return nil, netip.AddrPort{}, err
+		case file != nil:
+			return socket.Adopt(file, l.config.Backlog, buffers)
+		}
+	}
+	return socket.Listen(address, l.config.Backlog, buffers)
 }
 
 // Start begins to accept on every port, present and future.
@@ -138,18 +162,8 @@ func (l *Listener) SetLimits(limits ListenerLimits) {
 // Close closes the ports and drains the connections: each is answered what it
 // had sent, and then closed. When ctx ends first, the rest are aborted and the
 // context's error is returned. It must not be called on a loop.
-func (l *Listener) Close(ctx context.Context) (err error) {
-	r := l.reactor
-	l.mu.Lock()
-	l.closing.Store(true)
-	ports := slices.Clone(l.ports)
-	l.mu.Unlock()
-	for _, port := range ports {
-		err = errors.Join(err, port.Close())
-	}
-	l.acceptors.Wait()
-
-	l.eachConn((*Conn).beginDrain)
+func (l *Listener) Close(ctx context.Context) error {
+	r, err := l.reactor, l.beginClosing()
 	if left := r.quotas.awaitEmpty(ctx, &l.quota); left > 0 {
 		err = errors.Join(err, fmt.Errorf("reactor: listener %s still had %d connections: %w", l.config.Name, left, ctx.Err()))
 		l.aborting.Store(true)
@@ -159,6 +173,25 @@ func (l *Listener) Close(ctx context.Context) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.listeners = slices.DeleteFunc(r.listeners, func(other *Listener) bool { return other == l })
+	return err
+}
+
+func (l *Listener) beginClosing() error {
+	l.closing.Store(true)
+	err := l.ClosePorts()
+	l.eachConn((*Conn).beginDrain)
+	return err
+}
+
+// ClosePorts closes the present ports, and returns once they accept no more. The connections stay. It must not be called on a loop.
+func (l *Listener) ClosePorts() (err error) {
+	l.mu.Lock()
+	ports := slices.Clone(l.ports)
+	l.mu.Unlock()
+	for _, port := range ports {
+		err = errors.Join(err, port.Close())
+	}
+	l.acceptors.Wait()
 	return err
 }
 

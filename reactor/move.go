@@ -146,6 +146,7 @@ func (l *Loop) arrive(c *Conn) {
 	} else if listener.closing.Load() && c.phase.isServing() {
 		c.beginDrain()
 	}
+	c.planRetirement()
 }
 
 // adopt begins a connection's life on the loop.

@@ -40,17 +40,23 @@ type pipeline struct {
 	ending        bool // no more frames are cut
 	answered      bool // it has had a reply, other than a greeting
 	gone          bool // the connection has closed
+	spent         bool // no handler will run again
 	interruptions WakeReason
 }
 
 func newPipeline(c *Conn, session Session) *pipeline {
 	p := &pipeline{conn: c, session: session}
 	p.task.job = p
+	c.peer.listener.handling.Add(1)
 	return p
 }
 
 // Receive starts a run with all the whole frames in data.
 func (p *pipeline) Receive(c *Conn, data []byte) int {
+	if c.peer.listener.quiesced.Load() {
+		p.advance()
+		return len(data)
+	}
 	whole := 0
 	for len(data)-whole >= prefixBytes {
 		// What is wrong with a later frame can wait for its turn.
@@ -205,8 +211,14 @@ func (p *pipeline) advance() {
 	}
 	last := p.newest // only it can hold back the next, or have stopped the run by closing
 	stopped := p.refusal != nil || c.phase >= closing || last != nil && last.ended && last.closes
-	if stopped || len(p.frames) == 0 {
+	quiesced := c.peer.listener.quiesced.Load()
+	p.ending = p.ending || quiesced
+	if stopped || quiesced || len(p.frames) == 0 {
 		p.dropFrames()
+	}
+	if (stopped || p.ending) && len(p.frames) == 0 && p.unqueued == nil && !p.spent {
+		p.spent = true
+		c.peer.listener.handling.Add(-1)
 	}
 	muted := p.followMute()
 	c.owed = p.unqueued != nil || muted
@@ -217,7 +229,7 @@ func (p *pipeline) advance() {
 		c.Pause()
 		switch {
 		case p.unqueued != nil:
-		case !stopped && c.phase == drained && !p.answered:
+		case !stopped && (c.phase == drained || quiesced) && !p.answered:
 			c.Flush()
 			c.Reset(nil)
 		default:

@@ -28,6 +28,8 @@ type Port struct {
 	address  *localEnd
 	ctx      context.Context // ends when the port closes
 	cancel   context.CancelFunc
+
+	label, requested string // the arguments of BindAs
 }
 
 // Address is where the port is bound.

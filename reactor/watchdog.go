@@ -188,7 +188,9 @@ func (w *watchdog) endPhase() {
 	case lingering:
 		w.endLinger()
 	default:
-		c.peer.countDrop(dropAge)
+		if !c.Retiring() {
+			c.peer.countDrop(dropAge)
+		}
 		c.beginDrain()
 	}
 }

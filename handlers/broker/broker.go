@@ -156,6 +156,16 @@ func (b *Broker) Close() error {
 	return b.store.Close()
 }
 
+// Checkpoint syncs the log while it serves, so that an Open which follows soon has little to read.
+func (b *Broker) Checkpoint() error { return b.store.Checkpoint() }
+
+// Release is a quick Close, for a directory that is opened again at once on this machine. Records
+// that no client was promised to be on disk stay in the page cache, and the next Open finds them there.
+func (b *Broker) Release() error {
+	b.store.SkipLastCheckpoint()
+	return b.Close()
+}
+
 // Stats is a snapshot of a Broker.
 type Stats struct {
 	Topics, Partitions, Segments, OpenFiles int

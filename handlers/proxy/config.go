@@ -22,6 +22,8 @@ type Config struct {
 	// ClusterID is the id of the only cluster whose brokers are relayed to.
 	// Empty means the id that the seeds agree on at the start.
 	ClusterID string
+	// Learned, if set, is what an earlier proxy knew. It counts only if the two have an address of Upstream in common.
+	Learned *Learned
 	// UpstreamTLS is nil for plaintext. An empty ServerName means each broker's host.
 	UpstreamTLS *tls.Config
 	// Credentials are Headgate's own. They serve discovery, and with OwnAuth

@@ -82,6 +82,7 @@ func New(network *reactor.Reactor, config Config) (*Proxy, error) {
 		ConnectTimeout: config.ConnectTimeout, RefreshInterval: config.RefreshInterval,
 		Logger: config.Logger, Changed: p.reconcile, Owns: p.owns,
 	})
+	p.adoptLearned()
 	if config.FanIn {
 		p.fanIn = fanin.New(fanin.Config{
 			Cluster: p.cluster, Linger: config.FanInLinger, MaxHeldBytes: config.FanInHeldBytes,
@@ -248,17 +249,16 @@ func (p *Proxy) Stats() Stats {
 }
 
 // Close stops discovery. Draining and closing the connections is the reactor's job; call Close between its
-// StopProcessingRequests and its Shutdown. With fan-in it first waits, for at most ConnectTimeout,
+// StopProcessingRequests and its Shutdown. It first waits, for at most ConnectTimeout,
 // until the brokers have the requests that clients with acks=0 have left behind.
 func (p *Proxy) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), p.config.ConnectTimeout)
+	defer cancel()
 	if p.fanIn != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), p.config.ConnectTimeout)
 		p.fanIn.AwaitSent(ctx)
-		cancel()
 	}
+	p.awaitConfirmations(ctx)
 	p.stopDiscovery()
 	p.discovery.Wait()
-	for _, f := range p.allFronts() {
-		f.Close()
-	}
+	p.FreezePorts()
 }

@@ -15,6 +15,7 @@ package socket
 import (
 	"context"
 	"errors"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -90,6 +91,41 @@ func Listen(address string, backlog int, buffers Buffers) (*os.File, netip.AddrP
 	file, err := tcp.File()
 	bound := tcp.Addr().(*net.TCPAddr).AddrPort()
 	return file, netip.AddrPortFrom(bound.Addr().Unmap(), bound.Port()), err
+}
+
+// Adopt gives a listening socket that was made elsewhere the options of Listen. The file is closed after an error.
+func Adopt(file *os.File, backlog int, buffers Buffers) (*os.File, netip.AddrPort, error) {
+	if backlog <= 0 {
+		backlog = math.MaxInt32 // the kernel lowers it to its maximum
+	}
+	var bound netip.AddrPort
+	raw, err := file.SyscallConn()
+	if err == nil {
+		err = control(raw, func(fd int) error {
+			bound = Local(fd)
+			return errors.Join(configure(fd, buffers), os.NewSyscallError("listen", unix.Listen(fd, backlog)))
+		})
+	}
+	if err != nil {
+		return nil, bound, errors.Join(err, file.Close())
+	}
+	return file, bound, nil
+}
+
+// Duplicate returns another file for a socket. It avoids File.Fd, which would make the socket block for all who share it.
+func Duplicate(file *os.File) (duplicate *os.File, err error) {
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	err = control(raw, func(fd int) error {
+		copied, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		if err == nil {
+			duplicate = os.NewFile(uintptr(copied), file.Name())
+		}
+		return os.NewSyscallError("fcntl", err)
+	})
+	return duplicate, err
 }
 
 func control(raw syscall.RawConn, use func(fd int) error) (err error) {

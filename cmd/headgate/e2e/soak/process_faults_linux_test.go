@@ -19,7 +19,7 @@ const spareDescriptors = 8
 func (r *run) kill() {
 	r.awaitRecordsInFlight()
 	r.server.Signal(syscall.SIGKILL)
-	if code := r.server.Wait(); code != -1 {
+	if code := r.server.Wait(); code != -1 && len(r.server.Successors()) == 0 { // Only the first process's code is known.
 		r.t.Fatalf("the server exited by itself, with %d", code)
 	}
 	r.server.Restart()
@@ -39,6 +39,14 @@ func (r *run) terminate() {
 	r.awaitRecordsInFlight()
 	r.server.Stop()
 	r.server.Restart()
+}
+
+// upgrade ends the process with no restart.
+func (r *run) upgrade() {
+	defer r.expectRise("headgate_upgrades_total", 1, `result="succeeded"`)()
+	r.awaitRecordsInFlight()
+	harness.Must(r.t, r.server.Upgrade())
+	r.await("the old process to exit", func() bool { return len(r.server.Processes()) == 1 })
 }
 
 func (r *run) awaitRecordsInFlight() {

@@ -72,7 +72,7 @@ func startRun(t *testing.T, index int, s setup, shared fixtures) *run {
 	}
 	if s.proxy {
 		r.relay = startRelay(t, &r.upstreamSide, shared.relays[s.protocol], shared.cluster(t).Node(1).Address(s.protocol))
-		settings = append(settings, "upstream="+r.relay.address, "upstream.connect.timeout.ms=30s")
+		settings = append(settings, "upstream="+r.relay.address, "upstream.connect.timeout.ms=30s", "upgrade.spread=1s")
 		if r.tls != nil {
 			settings = append(settings, "upstream.ssl.ca.file="+shared.authority.File, "fan.in=true")
 		}

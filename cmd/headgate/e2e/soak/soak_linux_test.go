@@ -50,7 +50,7 @@ type fault struct {
 
 // faults returns those that end the process, and those that it must survive.
 func (r *run) faults() (fatal, survivable []fault) {
-	fatal = []fault{{"kill -9", r.kill}, {"kill -9 before answers", r.killBeforeAnswers}, {"SIGTERM", r.terminate}}
+	fatal = []fault{{"kill -9", r.kill}, {"kill -9 before answers", r.killBeforeAnswers}, {"SIGTERM", r.terminate}, {"upgrade", r.upgrade}}
 	survivable = []fault{
 		{"SIGHUP", r.resize}, {"SIGSTOP", r.freeze}, {"abandoned request", r.abandonedRequest},
 		{"clients never read", r.neverRead}, {"storm", r.storm}, {"no descriptors", r.exhaustDescriptors},

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/handover"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/version"
 )
 
@@ -31,6 +32,7 @@ func Run(arguments []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		err = exit.Usagef("%w (see '%s --help')", err, command.CommandPath())
 	}
 	_, _ = fmt.Fprintln(stderr, "headgate:", err) // There is nowhere left to report a failure.
+	handover.ReportFailure(err)
 	return exit.Code(err)
 }
 
@@ -43,7 +45,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate(versionLine())
-	root.AddCommand(newServeCommand(), newConfigCommand(), newPolicyCommand(), newProduceCommand(), newConsumeCommand(), newBenchCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newUpgradeCommand(), newConfigCommand(), newPolicyCommand(), newProduceCommand(), newConsumeCommand(), newBenchCommand(), newVersionCommand())
 	return root
 }
 

@@ -23,7 +23,8 @@ func newServeCommand() *cobra.Command {
   headgate serve --upstream b1:9092,b2:9092   stands before an Apache Kafka cluster
 
 SIGHUP reads the settings, certificates, users, credentials and policy again. SIGTERM answers
-what was accepted and exits; a second one exits at once.`,
+what was accepted and exits; a second one exits at once. SIGUSR2 hands over to the binary that is
+now at this path: see "headgate upgrade".`,
 	}, settings.Help, func(command *cobra.Command, config *settings.Config) error {
 		return server.Run(config, command.ErrOrStderr())
 	})

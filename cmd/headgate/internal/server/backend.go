@@ -31,7 +31,7 @@ type backend interface {
 func (s *server) openBackend(config *settings.Config) (backend, error) {
 	if config.Proxying() {
 		proxyConfig := s.upstream.Load().forProxy(config)
-		proxyConfig.Logger = s.logger.Output(s.proxyLog)
+		proxyConfig.Logger, proxyConfig.Learned = s.logger.Output(s.proxyLog), s.inherited.Learned
 		opened, err := proxy.New(s.data, proxyConfig)
 		return proxyBackend{opened, config.UpstreamText()}, err
 	}

@@ -49,7 +49,7 @@ func (s *server) reloadFrom(was *snapshot) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	listeners, upstream, err := load(config)
+	listeners, upstream, err := load(config, &s.stock)
 	if err != nil {
 		return nil, err
 	}

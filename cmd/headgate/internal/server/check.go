@@ -22,7 +22,7 @@ type Route struct {
 // Check makes every check of a start that needs no port and no data directory, and
 // returns the addresses that would be served and the warnings about the files.
 func Check(config *settings.Config) (routes []Route, warnings []string, err error) {
-	listeners, upstream, err := load(config)
+	listeners, upstream, err := load(config, nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -58,7 +58,7 @@ func Check(config *settings.Config) (routes []Route, warnings []string, err erro
 
 // Probe dials the upstream as a server with these settings would, and says how far it came with each broker.
 func Probe(ctx context.Context, config *settings.Config) ([]proxy.Probed, error) {
-	listeners, upstream, err := load(config)
+	listeners, upstream, err := load(config, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,8 @@ func controlLimits(config *settings.Config) reactor.Limits {
 	return reactor.Limits{IdleTimeout: config.Reactor.Limits.IdleTimeout, MaxDescriptors: config.Descriptors().Control}
 }
 
-func (s *server) startControlPlane(config *settings.Config, l *listener) (err error) {
+// openControlPlane binds its port, and does not start accepting.
+func (s *server) openControlPlane(config *settings.Config, l *listener) (err error) {
 	logger := s.logger.With().Str("plane", "control").Logger()
 	s.control, err = reactor.New(reactor.Config{
 		Loops: 1, Workers: 1, QueuedRequests: controlQueuedRequests,
@@ -43,7 +44,7 @@ func (s *server) startControlPlane(config *settings.Config, l *listener) (err er
 		return err
 	}
 	l.followKeys(s.logger)
-	l.network.Start()
+	s.controlListener = l.network
 	return nil
 }
 
@@ -84,8 +85,10 @@ func (s *server) override(overrides []settings.Override, validateOnly bool) erro
 	switch {
 	case s.stopping.Load():
 		return errStopping
-	case was.listeners == nil:
+	case s.role.Load() == arriving:
 		return errStarting
+	case s.role.Load() != inCharge: // The successor would not get the value.
+		return errUpgrading
 	}
 	config, err := was.config.With(overrides)
 	if err != nil {

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/handover"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/keyset"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
 	"github.com/headgate-kafka/headgate/handlers"
@@ -23,6 +25,7 @@ type listener struct {
 	kafka   *handlers.Listener
 	tls     atomic.Pointer[tls.Config] // for the next handshake; nil on plaintext
 	keys    *keyset.Source             // nil unless it checks tokens
+	stock   *handover.Stock            // where its sockets come from, if they exist already; nil if it is never bound
 
 	network *reactor.Listener
 	address netip.AddrPort
@@ -30,7 +33,7 @@ type listener struct {
 
 // load reads every file that the settings name, and makes the checks that need
 // them. It binds nothing.
-func load(config *settings.Config) (map[string]*listener, *upstream, error) {
+func load(config *settings.Config, stock *handover.Stock) (map[string]*listener, *upstream, error) {
 	listeners := map[string]*listener{}
 	var fronts []proxy.Listener
 	for _, options := range config.Listeners {
@@ -38,6 +41,7 @@ func load(config *settings.Config) (map[string]*listener, *upstream, error) {
 		if err != nil {
 			return nil, nil, fmt.Errorf("listener %s: %w", options.Name, err)
 		}
+		l.stock = stock
 		l.kafka.MaxDecodedBytes, l.kafka.MaxDecodedElements = config.DecodingLimits()
 		listeners[options.Name] = l
 		if !options.Control {
@@ -89,6 +93,9 @@ func loadListener(options *settings.Listener) (*listener, error) {
 func (l *listener) forReactor() reactor.ListenerConfig {
 	config := l.options.Reactor
 	config.Name = l.options.Name
+	config.Inherit = func(label, address string) (*os.File, error) {
+		return l.stock.Take(portLabel(config.Name, label), address)
+	}
 	if !l.options.SpeaksSASL() {
 		config.LoginTimeout = 0
 	}

@@ -28,6 +28,9 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	const changesHelp = "Reloads and changes over the control plane."
 	out.with("result", "applied").counter("settings_changes_total", changesHelp, float64(s.applied.Load()))
 	out.with("result", "refused").counter("settings_changes_total", changesHelp, float64(s.refused.Load()))
+	const upgradesHelp = "Upgrades in place."
+	out.with("result", "succeeded").counter("upgrades_total", upgradesHelp, float64(s.upgrades.Load()))
+	out.with("result", "failed").counter("upgrades_total", upgradesHelp, float64(s.failedUpgrades.Load()))
 	out.counter("logger_dropped_lines_total", "Log lines lost because standard error was not read in time.", float64(s.log.dropped.Load()))
 
 	collectPlane(out, "data", s.data.Stats(), now.config.Reactor.QueuedRequests)

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -14,7 +15,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers"
 )
 
-// Run serves until SIGTERM or SIGINT. It takes over the process's signals, its log
+// Run serves until SIGTERM or SIGINT, or until an upgrade has replaced it. It takes over the process's signals, its log
 // level and Go's memory limit. After an error the process must exit: goroutines
 // may still be running.
 func Run(config *settings.Config, stderr io.Writer) error {
@@ -28,14 +29,17 @@ func Run(config *settings.Config, stderr io.Writer) error {
 		s.logger.Warn().Msg(warning)
 	}
 
-	stops, reloads := make(chan os.Signal, 2), make(chan os.Signal, 1)
+	stops, reloads, upgrades := make(chan os.Signal, 2), make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(stops, syscall.SIGTERM, syscall.SIGINT)
 	signal.Notify(reloads, syscall.SIGHUP)
+	signal.Notify(upgrades, syscall.SIGUSR2)
 	signal.Ignore(syscall.SIGPIPE) // Losing the log's reader is no reason to drop clients.
 
 	// This goroutine only waits, so that it hears a signal whatever the server is stuck on.
-	stop, done := make(chan struct{}), make(chan error, 1)
-	go func() { done <- s.serve(config, reloads, stop) }()
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	done := make(chan error, 1)
+	go func() { done <- s.serve(ctx, config, signals{reloads, upgrades}) }()
 	var received os.Signal
 	select {
 	case err := <-done:
@@ -44,7 +48,7 @@ func Run(config *settings.Config, stderr io.Writer) error {
 	}
 	s.stopping.Store(true)
 	s.logger.Info().Stringer("signal", received).Msg("stopping")
-	close(stop)
+	stop()
 
 	for giveUp := time.After(config.ShutdownTimeout); ; {
 		select {

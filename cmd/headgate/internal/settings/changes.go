@@ -135,6 +135,17 @@ type Override struct {
 	Delete     bool
 }
 
+// Overrides returns the values that were set over the control plane, by key.
+func (c *Config) Overrides() map[string]string {
+	overrides := map[string]string{}
+	for _, a := range c.assignments {
+		if a.Source == FromControlPlane {
+			overrides[a.Key] = a.Value
+		}
+	}
+	return overrides
+}
+
 // With returns the settings with overrides from the control plane on top. It does
 // not read the file again, which may be half edited.
 func (c *Config) With(overrides []Override) (*Config, error) {

@@ -41,6 +41,8 @@ type Config struct {
 	LogFormat           string
 	ShutdownDelay       time.Duration
 	ShutdownTimeout     time.Duration
+	UpgradeTimeout      time.Duration
+	UpgradeSpread       time.Duration
 
 	// Warnings are about settings that were given and have no effect.
 	Warnings []string
@@ -141,6 +143,8 @@ func defaults() *Config {
 		LogLevel:            zerolog.InfoLevel,
 		LogFormat:           "auto",
 		ShutdownTimeout:     30 * time.Second,
+		UpgradeTimeout:      20 * time.Second,
+		UpgradeSpread:       10 * time.Second,
 
 		endpoints: []Endpoint{{Name: plaintext, Host: "127.0.0.1", Port: 9092}},
 		inherited: ListenerOptions{

@@ -354,6 +354,12 @@ func (c *Config) processSettings() []setting {
 	}, {
 		key: "shutdown.timeout", value: duration(&c.ShutdownTimeout, 0, time.Millisecond), change: byReload,
 		help: "The deadline, after that delay, for answering what was accepted.",
+	}, {
+		key: "upgrade.timeout", value: duration(&c.UpgradeTimeout, 0, time.Millisecond), change: byReload,
+		help: "How long the new process may take for each step of an upgrade. Then it is killed, and the old one serves on.",
+	}, {
+		key: "upgrade.spread", value: duration(&c.UpgradeSpread, 0, 0), change: byReload, backend: proxyOnly,
+		help: "The time over which the old process lets its connections go after an upgrade.",
 	}}
 }
 

@@ -40,9 +40,10 @@ type Store struct {
 	// each worker cannot hold one.
 	searching sync.Mutex
 
-	closing         atomic.Bool
-	epochSaved      atomic.Bool // the marker on disk has leaderEpoch
-	syncs, failures atomic.Uint64
+	closing          atomic.Bool
+	skipsCheckpoints atomic.Bool // see SkipLastCheckpoint
+	epochSaved       atomic.Bool // the marker on disk has leaderEpoch
+	syncs, failures  atomic.Uint64
 
 	// Read without a lock, written under catalogue.
 	byName sync.Map // string to *Topic
@@ -120,6 +121,9 @@ func (s *Store) Close() error {
 	}
 	s.chores.stop()
 	s.syncer.running.Wait()
+	if s.skipsCheckpoints.Load() {
+		return s.release()
+	}
 	err := inParallel(logs, (*Log).checkpointIfChanged)
 	if !slices.ContainsFunc(logs, (*Log).hasUnsynced) {
 		s.setCacheID("")

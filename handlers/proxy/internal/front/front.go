@@ -55,13 +55,13 @@ func (f *Front) Advertise(peer *reactor.Peer, broker rewrite.Endpoint) (rewrite.
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.closed {
-		// The listener is draining. Naming no broker at all would read as an
-		// outage, where a closed port reads as what it is.
+	served := f.ports[broker.Node]
+	if f.closed && served == nil {
+		// The listener is draining, or another process opens the ports. Naming no broker
+		// at all would read as an outage, where a closed port reads as what it is.
 		ports, err := f.Plan.Ports(broker.Node)
 		return rewrite.Endpoint{Node: broker.Node, Host: host, Port: int32(ports.Advertised)}, err == nil && ports.Advertised != 0
 	}
-	served := f.ports[broker.Node]
 	if served == nil { // a port that could not be bound is left to Reconcile
 		served = f.open(broker.Node)
 	}

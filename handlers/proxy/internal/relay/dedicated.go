@@ -33,7 +33,9 @@ const (
 	greeting  // the first of those awaits its response
 	checking  // the broker is being asked for its cluster's id
 	checked
-	renewing // Headgate's own login
+	renewing   // Headgate's own login
+	confirming // the client has gone, and the broker is asked whether it has taken all requests
+	confirmed
 )
 
 // responseState is where the broker's input stands.
@@ -116,7 +118,7 @@ func (u *dedicated) endRequests(midFrame bool) {
 }
 
 func (u *dedicated) close() {
-	if u.conn != nil {
+	if u.conn != nil && !u.beginConfirming() {
 		u.conn.Close(nil)
 	}
 }
@@ -129,6 +131,9 @@ func (u *dedicated) release() {
 // Notify handles the events of the broker's connection.
 func (u *dedicated) Notify(conn *reactor.Conn, event reactor.Event) {
 	d := u.downstream
+	if conn == u.conn && u.state == confirming && (event == reactor.EndOfInput || event == reactor.TimerFired) {
+		u.endConfirming()
+	}
 	if conn != u.conn || d.life == closed {
 		return
 	}
@@ -152,6 +157,9 @@ func (u *dedicated) Notify(conn *reactor.Conn, event reactor.Event) {
 
 // Closed handles a dial that failed, and a connection that broke.
 func (u *dedicated) Closed(conn *reactor.Conn, cause error) {
+	if conn == u.conn && u.state == confirming {
+		u.endConfirming()
+	}
 	if conn == u.conn && u.downstream.life != closed {
 		u.lost(cause)
 		u.downstream.settle()
@@ -161,6 +169,9 @@ func (u *dedicated) Closed(conn *reactor.Conn, cause error) {
 // lost handles the end of the broker's connection. The cause is nil if the broker hung up.
 func (u *dedicated) lost(cause error) {
 	d := u.downstream
+	if u.state == checked {
+		u.conn.Close(nil) // Nothing more can be confirmed.
+	}
 	switch {
 	case u.state == dialling:
 		u.failed(cause)

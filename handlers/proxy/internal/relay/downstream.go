@@ -67,11 +67,14 @@ func (d *downstream) Notify(_ *reactor.Conn, event reactor.Event) {
 	case reactor.ListenerClosing:
 		d.stopping = true
 	case reactor.Drain:
-		d.life = max(d.life, finishing)
+		d.drain()
 	case reactor.Moving:
 		d.upstream.makeWay()
 	case reactor.TimerFired:
 		d.giveUp()
+		if d.life == lastCall { // Its own timer is no news of the client.
+			return
+		}
 	default:
 	}
 	d.settle()
@@ -110,7 +113,7 @@ func (d *downstream) settle() {
 	}
 	// A client that has left is not spared the idle timeout.
 	d.conn.SetOwed(d.presence == present && (pending > 0 || d.input == awaitingUpstream))
-	if d.life != serving || d.presence != present || d.stopping {
+	if d.life != serving || d.presence != present || d.stopping || d.dismissed {
 		d.windDown()
 	}
 }

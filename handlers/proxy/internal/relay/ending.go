@@ -13,11 +13,8 @@ const (
 	// stopTimeout is how long a silent broker may hold up a stop with requests that the
 	// client can safely send again, such as a long poll or a join.
 	stopTimeout = time.Second
-	// lastCallTimeout is how long acks=0 requests are still relayed after a drain has sent
-	// its FIN. Their sender would never know that they were dropped.
-	lastCallTimeout = time.Second
-	// maxLastCallRepeats gives one that is held up, by a quota or the broker, as long as a client that has left.
-	maxLastCallRepeats = uint8(abandonTimeout / lastCallTimeout)
+	// greetingTimeout is how long a retiring listener waits for the first real request of a silent client.
+	greetingTimeout = 2 * time.Second
 )
 
 // life only ever moves down this list.
@@ -27,7 +24,7 @@ const (
 	serving    life = iota
 	finishing       // no exchange begins; it closes when the last has ended
 	lastCall        // FIN has been sent, and only acks=0 requests are relayed
-	discarding      // a request was not relayed, so no later one may be
+	discarding      // a request was refused, so no later one may be relayed
 	closed
 )
 
@@ -49,15 +46,26 @@ const (
 	refused                                // it is at fault, and a retry would not help
 )
 
+// requestKinds is a set of the kinds of request that an ending must look out for.
+type requestKinds uint8
+
+const (
+	unacknowledged requestKinds = 1 << iota // a Produce with acks=0
+	unrepeatable                            // one that isRepeatable does not list
+)
+
 // ending is how far a downstream has come toward closing.
 type ending struct {
 	life     life
 	presence presence
 	history  history
 	stopping bool // the listener is closing
+	// dismissed is set while a drain waits for the client to be served once. Until then only a reset could end it, which
+	// might cross a first request with acks=0, and which some clients report as a failed login.
+	dismissed bool
 
-	holdsUnacknowledged bool // a request with acks=0 waits in the input, whole or in part
-	lastCallRepeats     uint8
+	waiting requestKinds // of what is in the input, whole or in part
+	call    *call        // nil before the last call
 
 	patience time.Duration // what the connection's timer was last set to; it gives up on the broker
 	cause    error         // for the log; nil if nobody is at fault
@@ -71,34 +79,53 @@ func (d *downstream) refuse(cause error) {
 	}
 }
 
-// usesUnacknowledged reports whether an ending could drop a request without its sender knowing.
+// usesUnacknowledged reports whether the client is known to send requests whose loss it would not notice.
 func (d *downstream) usesUnacknowledged() bool {
-	return d.history&sentUnacknowledged != 0 || d.holdsUnacknowledged
+	return d.history&sentUnacknowledged != 0 || d.waiting&unacknowledged != 0
 }
 
-// findsUnacknowledged looks for acks=0 in the requests that have not been taken.
-func (d *downstream) findsUnacknowledged(waiting []byte) bool {
-	for left := d.config.MaxInFlight; left > 0 && len(waiting) >= prefixBytes; left-- {
+// needsLastCall reports whether a close could drop such a request. A retiring listener has the time to assume so of every client.
+func (d *downstream) needsLastCall() bool {
+	return d.usesUnacknowledged() || d.conn.Retiring() && d.history&served != 0
+}
+
+// survey looks at the requests that have not been taken. It leaves those beyond MaxInFlight for when their turn is nearer.
+func (d *downstream) survey(waiting []byte) (kinds requestKinds) {
+	for left := d.config.MaxInFlight; len(waiting) >= prefixBytes; left-- {
 		size, err := reactor.FrameSize(waiting[:prefixBytes], d.config.MaxRequestBytes)
 		if err != nil {
-			return false
+			break
+		}
+		if left == 0 {
+			return kinds | unrepeatable
 		}
 		end := min(len(waiting), prefixBytes+size)
-		if isUnacknowledged(waiting[prefixBytes:end]) {
-			return true
-		}
+		kinds |= kindOf(waiting[prefixBytes:end])
 		waiting = waiting[end:]
 	}
-	return false
+	return kinds
 }
 
-func isUnacknowledged(frame []byte) bool {
+func kindOf(frame []byte) requestKinds {
 	header, body, err := wire.ReadRequestHeader(frame)
-	if err != nil || header.Key != wire.Produce {
-		return false
+	if err != nil || isRepeatable(header.Key) {
+		return 0
 	}
-	acks, err := wire.ReadProduceAcks(body, header.Version)
-	return err == nil && acks == 0
+	if header.Key == wire.Produce {
+		if acks, err := wire.ReadProduceAcks(body, header.Version); err == nil && acks == 0 {
+			return unacknowledged
+		}
+	}
+	return unrepeatable
+}
+
+// drain begins the end that the reactor asks for.
+func (d *downstream) drain() {
+	if d.conn.Retiring() {
+		d.dismissed = true
+	} else {
+		d.life = max(d.life, finishing)
+	}
 }
 
 func (d *downstream) endInput() {
@@ -112,16 +139,19 @@ func (d *downstream) endInput() {
 
 // windDown closes a connection that is ending as soon as that harms nobody.
 func (d *downstream) windDown() {
+	if d.dismissed && (d.history != 0 || d.stopping) {
+		d.life, d.dismissed = max(d.life, finishing), false
+	}
 	switch {
 	case d.life == closed:
+	case d.life == lastCall && d.presence != gone:
+		d.heardInLastCall()
 	case d.life == serving || d.exchanges.length > 0 || d.input != reading && d.presence != gone:
 		d.setPatience()
-	case !d.usesUnacknowledged() || d.life == discarding || d.presence == gone:
+	case !d.needsLastCall() || d.life == discarding || d.presence == gone:
 		d.drop(d.cause)
-	case d.life != lastCall:
-		d.life, d.patience = lastCall, lastCallTimeout
-		d.conn.CloseWrite()
-		d.conn.SetTimer(d.patience)
+	default:
+		d.beginLastCall()
 	}
 }
 
@@ -134,6 +164,8 @@ func (d *downstream) setPatience() {
 		patience = stopTimeout
 	case d.presence != present:
 		patience = abandonTimeout
+	case d.dismissed && d.exchanges.length == 0 && d.input == reading:
+		patience = greetingTimeout
 	}
 	if patience != d.patience {
 		d.patience = patience
@@ -150,11 +182,10 @@ func (d *downstream) heardFromBroker() {
 
 func (d *downstream) giveUp() {
 	switch {
-	case d.life != lastCall && d.conn.Unsent() > 0:
+	case d.life == lastCall:
+		d.continueLastCall()
+	case d.conn.Unsent() > 0:
 		d.heardFromBroker() // a slow reader, not a silent broker
-	case d.life == lastCall && (d.holdsUnacknowledged || d.input == uploading) && d.lastCallRepeats < maxLastCallRepeats:
-		d.lastCallRepeats++
-		d.conn.SetTimer(lastCallTimeout)
 	default:
 		d.drop(d.cause)
 	}
@@ -162,7 +193,7 @@ func (d *downstream) giveUp() {
 
 // repeatable reports whether cutting the connection would leave no write in doubt. What is still unread may be one.
 func (d *downstream) repeatable() bool {
-	if d.usesUnacknowledged() || d.conn.DrainAwaitsInput() || d.input == uploading || d.input == awaitingUpstream && d.awaited == wire.Produce {
+	if d.usesUnacknowledged() || d.waiting != 0 || d.conn.DrainAwaitsInput() || d.input == uploading || d.input == awaitingUpstream && d.awaited == wire.Produce {
 		return false
 	}
 	for e := d.exchanges.oldest; e != nil; e = e.next {

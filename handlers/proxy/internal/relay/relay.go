@@ -54,6 +54,8 @@ type Config struct {
 // Counters count what is rare enough for all loops to share a cache line.
 type Counters struct {
 	Rewritten, HintsRemoved, Denied atomic.Uint64
+	// Confirming is how many connections to brokers outlive their clients, until the last requests are known to be taken.
+	Confirming atomic.Int64
 }
 
 // Acceptor returns the function that starts the relay for each new client of the listener.

@@ -48,7 +48,7 @@ func (d *downstream) Receive(_ *reactor.Conn, data []byte) int {
 	}
 	taken := min(end, len(data))
 	d.send(data[start:taken], end-taken)
-	d.holdsUnacknowledged = d.findsUnacknowledged(data[taken:])
+	d.waiting = d.survey(data[taken:])
 	if d.input > uploading {
 		d.conn.Pause()
 	}
@@ -127,7 +127,7 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 	}
 	ready := d.followLogin() && (acks == 0 || d.mayBeginExchange())
 	if !ready {
-		return stays
+		return d.passOver(request)
 	}
 	if gate.IsFetch(header.Key) && d.exchanges.anyMetered() { // It is judged again when that one has been charged.
 		d.input, d.held = awaitingResponses, nil
@@ -175,7 +175,7 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 func (d *downstream) answer(request *gate.Request, verdict *gate.Verdict) fate {
 	ready := d.mayBeginExchange()
 	if !ready {
-		return stays
+		return d.passOver(request)
 	}
 	d.count(request.Header)
 	e := d.beginExchange(request.Header)
@@ -193,7 +193,6 @@ func (d *downstream) answer(request *gate.Request, verdict *gate.Verdict) fate {
 func (d *downstream) mayBeginExchange() bool {
 	switch {
 	case d.life != serving:
-		d.life = max(d.life, discarding) // It never reaches Kafka, so the client can safely send it again.
 	case d.exchanges.length >= d.config.MaxInFlight:
 		d.input = awaitingRoom
 	default:

@@ -32,6 +32,9 @@ type piece struct {
 func (u *dedicated) Receive(conn *reactor.Conn, data []byte) (consumed int) {
 	const tlsAlert, tlsMajorVersion = 21, 3
 	d := u.downstream
+	if conn == u.conn && u.state == confirming {
+		u.endConfirming()
+	}
 	if conn != u.conn || d.life == closed {
 		return len(data)
 	}

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"os"
@@ -61,7 +62,7 @@ func (s *Server) Metric(name string, labels ...string) float64 {
 }
 
 // PID returns the id of the current process.
-func (s *Server) PID() int { return s.process.Process.Pid }
+func (s *Server) PID() int { return cmp.Or(s.successor, s.process.Process.Pid) }
 
 // ResidentBytes returns the process's resident memory.
 func (s *Server) ResidentBytes() int64 {

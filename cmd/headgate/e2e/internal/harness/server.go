@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -27,6 +28,9 @@ type Options struct {
 	WithoutRace bool
 	// DescriptorLimit, if set, is the server's hard limit on open files from its start.
 	DescriptorLimit int
+	// Binary, if set, is run in place of the one that was built. Wrapper is a command that is given the rest as its arguments.
+	Binary  string
+	Wrapper []string
 }
 
 // Server is a "headgate serve" process. Its methods are for the test's goroutine.
@@ -39,8 +43,9 @@ type Server struct {
 	options    Options
 	configPath string
 	process    *exec.Cmd
-	exited     chan struct{}
-	log        logBuffer // of every run
+	successor  int           // the process that an upgrade has put in its place, if any
+	exited     chan struct{} // closed when all its successors have ended too
+	log        logBuffer     // of every run
 }
 
 // Serve starts "headgate serve" with arguments and waits for its start-up line.
@@ -112,7 +117,7 @@ func (s *Server) names(key string) bool {
 
 func (s *Server) launch() {
 	s.t.Helper()
-	command := append([]string{binary(s.t, s.options.WithoutRace), "serve"}, s.options.Arguments...)
+	command := slices.Concat(s.options.Wrapper, []string{cmp.Or(s.options.Binary, binary(s.t, s.options.WithoutRace)), "serve"}, s.options.Arguments)
 	if limit := s.options.DescriptorLimit; limit > 0 {
 		command = append([]string{"sh", "-c", `ulimit -n "$0" && exec "$@"`, strconv.Itoa(limit)}, command...)
 	}
@@ -124,7 +129,7 @@ func (s *Server) launch() {
 		s.t.Fatal(err)
 	}
 	exited := make(chan struct{})
-	s.process, s.exited = process, exited
+	s.process, s.successor, s.exited = process, 0, exited
 	go func() {
 		_ = process.Wait() // Wait reports the exit code.
 		close(exited)
@@ -160,7 +165,7 @@ func (s *Server) Address() string {
 // Signal sends a signal and does not wait.
 func (s *Server) Signal(signal os.Signal) {
 	s.t.Helper()
-	if err := s.process.Process.Signal(signal); err != nil {
+	if err := s.current().Signal(signal); err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -194,7 +199,7 @@ func (s *Server) Stop() {
 // Kill is kill -9. It returns once the process is gone.
 func (s *Server) Kill() {
 	_ = s.process.Process.Kill() // It may have exited already.
-	<-s.exited
+	s.killSuccessors()
 }
 
 // Restart starts a server that has ended again, with the same arguments, and so
