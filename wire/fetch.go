@@ -182,6 +182,12 @@ func (r *FetchResponse) Topic(topic TopicHeader) { r.topics.beginTopic(topic) }
 // [FetchResponse.Cut]. No records are sent as empty, never as null, which
 // librdkafka cannot parse.
 func (r *FetchResponse) Partition(result FetchResult, recordBytes int) {
+	r.CommittedPartition(result, nil, recordBytes)
+}
+
+// CommittedPartition is [FetchResponse.Partition] with the aborted transactions
+// that overlap the records. Nil is sent as null, which is for read_uncommitted.
+func (r *FetchResponse) CommittedPartition(result FetchResult, aborted []AbortedTransaction, recordBytes int) {
 	r.topics.beginPartition(result.Index, result.Error)
 	writer, version := &r.topics.writer, r.topics.version
 	writer.Int64(result.HighWatermark)
@@ -189,7 +195,16 @@ func (r *FetchResponse) Partition(result FetchResult, recordBytes int) {
 	if version >= 5 {
 		writer.Int64(result.LogStartOffset)
 	}
-	writer.Length(-1) // aborted transactions
+	if aborted == nil {
+		writer.Length(-1)
+	} else {
+		writer.Length(len(aborted))
+	}
+	for _, transaction := range aborted {
+		writer.Int64(transaction.ProducerID)
+		writer.Int64(transaction.FirstOffset)
+		writer.NoTags()
+	}
 	if version >= 11 {
 		writer.Int32(-1) // preferred read replica
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/offsets"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/transactions"
 	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
@@ -42,6 +43,7 @@ type Broker struct {
 	table      *dispatch.Table
 	replicas   []int32 // this node alone, shared by every Metadata response
 
+	transactions  *transactions.Coordinator
 	fetchSessions *fetchSessions
 
 	// changes is held from the checks on a topic or its configs to the change
@@ -120,6 +122,14 @@ func (b *Broker) newTable() *dispatch.Table {
 	dispatch.Handle(table, b.listGroups)
 	dispatch.Handle(table, b.deleteGroups)
 	dispatch.Handle(table, b.offsetDelete)
+	dispatch.Handle(table, b.addPartitionsToTxn)
+	dispatch.Handle(table, b.addOffsetsToTxn)
+	dispatch.Handle(table, b.txnOffsetCommit)
+	dispatch.Handle(table, b.endTxn)
+	dispatch.Handle(table, b.writeTxnMarkers)
+	dispatch.Handle(table, b.describeProducers)
+	dispatch.Handle(table, b.describeTransactions)
+	dispatch.Handle(table, b.listTransactions)
 	if b.config.Policy != nil {
 		dispatch.Handle(table, b.describeACLs)
 		dispatch.Handle(table, b.describeClientQuotas)
@@ -176,18 +186,26 @@ type Stats struct {
 	FetchSessionPartitions                  int // as Config.MaxFetchSessionPartitions counts them
 	Groups, GroupMembers                    int
 	GroupStateBytes                         int64
+	TransactionalIDs, OpenTransactions      int
+	TransactionStateBytes                   int64
 
 	// Totals since Open.
 	Rebalances                  uint64
 	ProducedBytes, FetchedBytes uint64
 	Syncs, StorageFailures      uint64
+
+	CommittedTransactions, AbortedTransactions uint64
 }
 
 // Stats returns the current figures.
 func (b *Broker) Stats() Stats {
 	log, coordinator := b.store.Stats(), b.groups.Stats()
 	sessions, sessionEntries := b.fetchSessions.size()
+	transactional := b.transactions.Stats()
 	return Stats{
+		TransactionalIDs: transactional.IDs, OpenTransactions: transactional.Open, TransactionStateBytes: transactional.StateBytes,
+		CommittedTransactions: transactional.Committed, AbortedTransactions: transactional.Aborted,
+
 		FetchSessions: sessions, FetchSessionPartitions: sessionEntries,
 
 		Topics:           log.Topics,

@@ -13,6 +13,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/transactions"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -71,7 +72,8 @@ type Config struct {
 	// partitions. Past it, the producers that were idle longest expire early.
 	MaxProducerStateBytes int64
 
-	Groups GroupConfig
+	Groups       GroupConfig
+	Transactions TransactionConfig
 
 	Logger zerolog.Logger
 
@@ -90,6 +92,14 @@ type GroupConfig struct {
 	MaxStateBytes                 int64         // group.max.state.bytes: memory for all groups, members and offsets
 }
 
+// TransactionConfig sets the limits of transactions. A zero field means its default.
+type TransactionConfig struct {
+	MaxTimeout    time.Duration // transaction.max.timeout.ms
+	CheckInterval time.Duration // transaction.abort.timed.out.transaction.cleanup.interval.ms
+	IDExpiration  time.Duration // transactional.id.expiration.ms
+	MaxStateBytes int64         // transaction.max.state.bytes: memory for all transactional ids and their partitions
+}
+
 // DefaultConfig returns the defaults, which lack only a Directory.
 func DefaultConfig() Config {
 	return Config{
@@ -105,6 +115,7 @@ func DefaultConfig() Config {
 		MaxProducerStateBytes:  storage.DefaultMaxProducerStateBytes,
 		CompactionBytes:        storage.DefaultCompactionBytes,
 		Groups:                 GroupConfig(groups.DefaultConfig()),
+		Transactions:           TransactionConfig(transactions.DefaultConfig()),
 		Logger:                 zerolog.Nop(),
 
 		FetchSessionSlots:         1000,
@@ -185,7 +196,7 @@ func (c Config) checkRanges() error {
 	case c.CleanerBackoff < 0 || c.CompactionBytes < 0 || c.MaxProducerStateBytes < 0:
 		return errors.New("the cleaner's backoff, its memory and the memory for producers must not be negative")
 	}
-	return groups.Config(c.Groups).Check()
+	return cmp.Or(groups.Config(c.Groups).Check(), transactions.Config(c.Transactions).Check())
 }
 
 // resolveTopicDefaults keeps only the values that differ from the table's, so

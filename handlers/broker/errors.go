@@ -9,7 +9,6 @@ import (
 
 var (
 	errUnknownTopic = wire.Errorf(wire.UnknownTopicOrPartition, "the topic or partition does not exist")
-	errTransactions = wire.Errorf(wire.UnsupportedVersion, "Headgate's embedded log has no transactions; they need --upstream")
 	errNamedTwice   = wire.Errorf(wire.InvalidRequest, "named more than once in the request")
 )
 
@@ -22,6 +21,7 @@ var storageCodes = []struct {
 	{storage.ErrOffsetOutOfRange, wire.OffsetOutOfRange},
 	{storage.ErrOutOfOrderSequence, wire.OutOfOrderSequenceNumber},
 	{storage.ErrStaleProducerEpoch, wire.InvalidProducerEpoch},
+	{storage.ErrOpenTransaction, wire.InvalidTxnState},
 	{storage.ErrBatchTooLarge, wire.RecordListTooLarge},
 	{storage.ErrTopicExists, wire.TopicAlreadyExists},
 	{storage.ErrInvalidTopic, wire.InvalidTopicException},

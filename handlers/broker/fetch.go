@@ -30,6 +30,9 @@ const (
 	// bytes for each topic and partition that they name. Past it, a fetch is
 	// answered at once with what there is.
 	maxWatchedPartitions = 250_000
+
+	// readCommitted is the isolation level that stops at the last stable offset.
+	readCommitted = 1
 )
 
 // fetch is one Fetch request, copied out of its frame. It belongs to the worker
@@ -42,6 +45,7 @@ type fetch struct {
 	minBytes      int
 	maxBytes      int
 	deadline      time.Time
+	committed     bool // its isolation level is readCommitted
 	watching      bool // its own logs
 	waiting       bool // it has been parked
 
@@ -51,6 +55,8 @@ type fetch struct {
 	topics     []wire.TopicHeader // their names point into names, or into the session
 	names      []byte
 	partitions []fetchPartition // of all topics, in order
+
+	aborted []wire.AbortedTransaction // of the latest read
 
 	*replyScratch // nil until the reply is made
 
@@ -108,7 +114,7 @@ func (b *Broker) fetch(call *dispatch.Call) {
 		f.resume = f.look
 	}
 	f.broker, f.version, f.correlationID = b, call.Header.Version, call.Header.CorrelationID
-	f.later = call.Later()
+	f.later, f.committed = call.Later(), request.IsolationLevel == readCommitted
 	f.maxBytes = min(max(0, int(request.MaxBytes)), b.config.MaxFetchBytes)
 	f.minBytes = min(int(request.MinBytes), f.maxBytes)
 	f.deadline = time.Now().Add(time.Duration(request.MaxWaitMillis) * time.Millisecond)
@@ -195,7 +201,7 @@ func (f *fetch) hasEnough() bool {
 		if partition.diverged {
 			return true
 		}
-		if f.minBytes > 0 && partition.log != nil && partition.log.CaughtUp(partition.wanted.Offset) {
+		if f.minBytes > 0 && partition.log != nil && f.caughtUp(partition) {
 			continue
 		}
 		if f.minBytes <= wire.BatchHeaderSize {
@@ -213,14 +219,25 @@ func (f *fetch) hasEnough() bool {
 	return f.minBytes <= 0 || len(f.partitions) == 0 && f.session == nil
 }
 
+func (f *fetch) caughtUp(partition *fetchPartition) bool {
+	if f.committed {
+		return partition.log.CaughtUpCommitted(partition.wanted.Offset)
+	}
+	return partition.log.CaughtUp(partition.wanted.Offset)
+}
+
 // read finds a partition's region, given how many bytes come before it in the response.
 func (f *fetch) read(partition *fetchPartition, total int) (storage.Region, wire.ErrorCode) {
 	if partition.log == nil {
 		return storage.Region{}, partition.code
 	}
 	limit := max(0, min(int(partition.wanted.MaxBytes), f.maxBytes-total))
+	var aborted *[]wire.AbortedTransaction
+	if f.committed {
+		aborted = &f.aborted
+	}
 	// The first batch of a response comes whatever its size, or a consumer could be stuck on it.
-	region, err := partition.log.Read(partition.wanted.Offset, limit, total == 0)
+	region, err := partition.log.ReadCommitted(partition.wanted.Offset, limit, total == 0, aborted)
 	code := codeOf(err)
 	if code == wire.UnknownTopicOrPartition && f.version >= firstTopicIDVersion {
 		code = wire.UnknownTopicID // deleted while we waited

@@ -31,6 +31,7 @@ func (f *fetch) openSession() int32 {
 		return 0
 	}
 	defer s.mu.Unlock()
+	s.committed = f.committed
 	at := 0
 	for _, named := range f.topics {
 		if named.Partitions == 0 {
@@ -60,6 +61,12 @@ func (f *fetch) continueSession(request *wire.FetchRequest, owner sessionOwner, 
 		return wire.InvalidFetchSessionEpoch
 	case s.byID != (f.version >= firstTopicIDVersion):
 		return wire.FetchSessionTopicIDError
+	}
+	if s.committed != f.committed { // What was at rest at the last stable offset may have more now.
+		s.committed = f.committed
+		for _, partition := range s.partitions {
+			s.makeDue(partition)
+		}
 	}
 	before := s.peak
 	switch fits := s.update(request, maxEntries); {

@@ -37,6 +37,8 @@ type fetchAnswer struct {
 	// region's File is held for the reply, or nil if there are no records or they are in copied.
 	region storage.Region
 	copied []byte
+	// aborted is nil unless the fetch is read_committed.
+	aborted []wire.AbortedTransaction
 	// Where the client's epoch ended, if it diverged.
 	diverged bool
 	epoch    int32
@@ -149,9 +151,11 @@ func (f *fetch) answer(tally *gathering, partition *fetchPartition) fetchAnswer 
 	index := partition.wanted.Index
 	region, code := f.read(partition, tally.recordBytes)
 	length := int(region.Length)
-	// Without transactions, the last stable offset is the high watermark.
-	result := wire.FetchResult{Index: index, HighWatermark: region.EndOffset, LastStableOffset: region.EndOffset, LogStartOffset: region.StartOffset}
+	result := wire.FetchResult{Index: index, HighWatermark: region.EndOffset, LastStableOffset: region.StableOffset, LogStartOffset: region.StartOffset}
 	answer := fetchAnswer{FetchResult: result, region: region}
+	if f.committed {
+		answer.aborted = append([]wire.AbortedTransaction{}, f.aborted...)
+	}
 	switch {
 	case code != wire.None:
 		return failedAnswer(index, code)
@@ -186,8 +190,9 @@ func (f *fetch) copyRecords(request *reactor.Request, answer *fetchAnswer) (err 
 func divergedAnswer(partition *fetchPartition) fetchAnswer {
 	answer := fetchAnswer{diverged: true}
 	answer.epoch, answer.epochEnd = partition.log.EndOfEpoch(partition.wanted.LastFetchedEpoch)
+	stable := partition.log.StableOffset()
 	start, end := partition.log.Offsets()
-	answer.FetchResult = wire.FetchResult{Index: partition.wanted.Index, HighWatermark: end, LastStableOffset: end, LogStartOffset: start}
+	answer.FetchResult = wire.FetchResult{Index: partition.wanted.Index, HighWatermark: end, LastStableOffset: stable, LogStartOffset: start}
 	return answer
 }
 
@@ -201,7 +206,7 @@ func (f *fetch) encode(response *wire.FetchResponse, answer *fetchAnswer) {
 		return
 	}
 	region, length := &answer.region, int(answer.region.Length)
-	response.Partition(answer.FetchResult, length)
+	response.CommittedPartition(answer.FetchResult, answer.aborted, length)
 	switch {
 	case region.File != nil:
 		f.parts = append(f.parts, reactor.Part{Bytes: response.Cut(), File: region.File, Offset: region.Position, Length: region.Length})

@@ -35,6 +35,7 @@ type fetchSession struct {
 
 	mu         sync.Mutex // held by the worker that serves a fetch, and never while that is parked
 	closed     bool
+	committed  bool  // the isolation level of the last request
 	epoch      int32 // of the next request
 	lastUsed   time.Time
 	expiry     *time.Timer

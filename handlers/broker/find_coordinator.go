@@ -1,7 +1,7 @@
 package broker
 
-// FindCoordinator, v0-6. This node coordinates every group. Asking for any other
-// kind of coordinator fails with a code that clients do not retry.
+// FindCoordinator, v0-6. This node coordinates every group and transaction. Asking for
+// any other kind of coordinator fails with a code that clients do not retry.
 
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,17 +16,12 @@ const (
 	shareCoordinator
 )
 
-// lastLibrdkafkaVersion is the newest version of this API that librdkafka sends.
-const lastLibrdkafkaVersion = 2
-
 func (b *Broker) findCoordinator(call *dispatch.Call, request *kmsg.FindCoordinatorRequest) kmsg.Response {
 	found := kmsg.FindCoordinatorResponseCoordinator{NodeID: unknown, Port: unknown}
 	switch request.CoordinatorType {
-	case groupCoordinator:
+	case groupCoordinator, transactionCoordinator:
 		found.NodeID = b.config.NodeID
 		found.Host, found.Port = call.Listener().Advertised(call.Peer())
-	case transactionCoordinator:
-		found.ErrorCode, found.ErrorMessage = outcome(b.refuseTransactions(call))
 	case shareCoordinator:
 		found.ErrorCode, found.ErrorMessage = outcome(wire.Errorf(wire.InvalidRequest, "share groups need --upstream"))
 	default:
@@ -43,14 +38,4 @@ func (b *Broker) findCoordinator(call *dispatch.Call, request *kmsg.FindCoordina
 		response.Coordinators[i] = found
 	}
 	return response
-}
-
-// refuseTransactions also logs, because some clients hide the code and the message.
-func (b *Broker) refuseTransactions(call *dispatch.Call) error {
-	b.peerLogger.Warn().Stringer("peer", call.Peer().Remote()).Msg("refusing a transactional producer: transactions need --upstream")
-	if call.Header.Version <= lastLibrdkafkaVersion {
-		// It retries every other code in silence, until it times out.
-		return wire.Errorf(wire.TransactionalIDAuthorizationFailed, "%s", messageOf(errTransactions))
-	}
-	return errTransactions
 }

@@ -98,15 +98,3 @@ func TestProducerIDsAreNeverReissued(t *testing.T) {
 		s.restartOn(t, s.disk.AfterPowerCut(seed))
 	}
 }
-
-func TestTransactionsAreRefusedByName(t *testing.T) {
-	c := startServer(t).dial(t)
-	for version, want := range map[int16]wire.ErrorCode{2: wire.TransactionalIDAuthorizationFailed, 3: wire.UnsupportedVersion} {
-		found := ask[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{Version: version, CoordinatorKey: "x", CoordinatorType: transactionCoordinator})
-		expectCode(t, "FindCoordinator", found.ErrorCode, want)
-		expect(t, "message", *found.ErrorMessage, "Headgate's embedded log has no transactions; they need --upstream")
-	}
-	initialized := ask[*kmsg.InitProducerIDResponse](c, &kmsg.InitProducerIDRequest{Version: 2, TransactionalID: new("x")})
-	expectCode(t, "InitProducerId", initialized.ErrorCode, wire.UnsupportedVersion)
-	expect(t, "id", initialized.ProducerID, -1)
-}

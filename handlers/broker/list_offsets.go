@@ -41,7 +41,7 @@ func (b *Broker) listOffsets(_ *dispatch.Call, request *kmsg.ListOffsetsRequest)
 			result.Partition = partition.Partition
 			if counts[topicPartition{requested.Topic, partition.Partition}] > 1 {
 				result.ErrorCode = int16(wire.InvalidRequest)
-			} else if offset, timestamp, err := findOffset(topic, partition, request.Version); err != nil {
+			} else if offset, timestamp, err := findOffset(topic, partition, request.Version, request.IsolationLevel == readCommitted); err != nil {
 				result.ErrorCode = int16(codeOf(err))
 			} else if offset != unknown {
 				result.Offset, result.Timestamp = offset, timestamp
@@ -57,8 +57,8 @@ func (b *Broker) listOffsets(_ *dispatch.Call, request *kmsg.ListOffsetsRequest)
 	return response
 }
 
-// findOffset returns an unknown offset when no record matches.
-func findOffset(topic *storage.Topic, query kmsg.ListOffsetsRequestTopicPartition, version int16) (offset, timestamp int64, err error) {
+// findOffset returns an unknown offset when no record matches. With committed, the log ends at its last stable offset.
+func findOffset(topic *storage.Topic, query kmsg.ListOffsetsRequestTopicPartition, version int16, committed bool) (offset, timestamp int64, err error) {
 	if query.Timestamp < lowestTimestamp(version) {
 		return unknown, unknown, wire.UnsupportedVersion
 	}
@@ -67,18 +67,25 @@ func findOffset(topic *storage.Topic, query kmsg.ListOffsetsRequestTopicPartitio
 		return unknown, unknown, err
 	}
 	start, end := log.Offsets()
+	if committed {
+		end = log.StableOffset()
+	}
 	switch query.Timestamp {
 	case latestOffset:
 		return end, unknown, nil
 	case earliestOffset, earliestLocalOffset:
 		return start, unknown, nil
 	case greatestTimestamp:
-		return log.MaxTimestamp()
+		offset, timestamp, err = log.MaxTimestamp()
 	case latestTieredOffset:
 		return unknown, unknown, nil
 	default:
-		return log.OffsetForTime(query.Timestamp)
+		offset, timestamp, err = log.OffsetForTime(query.Timestamp)
 	}
+	if committed && offset >= end {
+		return unknown, unknown, err
+	}
+	return offset, timestamp, err
 }
 
 func lowestTimestamp(version int16) int64 {

@@ -6,7 +6,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 )
 
-// offsetFetch serves OffsetFetch 0-10. Without transactions every offset is stable, so RequireStable changes nothing.
+// offsetFetch serves OffsetFetch 0-10. With RequireStable, an offset that an open transaction may replace is refused.
 func (b *Broker) offsetFetch(call *dispatch.Call, request *kmsg.OffsetFetchRequest) kmsg.Response {
 	later := call.Later()
 	b.offsets.Fetch(request, func(response *kmsg.OffsetFetchResponse) { later.Reply(response) })

@@ -161,7 +161,12 @@ func (b *Broker) producePartition(p *production, result *wire.ProduceResult) err
 	if err != nil {
 		return withLogStart(err, log, result)
 	}
-	appended, err := log.Append(batch)
+	var appended storage.Appended
+	if batch.IsTransactional() {
+		appended, err = b.appendTransactional(p, batch)
+	} else {
+		appended, err = log.Append(batch)
+	}
 	if err != nil {
 		return withLogStart(err, log, result)
 	}
@@ -173,10 +178,11 @@ func (b *Broker) producePartition(p *production, result *wire.ProduceResult) err
 		p.bytes += len(batch)
 	}
 
-	// A duplicate waits too: its original may still be on its way to the disk.
+	// A duplicate waits too: its original may still be on its way to the disk. So does a transactional batch,
+	// whatever its acks: the transaction outlives a restart, and must not then commit without it.
 	switch {
 	case b.config.Fsync == FsyncNever:
-	case acks != acksAll && !policy.flushesNow(appended):
+	case acks != acksAll && !batch.IsTransactional() && !policy.flushesNow(appended):
 		policy.flushLater(topic)
 	case acks == acksNone:
 		log.SyncSoon(appended.NextOffset)

@@ -92,8 +92,6 @@ func (b *Broker) prepare(p *production, policy *producePolicy) (wire.Batch, erro
 		return nil, wire.Errorf(wire.MessageTooLarge, "%s; raise memory.limit", messageOf(err))
 	case err != nil:
 		return nil, err
-	case batch.IsTransactional():
-		return nil, errTransactions
 	}
 	if policy.logAppendTime {
 		batch.SetLogAppendTime(p.now)

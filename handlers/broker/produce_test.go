@@ -62,7 +62,7 @@ func TestRefusedProduceHasNoOffsetAndWritesNothing(t *testing.T) {
 		{"base offset", "t", moved, wire.InvalidRecord},
 		{"wrong count", "t", falsify(batchOf(t, "a"), countAt, 0, 0, 0, 2), wire.InvalidRecord},
 		{"control batch", "t", falsify(batchOf(t, "a"), attributesAt, 0, 0x20), wire.InvalidRecord},
-		{"transaction", "t", falsify(fromProducer(batchOf(t, "a"), 1, 0, 0), attributesAt, 0, 0x10), wire.UnsupportedVersion},
+		{"transaction", "t", falsify(fromProducer(batchOf(t, "a"), 1, 0, 0), attributesAt, 0, 0x10), wire.TransactionalIDAuthorizationFailed},
 		{"negative sequence", "t", fromProducer(batchOf(t, "a"), 1, 0, -1), wire.InvalidRecord},
 		{"checksum", "t", damaged, wire.CorruptMessage},
 		{"no key", "compacted", batchOf(t, "a"), wire.InvalidRecord},

@@ -23,3 +23,27 @@ func distinctBy[Item any, Key comparable](items []Item, key func(Item) Key) []It
 	}
 	return distinct
 }
+
+// maxRepeatedEntries bounds what a response says again of things that its request names more than once.
+const maxRepeatedEntries = 100_000
+
+// A repeatAllowance keeps a small request from making a response that is many times the server's state.
+type repeatAllowance[Key comparable] struct {
+	seen     map[Key]bool
+	repeated int
+}
+
+func (r *repeatAllowance[Key]) allows(key Key) bool {
+	return !r.seen[key] || r.repeated < maxRepeatedEntries
+}
+
+// note counts the entries of one answer.
+func (r *repeatAllowance[Key]) note(key Key, entries int) {
+	if r.seen == nil {
+		r.seen = make(map[Key]bool)
+	}
+	if r.seen[key] {
+		r.repeated += entries
+	}
+	r.seen[key] = true
+}

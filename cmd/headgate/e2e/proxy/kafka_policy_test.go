@@ -69,7 +69,7 @@ type stage struct {
 	ids   map[string][16]byte
 }
 
-func newStage(admin *connection, transactions bool) *stage {
+func newStage(admin *connection) *stage {
 	s := &stage{admin: admin, ids: map[string][16]byte{}}
 	s.create(sharedNames...)
 	for _, name := range sharedNames {
@@ -81,7 +81,7 @@ func newStage(admin *connection, transactions bool) *stage {
 			ask[kmsg.Response](admin, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorKey: name})
 			ask[kmsg.Response](admin, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorKey: name, CoordinatorType: 1})
 			begun := ask[*kmsg.InitProducerIDResponse](admin, &kmsg.InitProducerIDRequest{Version: 2, TransactionalID: &name, TransactionTimeoutMillis: 60_000})
-			return ask[*kmsg.OffsetCommitResponse](admin, commit).Topics[0].Partitions[0].ErrorCode == 0 && (begun.ErrorCode == 0 || !transactions)
+			return ask[*kmsg.OffsetCommitResponse](admin, commit).Topics[0].Partitions[0].ErrorCode == 0 && begun.ErrorCode == 0
 		})
 	}
 	return s
@@ -324,7 +324,7 @@ func TestThePolicyAgreesWithKafkasAuthorizer(t *testing.T) {
 	for _, result := range ask[*kmsg.CreateACLsResponse](admin, &kmsg.CreateACLsRequest{Version: 3, Creations: acls}).Results {
 		equal(t, "creating an ACL", result.ErrorCode, 0)
 	}
-	onKafka := newStage(admin, true) // By its end the broker has the ACLs, which came first in the same log.
+	onKafka := newStage(admin) // By its end the broker has the ACLs, which came first in the same log.
 
 	flags := []string{"--policy-file", harness.WriteFile(t, "policy.yaml", rules), "--sasl-users-file", usersFileOf(t, append(names, "root")...), "--super-users=User:root"}
 	logIn := func(address, name string) *connection {
@@ -339,7 +339,7 @@ func TestThePolicyAgreesWithKafkasAuthorizer(t *testing.T) {
 	}{
 		{"the proxy", startProxy(t, cluster.Bootstrap(), append(flags, listenOn(t, "SASL_PLAINTEXT"), "--upstream-auth=own")...).Address(), onKafka},
 		{"fan-in", startProxy(t, cluster.Bootstrap(), append(flags, listenOn(t, "SASL_PLAINTEXT"), "--upstream-auth=own", "--fan-in")...).Address(), onKafka},
-		{"the embedded log", embedded, newStage(logIn(embedded, "root"), false)},
+		{"the embedded log", embedded, newStage(logIn(embedded, "root"))},
 	}
 	offered := func(c *connection) map[wire.APIKey]wire.VersionRange {
 		ranges := map[wire.APIKey]wire.VersionRange{}
@@ -362,9 +362,6 @@ func TestThePolicyAgreesWithKafkasAuthorizer(t *testing.T) {
 				for version := max(kafkaOffers[key].Min, ours.Min); served && version <= min(kafkaOffers[key].Max, ours.Max); version++ {
 					seed := uint64(index)<<32 | uint64(key)<<16 | uint64(version)
 					want, got := onKafka.answer(direct, key, version, seed), side.answer(c, key, version, seed)
-					if side.stage != onKafka && lacksTransactions(got, want) {
-						continue
-					}
 					if !slices.Equal(got, want) {
 						t.Errorf("%s, %v v%d:\n Kafka: %q\n %s: %q", name, key, version, want, side.name, got)
 					}
@@ -378,10 +375,4 @@ func TestThePolicyAgreesWithKafkasAuthorizer(t *testing.T) {
 	if t.Logf("%d requests were compared, of which Kafka denied %d wholly or in part", compared, denied); denied < compared/4 || denied > compared*9/10 {
 		t.Errorf("the rules do not exercise both outcomes:\n%s", rules)
 	}
-}
-
-// lacksTransactions reports whether the embedded log has refused a transactional id that Kafka takes. It has that code for any.
-func lacksTransactions(got, want []string) bool {
-	refuses := func(verdict string) bool { return strings.HasSuffix(verdict, "TRANSACTIONAL_ID_AUTHORIZATION_FAILED") }
-	return slices.ContainsFunc(got, func(verdict string) bool { return refuses(verdict) && !slices.Contains(want, verdict) })
 }

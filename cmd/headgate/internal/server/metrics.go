@@ -115,6 +115,11 @@ func (b embeddedBackend) collect(out samples) {
 	out.gauge("group_members", "Members of all groups.", float64(stats.GroupMembers))
 	out.gauge("group_state_bytes", "Memory counted against group.max.state.bytes.", float64(stats.GroupStateBytes))
 	out.counter("group_rebalances_total", "Rebalances.", float64(stats.Rebalances))
+	out.gauge("transactional_ids", "Transactional ids that are remembered.", float64(stats.TransactionalIDs))
+	out.gauge("open_transactions", "Transactions that have begun and not ended.", float64(stats.OpenTransactions))
+	out.gauge("transaction_state_bytes", "Memory counted against transaction.max.state.bytes.", float64(stats.TransactionStateBytes))
+	out.counter("transactions_committed_total", "Transactions committed.", float64(stats.CommittedTransactions))
+	out.counter("transactions_aborted_total", "Transactions aborted, by their producers, a timeout or a newer producer.", float64(stats.AbortedTransactions))
 }
 
 func (b proxyBackend) collect(out samples) {

@@ -20,11 +20,12 @@ const (
 	// Decoding and answering a list element takes about a quarter of this many bytes.
 	decodedElementDivisor = 2 * kibibyte
 	// A batch's buffer is copied as it grows, and again if its topic has another codec.
-	batchDivisor      = 8
-	groupDivisor      = 8
-	producerDivisor   = 8
-	compactionDivisor = 16
-	tlsDivisor        = 4
+	batchDivisor       = 8
+	groupDivisor       = 8
+	producerDivisor    = 8
+	compactionDivisor  = 16
+	transactionDivisor = 16
+	tlsDivisor         = 4
 	// Fetch sessions get an eighth, at about 256 bytes for each partition.
 	fetchSessionDivisor = 2 * kibibyte
 	// Each loop may hold this much for each broker. The request pool is charged too, and bounds them all.
@@ -88,6 +89,9 @@ func (c *Config) budgetEmbeddedLog() {
 	lower(&b.MaxProducerStateBytes, c.memoryLimit/producerDivisor)
 	lower(&b.MaxFetchSessionPartitions, c.memoryLimit/fetchSessionDivisor)
 	lower(&b.CompactionBytes, c.memoryLimit/compactionDivisor)
+	if !c.isGiven("transaction.max.state.bytes") {
+		lower(&b.Transactions.MaxStateBytes, c.memoryLimit/transactionDivisor)
+	}
 	if !c.isGiven("group.max.state.bytes") {
 		lower(&b.Groups.MaxStateBytes, c.memoryLimit/groupDivisor)
 	}

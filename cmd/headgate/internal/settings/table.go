@@ -115,6 +115,7 @@ func (c *Config) tableFor(o *ListenerOptions) []setting {
 		group("Embedded log", embeddedOnly, c.embeddedSettings()),
 		group("Topic defaults", embeddedOnly, c.topicSettings()),
 		group("Consumer groups", embeddedOnly, c.groupSettings()),
+		group("Transactions", embeddedOnly, c.transactionSettings()),
 		group("Proxy", proxyOnly, c.proxySettings(o)),
 		group("TLS toward the cluster", proxyOnly, c.upstreamTLSSettings()),
 		group("TLS", bothBackends, c.tlsSettings(o)),

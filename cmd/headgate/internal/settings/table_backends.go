@@ -125,6 +125,23 @@ func topicForm(topicKey string) (kind string, parse func(string) (string, error)
 	return "value", func(text string) (string, error) { return text, nil }, identity
 }
 
+func (c *Config) transactionSettings() []setting {
+	t := &c.Broker.Transactions
+	return []setting{{
+		key: "transaction.max.timeout.ms", value: duration(&t.MaxTimeout, time.Millisecond, time.Millisecond),
+		help: "The longest that a producer may ask to keep a transaction open.",
+	}, {
+		key: "transaction.abort.timed.out.transaction.cleanup.interval.ms", value: duration(&t.CheckInterval, time.Millisecond, time.Millisecond),
+		help: "How often to look for transactions that have timed out, and for transactional ids that have expired.",
+	}, {
+		key: "transactional.id.expiration.ms", value: duration(&t.IDExpiration, time.Millisecond, time.Millisecond),
+		help: "How long an idle transactional id is remembered.",
+	}, {
+		key: "transaction.max.state.bytes", value: size(&t.MaxStateBytes, kibibyte, math.MaxInt64),
+		help: "Memory for all transactional ids and their open transactions. The default shrinks to a sixteenth of a small memory.limit.",
+	}}
+}
+
 func (c *Config) groupSettings() []setting {
 	g := &c.Broker.Groups
 	return []setting{{

@@ -107,13 +107,41 @@ func (j *Journal) create() error {
 // Write appends records as one batch, without waiting for the disk. The caller keeps them within MaxBatchBytes. After
 // an error, which is logged, nothing was written.
 func (j *Journal) Write(records ...Record) error {
-	return j.write(slices.Values(records), math.MaxInt)
+	return j.write(slices.Values(records), math.MaxInt, nil)
 }
 
 // WriteMany is Write for any number of records that need not be atomic. After an error some may have been written.
-func (j *Journal) WriteMany(records iter.Seq[Record]) error { return j.write(records, MaxBatchBytes) }
+func (j *Journal) WriteMany(records iter.Seq[Record]) error {
+	return j.write(records, MaxBatchBytes, nil)
+}
 
-func (j *Journal) write(records iter.Seq[Record], splitBytes int) error {
+// WriteInTransaction is Write for records that count only if a marker commits the producer's transaction.
+func (j *Journal) WriteInTransaction(producerID int64, epoch int16, records []Record) error {
+	return j.write(slices.Values(records), math.MaxInt, func(batch wire.Batch) {
+		batch.SetProducer(producerID, epoch, -1)
+		batch.SetTransactional()
+	})
+}
+
+// WriteMarker ends such a transaction, and returns the offset after the marker.
+func (j *Journal) WriteMarker(marker wire.Marker) (end int64, err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.closed {
+		return 0, ErrClosed
+	}
+	if err := j.create(); err != nil {
+		return 0, j.report(err)
+	}
+	appended, err := j.log.AppendMarker(marker)
+	if err == nil {
+		j.end = appended.NextOffset
+	}
+	return appended.NextOffset, j.report(err)
+}
+
+// write passes each batch to stamp, unless that is nil.
+func (j *Journal) write(records iter.Seq[Record], splitBytes int, stamp func(wire.Batch)) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.closed {
@@ -123,16 +151,16 @@ func (j *Journal) write(records iter.Seq[Record], splitBytes int) error {
 	j.builder.Reset(j.buffer[:0])
 	for r := range records {
 		if j.builder.Count() > 0 && j.builder.Size()+r.Size() > splitBytes {
-			if err := j.flush(); err != nil {
+			if err := j.flush(stamp); err != nil {
 				return j.report(err)
 			}
 		}
 		j.builder.Add(nowMillis, r.Key, r.Value, wire.Headers{})
 	}
-	return j.report(j.flush())
+	return j.report(j.flush(stamp))
 }
 
-func (j *Journal) flush() error {
+func (j *Journal) flush(stamp func(wire.Batch)) error {
 	if j.builder.Count() == 0 {
 		return nil
 	}
@@ -146,6 +174,9 @@ func (j *Journal) flush() error {
 	}
 	if cap(batch) <= maxKeptBufferBytes {
 		j.buffer = batch
+	}
+	if stamp != nil {
+		stamp(batch)
 	}
 	appended, err := j.log.Append(batch)
 	if err == nil {

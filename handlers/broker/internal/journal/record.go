@@ -25,8 +25,18 @@ const (
 // Headgate's kinds lie far above Kafka's, whose formatters skip what they do not know. Groups have those from 1000,
 // and transactions those from 1100.
 
+const (
+	// Transaction is a transactional id.
+	Transaction Kind = 1100
+	// Marker is in no key. Its reader gets each control batch, as the Batch of an empty record.
+	Marker Kind = math.MaxUint16
+)
+
 // Record is the newest state of its key. A nil Value deletes the key.
-type Record struct{ Key, Value []byte }
+type Record struct {
+	Key, Value []byte
+	Batch      wire.Batch // that holds it; set only in a replay
+}
 
 // Size is about what the record adds to a batch.
 func (r Record) Size() int { return len(r.Key) + len(r.Value) }
@@ -57,9 +67,12 @@ func (j *Journal) Replay(coordinators ...Readers) error {
 		maps.Copy(readers, each)
 	}
 	err := j.log.Scan(0, func(batch []byte) error {
+		if read := readers[Marker]; read != nil && wire.Batch(batch).IsControl() {
+			return read(Record{Batch: batch})
+		}
 		for r, err := range wire.Batch(batch).Records() {
 			if err == nil {
-				err = readers.Read(Record{r.Key, r.Value})
+				err = readers.Read(Record{r.Key, r.Value, batch})
 			}
 			if err != nil {
 				return fmt.Errorf("batch at offset %d: %w", wire.Batch(batch).BaseOffset(), err)

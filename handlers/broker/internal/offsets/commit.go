@@ -41,11 +41,16 @@ func (s *Store) Commit(request *kmsg.OffsetCommitRequest, reply func(*kmsg.Offse
 	}
 	s.mu.Unlock()
 
+	s.finish(commits, code, func() { reply(response) })
+}
+
+// finish gives the commits their verdict, after a sync if they were written, and then replies.
+func (s *Store) finish(commits []Commit, code wire.ErrorCode, reply func()) {
 	finish := func(code wire.ErrorCode) {
 		for _, each := range commits {
 			*each.code = int16(code)
 		}
-		reply(response)
+		reply()
 	}
 	if code != wire.None || len(commits) == 0 {
 		finish(code)
@@ -70,13 +75,7 @@ func (s *Store) readCommits(request *kmsg.OffsetCommitRequest) (*kmsg.OffsetComm
 				results[j].ErrorCode = int16(unknown)
 				continue
 			}
-			_, end := topic.Partition(p.Partition).Offsets()
-			value := committed{
-				offset: p.Offset, leaderEpoch: max(p.LeaderEpoch, -1), commitMillis: now, topicID: topic.ID, reached: min(p.Offset, end),
-			}
-			if p.Metadata != nil {
-				value.metadata = *p.Metadata
-			}
+			value := newCommitted(topic, p.Partition, p.Offset, p.LeaderEpoch, p.Metadata, now)
 			if retention := request.RetentionTimeMillis; request.Version >= 2 && request.Version <= 4 && retention != -1 {
 				value.expireMillis = now + min(max(retention, 0), math.MaxInt64-now)
 			}
@@ -95,7 +94,7 @@ func (s *Store) admit(sender Committer, commits []Commit) ([]Commit, wire.ErrorC
 		return commits, code
 	}
 	commits = s.refuseLongMetadata(commits)
-	if !s.fit(sender.Group, commits) {
+	if !s.fit(sender, commits) {
 		return commits, wire.InvalidCommitOffsetSize
 	}
 	return commits, wire.None
@@ -114,13 +113,17 @@ func (s *Store) refuseLongMetadata(commits []Commit) []Commit {
 }
 
 // fit checks the commits against the limits of one batch and of the whole state.
-func (s *Store) fit(group string, commits []Commit) bool {
+func (s *Store) fit(sender Committer, commits []Commit) bool {
+	group := sender.Group
 	existing := s.groups[group]
 	var batchBytes, growth int64
 	for _, each := range commits {
 		size := offsetBytes(each.partition, each.value)
 		batchBytes += size + int64(len(group))
-		if old, ok := existing[each.partition]; ok {
+		switch old, ok := existing[each.partition]; {
+		case sender.Transactional && (!ok || len(s.pending[group][each.partition]) > 1):
+			size += pendingOverheadBytes
+		case ok: // Two pending offsets beside it are let in even when the state is full, so that its group goes on working.
 			size = max(0, size-offsetBytes(each.partition, old)) // no credit: a partition may be named twice
 		}
 		growth += size
@@ -128,12 +131,16 @@ func (s *Store) fit(group string, commits []Commit) bool {
 	return batchBytes <= s.options.Budget.maxCommitBytes() && s.options.Budget.HasRoom(group, growth)
 }
 
-func (s *Store) apply(group string, commits []Commit) wire.ErrorCode {
+func recordsOf(group string, commits []Commit) []journal.Record {
 	records := make([]journal.Record, len(commits))
 	for i, each := range commits {
 		records[i] = offsetRecord(group, each.partition, each.value)
 	}
-	if err := s.options.Journal.Write(records...); err != nil {
+	return records
+}
+
+func (s *Store) apply(group string, commits []Commit) wire.ErrorCode {
+	if err := s.options.Journal.Write(recordsOf(group, commits)...); err != nil {
 		return journal.Unavailable
 	}
 	for _, each := range commits {

@@ -22,14 +22,30 @@ func (s *Store) Hold(work func(Held)) {
 }
 
 // Groups lists those for which Has is true.
-func (h Held) Groups() iter.Seq[string] { return maps.Keys(h.store.groups) }
+func (h Held) Groups() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for group := range h.store.groups {
+			if !yield(group) {
+				return
+			}
+		}
+		for group := range h.store.pending {
+			if h.store.groups[group] == nil && !yield(group) {
+				return
+			}
+		}
+	}
+}
 
-// Has reports whether a group has offsets, which keep it from expiring.
-func (h Held) Has(group string) bool { return h.store.groups[group] != nil }
+// Has reports whether a group has offsets, committed or pending, which keep it from expiring.
+func (h Held) Has(group string) bool {
+	return h.store.groups[group] != nil || h.store.pending[group] != nil
+}
 
 // DeleteGroup removes all of a group's offsets.
 func (h Held) DeleteGroup(group string) error {
-	return h.store.delete(group, slices.Collect(maps.Keys(h.store.groups[group])))
+	partitions := slices.Collect(maps.Keys(h.store.groups[group]))
+	return h.store.delete(group, slices.AppendSeq(partitions, maps.Keys(h.store.pending[group])))
 }
 
 // Delete removes the offsets that a request names, except of topics that the group reads, and fills in the response.
@@ -47,7 +63,7 @@ func (h Held) Delete(request *kmsg.OffsetDeleteRequest, reads func(topic string)
 				results[i].ErrorCode = int16(wire.UnknownTopicOrPartition)
 			case reads(p.topic):
 				results[i].ErrorCode = int16(wire.GroupSubscribedToTopic)
-			case exists:
+			case exists || s.pending[request.Group][p] != nil:
 				selected[p] = true
 			}
 		}
@@ -67,7 +83,7 @@ func (h Held) Expire(group string, reads func(topic string) bool, usedMillis int
 		if due == 0 {
 			due = max(value.commitMillis, usedMillis) + s.options.Retention.Milliseconds()
 		}
-		if now >= due && !reads(p.topic) {
+		if now >= due && !reads(p.topic) && s.pending[group][p] == nil {
 			expired = append(expired, p)
 		}
 	}
@@ -101,13 +117,17 @@ func (s *Store) TopicDeleted(name string) {
 // dropOrphans removes offsets whose topic is gone or has been created anew. It need not wait for the disk, nor mind a
 // failed write: the topic's ID gives such an offset away at the next start.
 func (s *Store) dropOrphans(suspect func(topic string) bool) {
+	for group, ofGroup := range s.pending {
+		for p := range ofGroup {
+			if suspect(p.topic) {
+				s.unstage(group, p, func(each pending) bool { return s.isOrphan(p, each.value) })
+			}
+		}
+	}
 	for group, offsets := range s.groups {
 		var orphans []partition
 		for p, value := range offsets {
-			if !suspect(p.topic) {
-				continue
-			}
-			if topic := s.options.Topics.Topic(p.topic); topic == nil || topic.ID != value.topicID || topic.Partition(p.index) == nil {
+			if suspect(p.topic) && s.isOrphan(p, value) {
 				orphans = append(orphans, p)
 			}
 		}
@@ -117,4 +137,9 @@ func (s *Store) dropOrphans(suspect func(topic string) bool) {
 			}
 		}
 	}
+}
+
+func (s *Store) isOrphan(p partition, value committed) bool {
+	topic := s.options.Topics.Topic(p.topic)
+	return topic == nil || topic.ID != value.topicID || topic.Partition(p.index) == nil
 }

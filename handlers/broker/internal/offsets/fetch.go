@@ -28,11 +28,12 @@ func (s *Store) Fetch(request *kmsg.OffsetFetchRequest, reply func(*kmsg.OffsetF
 type fetch struct {
 	*Store
 	byID   bool
+	stable bool  // it would rather try again than read an offset that an open transaction may replace
 	budget int64 // how many more bytes of state it may report
 }
 
 func (s *Store) fetchGroups(request *kmsg.OffsetFetchRequest) *kmsg.OffsetFetchResponse {
-	f := fetch{Store: s, byID: request.Version >= firstFetchVersionByID, budget: s.options.Budget.ResponseBytes()}
+	f := fetch{Store: s, byID: request.Version >= firstFetchVersionByID, stable: request.RequireStable, budget: s.options.Budget.ResponseBytes()}
 	if request.Version < firstFetchVersionWithGroups {
 		return singleGroupResponse(f.group(singleGroupRequest(request)))
 	}
@@ -58,12 +59,14 @@ func (f *fetch) group(asked kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchRespon
 		asked.Topics = allTopics(offsets)
 	}
 	for _, topic := range asked.Topics {
-		result.Topics = append(result.Topics, f.topic(offsets, topic))
+		result.Topics = append(result.Topics, f.topic(offsets, f.pending[asked.Group], topic))
 	}
 	return result
 }
 
-func (f *fetch) topic(offsets map[partition]committed, asked kmsg.OffsetFetchRequestGroupTopic) kmsg.OffsetFetchResponseGroupTopic {
+func (f *fetch) topic(
+	offsets map[partition]committed, open map[partition][]pending, asked kmsg.OffsetFetchRequestGroupTopic,
+) kmsg.OffsetFetchResponseGroupTopic {
 	name, code := asked.Topic, wire.None
 	if f.byID {
 		if topic := f.options.Topics.TopicByID(asked.TopicID); topic != nil {
@@ -77,6 +80,10 @@ func (f *fetch) topic(offsets map[partition]committed, asked kmsg.OffsetFetchReq
 		p := partition{name, index}
 		partitions[i] = kmsg.OffsetFetchResponseGroupTopicPartition{
 			Partition: index, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: int16(code),
+		}
+		if f.stable && code == wire.None && open[p] != nil {
+			partitions[i].ErrorCode = int16(wire.UnstableOffsetCommit)
+			continue
 		}
 		value, ok := offsets[p]
 		if !ok || code != wire.None {

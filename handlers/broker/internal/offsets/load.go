@@ -10,7 +10,18 @@ import (
 )
 
 // Readers loads the store in the journal's replay, before anything else uses it.
-func (s *Store) Readers() journal.Readers { return journal.Readers{journal.Offset: s.replay} }
+func (s *Store) Readers() journal.Readers {
+	return journal.Readers{journal.Offset: s.replay, journal.Marker: s.replayMarker}
+}
+
+func (s *Store) replayMarker(r journal.Record) error {
+	marker, ok := r.Batch.Marker()
+	if !ok {
+		return journal.ErrUnknownRecord
+	}
+	s.settle(marker)
+	return nil
+}
 
 func (s *Store) replay(r journal.Record) error {
 	var key kmsg.OffsetCommitKey
@@ -23,10 +34,15 @@ func (s *Store) replay(r journal.Record) error {
 		return nil
 	}
 	value, err := readOffsetValue(r.Value)
-	if err == nil {
+	switch {
+	case err != nil:
+		return err
+	case r.Batch != nil && r.Batch.IsTransactional():
+		s.stage(r.Batch.ProducerID(), key.Group, p, value)
+	default:
 		s.set(key.Group, p, value)
 	}
-	return err
+	return nil
 }
 
 // Recover squares the replayed offsets with the topics as they were recovered.
@@ -52,7 +68,7 @@ func (h Held) Recover(disband func(group string) []journal.Record) error {
 				Int64("committed", value.offset).Int64("end", end).Msg("moved a committed offset back to the end of the recovered log")
 			corrections = append(corrections, disband(group)...) // first, since the offset gives nothing away once corrected
 			value.offset, value.reached, value.leaderEpoch = end, end, min(value.leaderEpoch, log.EpochAt(end-1))
-			offsets[p] = value
+			s.set(group, p, value)
 			corrections = append(corrections, offsetRecord(group, p, value))
 		}
 	}

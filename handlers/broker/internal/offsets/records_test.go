@@ -16,6 +16,7 @@ func FuzzReplay(fuzz *testing.F) {
 		}
 		for group, offsets := range s.groups {
 			for p, want := range offsets {
+				want.serial = 0 // which is not on disk
 				if got, err := readOffsetValue(offsetRecord(group, p, want).Value); err != nil || got != want {
 					t.Fatalf("written again, %+v became %+v: %v", want, got, err)
 				}

@@ -56,13 +56,19 @@ type Options struct {
 type Store struct {
 	options Options
 
-	mu     sync.Mutex
-	groups map[string]map[partition]committed // guarded by mu; no inner map is empty
+	mu      sync.Mutex // guards the rest, in which no inner map is empty
+	groups  map[string]map[partition]committed
+	pending map[string]map[partition][]pending    // of open transactions, by group
+	staged  map[int64]map[groupPartition]struct{} // the same, by producer id
+	serial  uint64
 }
 
 // New returns an empty store, for the journal to be replayed into.
 func New(options Options) *Store {
-	return &Store{options: options, groups: make(map[string]map[partition]committed)}
+	return &Store{
+		options: options, groups: make(map[string]map[partition]committed),
+		pending: make(map[string]map[partition][]pending), staged: make(map[int64]map[groupPartition]struct{}),
+	}
 }
 
 type partition struct {
@@ -78,13 +84,34 @@ type committed struct {
 	expireMillis int64    // set only by old clients that choose their own retention
 	topicID      [16]byte // keeps the offset from passing to a later topic of the same name
 	reached      int64    // offset, or the log's end at the commit if that was lower
+	serial       uint64   // orders the records in the journal; not on disk
+}
+
+func newCommitted(topic *storage.Topic, index int32, offset int64, leaderEpoch int32, metadata *string, nowMillis int64) committed {
+	_, end := topic.Partition(index).Offsets()
+	value := committed{offset: offset, leaderEpoch: max(leaderEpoch, -1), commitMillis: nowMillis, topicID: topic.ID, reached: min(offset, end)}
+	if metadata != nil {
+		value.metadata = *metadata
+	}
+	return value
 }
 
 func offsetBytes(p partition, value committed) int64 {
 	return int64(overheadBytes + len(p.topic) + len(value.metadata))
 }
 
+func (s *Store) nextSerial() uint64 {
+	s.serial++
+	return s.serial
+}
+
+// set takes in the journal's newest record.
 func (s *Store) set(group string, p partition, value committed) {
+	value.serial = s.nextSerial()
+	s.put(group, p, value)
+}
+
+func (s *Store) put(group string, p partition, value committed) {
 	offsets := s.groups[group]
 	if offsets == nil {
 		offsets = make(map[partition]committed)
@@ -98,7 +125,9 @@ func (s *Store) set(group string, p partition, value committed) {
 	s.options.Budget.Charge(growth)
 }
 
+// drop takes in a tombstone, which also supersedes the pending offsets before it.
 func (s *Store) drop(group string, p partition) {
+	s.unstage(group, p, func(pending) bool { return true })
 	offsets := s.groups[group]
 	if old, ok := offsets[p]; ok {
 		delete(offsets, p)

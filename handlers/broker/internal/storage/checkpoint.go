@@ -89,7 +89,11 @@ func (l *Log) snapshot() (*checkpoint, []*segment, error) {
 			return nil, nil, l.store.fault("write the recovery point of", l.name, err)
 		}
 		c.segments = append(c.segments, s.saved())
+		if s.aborts != nil {
+			c.aborts = append(c.aborts, savedAborts{s.Base, s.aborts.abortRange, s.aborts.written})
+		}
 	}
+	c.transactional, c.open = l.transactions != nil, l.transactions.snapshot()
 	c.producers = l.producers.snapshot()
 	l.changed = false
 	return c, slices.Clone(l.segments), nil
@@ -104,6 +108,14 @@ func (l *Log) writeCheckpoint(c *checkpoint, segments []*segment) error {
 		for _, x := range s.indexes() {
 			// If this fails, the checksum will say so and the index is rebuilt.
 			if err := l.syncFile(s, x.file, &x.unsynced); err != nil {
+				return err
+			}
+		}
+		l.mu.Lock()
+		aborts := s.aborts
+		l.mu.Unlock()
+		if aborts != nil {
+			if err := l.syncFile(s, aborts.file, &aborts.unsynced); err != nil {
 				return err
 			}
 		}

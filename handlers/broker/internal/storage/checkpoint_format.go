@@ -32,6 +32,11 @@ type checkpoint struct {
 	marks     []cleanedMark
 	epochs    []epochStart
 
+	// The last two lists are there only if the log has had a transaction, and so never before format 3.
+	transactional bool
+	open          []openTransaction
+	aborts        []savedAborts
+
 	unsaved int64 // of the log at the time; not on disk
 }
 
@@ -52,9 +57,13 @@ type savedProducer struct {
 	ID, LastSeen int64
 	Epoch        int16
 	NextSequence int32
-	Count        uint8
+	Count        uint8                         // of Batches, with the markerHistory above countBits
 	Batches      [rememberedBatches]savedBatch // the first Count, oldest first
 }
+
+const countBits = 4
+
+func (saved *savedProducer) count() uint8 { return saved.Count & (1<<countBits - 1) }
 
 type savedBatch struct {
 	FirstSequence, LastSequence          int32
@@ -63,6 +72,7 @@ type savedBatch struct {
 
 func (p *producer) saved() savedProducer {
 	saved := savedProducer{ID: p.id, LastSeen: p.lastSeen, Epoch: p.epoch, NextSequence: p.nextSequence, Count: uint8(len(p.batches))}
+	saved.Count |= uint8(p.marker) << countBits
 	for i, b := range p.batches {
 		saved.Batches[i] = savedBatch{b.firstSequence, b.lastSequence, b.baseOffset, b.nextOffset(), b.maxTimestamp}
 	}
@@ -71,8 +81,8 @@ func (p *producer) saved() savedProducer {
 
 func (saved *savedProducer) restored() *producer {
 	p := &producer{id: saved.ID, lastSeen: saved.LastSeen, epoch: saved.Epoch, nextSequence: saved.NextSequence}
-	p.batches = make([]producedBatch, saved.Count)
-	for i, b := range saved.Batches[:saved.Count] {
+	p.marker, p.batches = markerHistory(saved.Count>>countBits), make([]producedBatch, saved.count())
+	for i, b := range saved.Batches[:saved.count()] {
 		p.batches[i] = producedBatch{b.FirstSequence, b.LastSequence, b.BaseOffset, b.MaxTimestamp}
 	}
 	return p
@@ -96,6 +106,9 @@ func (c *checkpoint) write(file io.Writer) error {
 		checksum, out = crc32.Update(checksum, castagnoli, out), out[:0]
 	}
 	out = appendList(appendList(out, c.marks), c.epochs)
+	if c.transactional {
+		out = appendList(appendList(out, c.open), c.aborts)
+	}
 	_, err := file.Write(binary.BigEndian.AppendUint32(out, crc32.Update(checksum, castagnoli, out)))
 	return err
 }
@@ -123,13 +136,18 @@ func readCheckpoint(file io.ReaderAt, size int64, restore func(*producer)) (*che
 	c.checkpointHeader = decode[checkpointHeader](&d)
 	c.segments = slices.Collect(decodeList[savedSegment](&d))
 	for saved := range decodeList[savedProducer](&d) {
-		if saved.Count > rememberedBatches {
+		if saved.count() > rememberedBatches {
 			return nil, errUnreadable
 		}
 		restore(saved.restored())
 	}
 	c.marks = slices.Collect(decodeList[cleanedMark](&d))
 	c.epochs = slices.Collect(decodeList[epochStart](&d))
+	if more, _ := d.reader.Peek(1); len(more) > 0 {
+		c.transactional = true
+		c.open = slices.Collect(decodeList[openTransaction](&d))
+		c.aborts = slices.Collect(decodeList[savedAborts](&d))
+	}
 	if d.err != nil && !errors.Is(d.err, io.EOF) && !errors.Is(d.err, io.ErrUnexpectedEOF) {
 		return nil, d.err
 	}
@@ -156,6 +174,18 @@ func (c *checkpoint) consistent() bool {
 			return false
 		}
 		previous = e
+	}
+	opened, producers := int64(-1), map[int64]bool{}
+	for _, open := range c.open {
+		if open.FirstOffset <= opened || open.FirstOffset >= c.End || open.After > open.FirstOffset || open.Position < 0 || producers[open.ProducerID] {
+			return false
+		}
+		opened, producers[open.ProducerID] = open.FirstOffset, true
+	}
+	for _, saved := range c.aborts {
+		if saved.Index.Bytes < 0 || saved.Index.Bytes%abortEntryBytes != 0 {
+			return false
+		}
 	}
 	return c.Start >= 0 && c.Start <= c.End && floor <= c.End
 }

@@ -43,15 +43,18 @@ type compaction struct {
 	log      *Log
 	config   *LogConfig
 	now      int64
-	segments []*segment // sealed, and old enough
+	segments []*segment // sealed, old enough, and below the last stable offset
 	dirty    int64      // where the new records begin
-	end      int64      // of the log
+	end      int64      // the last stable offset
 	horizon  int64      // tombstones below it have been kept long enough
 
 	seeds      [2]maphash.Seed
 	newest     map[keyHash]int64 // each new key's last offset below mapped
 	mapped     int64
-	tombstones bool // some are among the new records
+	tombstones bool // some are among the new records, or markers have lost their data
+
+	aborted      abortWindow
+	transactions map[int64]remains // by producer id
 }
 
 // compact runs passes until the log is clean enough. The caller holds l.cleaning.
@@ -100,7 +103,7 @@ func (l *Log) planCompaction(config *LogConfig, now int64, unfinished bool) *com
 	if overdue(l.active()) {
 		_ = l.store.fault("roll", l.name, l.roll(l.end)) // the others can be compacted all the same
 	}
-	c := &compaction{log: l, config: config, now: now, dirty: max(l.cleaned.offset, l.start), end: l.end}
+	c := &compaction{log: l, config: config, now: now, dirty: max(l.cleaned.offset, l.start), end: l.stableOffset()}
 	for _, mark := range l.cleaned.marks {
 		if now-mark.Time >= config.DeleteRetentionMillis {
 			c.horizon = mark.Offset
@@ -109,6 +112,9 @@ func (l *Log) planCompaction(config *LogConfig, now int64, unfinished bool) *com
 	var dirtyBytes int64
 	due := unfinished
 	for _, s := range l.segments[:len(l.segments)-1] {
+		if s.Next > c.end {
+			break
+		}
 		if s.Next > c.dirty {
 			// A segment that an earlier pass stopped in was old enough then.
 			if s.Base >= l.cleaned.offset && config.MinCompactionLagMillis > 0 && now-s.newest() < config.MinCompactionLagMillis {
@@ -130,6 +136,7 @@ func (c *compaction) run() error {
 	if err := c.mapKeys(); err != nil {
 		return err
 	}
+	c.transactions = map[int64]remains{}
 	// Oldest first, so that a crash never leaves a value without the tombstone that follows it.
 	for rest := c.segments; len(rest) > 0 && rest[0].Base < c.mapped; {
 		count := c.groupLength(rest)
@@ -176,9 +183,13 @@ func (c *compaction) mapKeys() error {
 	return nil
 }
 
-func (c *compaction) mapBatch(batch wire.Batch) error {
+func (c *compaction) mapBatch(s *segment, batch wire.Batch) error {
 	if batch.NextOffset() <= c.dirty {
 		return nil
+	}
+	if aborted, err := c.isAborted(s, batch); err != nil || aborted || batch.IsControl() {
+		c.mapped = batch.NextOffset()
+		return err
 	}
 	for record, err := range batch.Records() {
 		if err != nil {
@@ -209,6 +220,28 @@ func (c *compaction) keeps(record wire.Record) bool {
 	return c.newest[c.hash(record.Key)] <= record.Offset
 }
 
+// filter appends to dst what stays of a batch, which may be nothing.
+func (c *compaction) filter(dst []byte, s *segment, batch wire.Batch) ([]byte, error) {
+	if batch.IsControl() {
+		if c.keepsMarker(batch) {
+			dst = append(dst, batch...)
+		}
+		return dst, nil
+	}
+	aborted, err := c.isAborted(s, batch)
+	if err != nil {
+		return dst, err
+	}
+	filtered, kept, err := batch.Filter(dst, func(record wire.Record) bool { return !aborted && c.keeps(record) })
+	// The last batch that a consumer can read stays even if it is empty, so that it can reach the end.
+	stays := kept > 0 || batch.NextOffset() >= c.end
+	c.noteBatch(batch, stays)
+	if !stays {
+		filtered = filtered[:len(dst)]
+	}
+	return filtered, err
+}
+
 // groupLength says how many of the segments surely fit in one.
 func (c *compaction) groupLength(segments []*segment) int {
 	count, size := 1, segments[0].Size
@@ -222,7 +255,7 @@ func (c *compaction) groupLength(segments []*segment) int {
 	return count
 }
 
-func (c *compaction) eachBatch(s *segment, visit func(wire.Batch) error) error {
+func (c *compaction) eachBatch(s *segment, visit func(*segment, wire.Batch) error) error {
 	c.log.mu.Lock()
 	v, err := c.log.viewOf(s)
 	c.log.mu.Unlock()
@@ -240,6 +273,6 @@ func (c *compaction) eachBatch(s *segment, visit func(wire.Batch) error) error {
 			}
 			nextLook = reader.position + scanWindowBytes
 		}
-		return visit(batch)
+		return visit(s, batch)
 	})
 }

@@ -31,6 +31,9 @@ func (c *compaction) rewrite(group []*segment) error {
 	err := l.save(func(saved *checkpoint) {
 		saved.Swap = cleaned.Base
 		saved.segments = slices.Replace(saved.segments, first, first+len(group), cleaned.saved())
+		saved.aborts = slices.DeleteFunc(saved.aborts, func(a savedAborts) bool {
+			return a.Base >= cleaned.Base && a.Base <= group[len(group)-1].Base
+		})
 	})
 	if err != nil {
 		// The checkpoint may be on the disk, so the files must stay. The next pass or start sees to them.
@@ -54,6 +57,11 @@ func (l *Log) finishSwap(cleaned *segment, group []*segment) error {
 			return err
 		}
 	}
+	if group[0].aborts != nil {
+		if err := removeFile(l.store.files, l.path(segmentName(cleaned.Base, abortIndexSuffix))); err != nil {
+			return err
+		}
+	}
 	for _, old := range group[1:] {
 		if err := l.removeSegmentFiles(old.Base, ""); err != nil {
 			return err
@@ -73,15 +81,10 @@ func (c *compaction) write(cleaned *segment, group []*segment) error {
 	defer cleaned.data.Release()
 	out := bufio.NewWriterSize(io.NewOffsetWriter(cleaned.data.handle, 0), scanWindowBytes)
 	var filtered []byte
-	copyBatch := func(batch wire.Batch) (err error) {
-		var kept int
-		filtered, kept, err = batch.Filter(filtered[:0], c.keeps)
-		if err != nil {
+	copyBatch := func(s *segment, batch wire.Batch) (err error) {
+		filtered, err = c.filter(filtered[:0], s, batch)
+		if err != nil || len(filtered) == 0 {
 			return err
-		}
-		// The log's last batch stays even if it is empty, so that a consumer can reach the end.
-		if kept == 0 && batch.NextOffset() < c.end {
-			return nil
 		}
 		cleaned.track(filtered, c.config.IndexIntervalBytes)
 		if cleaned.Size > math.MaxInt32 {

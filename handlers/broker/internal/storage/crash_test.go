@@ -12,11 +12,11 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -172,7 +172,7 @@ func auditCatalogue(store *storage.Store, known promises) error {
 }
 
 func auditCommits(store *storage.Store, known promises) error {
-	coordinator, err := groups.Open(store, groups.Config{}, zerolog.Nop())
+	coordinator, err := openCoordinators(store, time.Now, zerolog.Nop())
 	if err != nil {
 		return err
 	}

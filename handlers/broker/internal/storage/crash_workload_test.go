@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -28,9 +28,9 @@ const (
 )
 
 var workloadTopics = map[string]configs{
-	plainTopic:          {"segment.bytes": "400", "index.interval.bytes": "100"},
-	compactedTopic:      compacted(configs{"segment.bytes": "400", "index.interval.bytes": "100", "delete.retention.ms": "3"}),
-	groups.OffsetsTopic: compacted(configs{"segment.bytes": "400"}),
+	plainTopic:     {"segment.bytes": "400", "index.interval.bytes": "100"},
+	compactedTopic: compacted(configs{"segment.bytes": "400", "index.interval.bytes": "100", "delete.retention.ms": "3"}),
+	journal.Topic:  compacted(configs{"segment.bytes": "400"}),
 }
 
 // bounds is a number that only rises: what a client was told, and what it asked for.
@@ -72,7 +72,7 @@ type workload struct {
 	random      *rand.Rand
 	clock       atomic.Int64
 	store       *storage.Store
-	coordinator *groups.Coordinator
+	coordinator *coordinators
 
 	mu    sync.Mutex // guards known against snapshots from other goroutines
 	known promises
@@ -133,7 +133,7 @@ func (w *workload) restart() (err error) {
 			return err
 		}
 	}
-	w.coordinator, err = groups.Open(w.store, groups.Config{}, zerolog.Nop())
+	w.coordinator, err = openCoordinators(w.store, w.options(w.disk, zerolog.Nop()).Now, zerolog.Nop())
 	return err
 }
 
@@ -145,21 +145,22 @@ func (w *workload) ensureTopic(name string) error {
 	return nil
 }
 
-// run survives one fault: a step that fails is tried again, and then once more after a restart.
+// attempt survives one fault: a step that fails is tried again, and then once more after a restart.
+func (w *workload) attempt(step func() error) error {
+	for range 2 {
+		if step() == nil {
+			return nil
+		}
+	}
+	if err := w.restart(); err != nil {
+		return err
+	}
+	return step()
+}
+
 func (w *workload) run(rounds int) error {
 	defer w.close()
-	attempt := func(step func() error) error {
-		for range 2 {
-			if step() == nil {
-				return nil
-			}
-		}
-		if err := w.restart(); err != nil {
-			return err
-		}
-		return step()
-	}
-	err := attempt(w.restart)
+	err := w.attempt(w.restart)
 	for round := range rounds {
 		w.clock.Add(1)
 		steps := []func() error{w.produce(plainTopic), w.produce(compactedTopic), w.commit()}
@@ -175,7 +176,7 @@ func (w *workload) run(rounds int) error {
 		}
 		for _, step := range steps {
 			if err == nil {
-				err = attempt(step)
+				err = w.attempt(step)
 			}
 		}
 	}
@@ -242,16 +243,16 @@ func await[Request, Response any](call func(Request, func(Response)), request Re
 	return <-replies
 }
 
-func commitOffset(coordinator *groups.Coordinator, group, topic string, offset int64) error {
-	response := await(coordinator.CommitOffsets, &kmsg.OffsetCommitRequest{
+func commitOffset(coordinator *coordinators, group, topic string, offset int64) error {
+	response := await(coordinator.Offsets().Commit, &kmsg.OffsetCommitRequest{
 		Version: 8, Group: group, Generation: -1,
 		Topics: []kmsg.OffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset}}}},
 	})
 	return wire.ErrorCode(response.Topics[0].Partitions[0].ErrorCode).Err()
 }
 
-func committedOffset(coordinator *groups.Coordinator, group, topic string) int64 {
-	response := await(coordinator.FetchOffsets, &kmsg.OffsetFetchRequest{
+func committedOffset(coordinator *coordinators, group, topic string) int64 {
+	response := await(coordinator.Offsets().Fetch, &kmsg.OffsetFetchRequest{
 		Version: 7, Group: group, Topics: []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: []int32{0}}},
 	})
 	return response.Topics[0].Partitions[0].Offset

@@ -19,7 +19,7 @@ import (
 const (
 	// format numbers the layout of the whole directory. Raise it for any change
 	// that an older version would misread.
-	format     = 2
+	format     = 3
 	markerName = "headgate.json"
 	lockName   = "headgate.lock"
 
@@ -141,7 +141,7 @@ func (s *Store) foldsCase() bool {
 	return err == nil
 }
 
-// writeMarker is also the whole migration from format 1, which has only less in it.
+// writeMarker is also the whole migration from formats 1 and 2, which have only less in them.
 func (s *Store) writeMarker(next marker) error {
 	next.Format, next.LeaderEpoch = format, s.leaderEpoch
 	path := s.path(markerName)

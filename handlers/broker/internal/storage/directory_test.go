@@ -46,13 +46,13 @@ func TestCrashedDirectoryOfANewerFormatIsOnlyRead(t *testing.T) {
 	r.fill(3)
 	disk, options := r.disk.AfterKill(), r.options
 	const marker = directory + "/headgate.json"
-	put(t, disk, marker, []byte(strings.Replace(string(contents(t, disk, marker)), `"format": 2`, `"format": 3`, 1)))
+	put(t, disk, marker, []byte(strings.Replace(string(contents(t, disk, marker)), `"format": 3`, `"format": 4`, 1)))
 	flip(t, disk, firstLog, 3*batchBytes-1)
 	before := tree(t, disk, directory, "")
 
 	options.FileSystem = disk
 	_, err := storage.Open(options)
-	same(t, "error", fmt.Sprint(err), "data directory /data: it has format 3, from a newer Headgate; this one reads up to format 2")
+	same(t, "error", fmt.Sprint(err), "data directory /data: it has format 4, from a newer Headgate; this one reads up to format 3")
 	same(t, "files", tree(t, disk, directory, ""), before)
 }
 

@@ -21,6 +21,7 @@ var (
 	ErrInvalidBatch       = errors.New("not exactly one record batch")
 	ErrBatchTooLarge      = errors.New("record batch is larger than segment.bytes")
 	ErrOutOfOrderSequence = errors.New("out of order sequence number")
+	ErrOpenTransaction    = errors.New("a transaction is open")
 	ErrStaleProducerEpoch = errors.New("producer epoch is older than the current one")
 )
 

@@ -17,6 +17,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/groups"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/topicconfig"
 )
@@ -44,6 +45,9 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 				store := openFixture(t, root, &output, time.Second)
 				same(t, "contents", describe(t, store), string(want))
 				continueFixture(t, store)
+				if store.Topic("ledger") != nil { // from format 3
+					continueTransactions(t, store)
+				}
 				check(t, store.Close())
 
 				// The tombstone's time in the compacted log was kept too.
@@ -74,6 +78,39 @@ func continueFixture(t *testing.T, store *storage.Store) {
 	same(t, "the producer id is new", id > 7, true)
 }
 
+// continueTransactions checks what a consumer that reads uncommitted records cannot tell.
+func continueTransactions(t *testing.T, store *storage.Store) {
+	values := func() (values []string) {
+		records, err := readCommitted(store.Topic("ledger").Partition(0), 0, 1000)
+		check(t, err)
+		for _, r := range records {
+			values = append(values, r.value)
+		}
+		return values
+	}
+	same(t, "committed records", values(), []string{"committed early", "committed late"})
+	withCoordinator(t, store, func(c *coordinators) {
+		described := c.transactions.Describe("unfinished")
+		same(t, "state", described.State, "Ongoing")
+		p := newTransactor("unfinished", 2)
+		p.ProducerID, p.Epoch = described.ProducerID, described.ProducerEpoch
+		check(t, p.end(c, true))
+		same(t, "the offset that was pending", committedOffset(c, "readers", "gapped"), 1)
+	})
+	same(t, "committed records", values(), []string{"committed early", "committed late", "open", "outside"})
+}
+
+// fillLedger commits one transaction and aborts another.
+func fillLedger(t *testing.T, r *rig, c *coordinators, version int, when string) {
+	p := newTransactor(when, version)
+	check(t, p.takeOver(c))
+	for offset, outcome := range []string{"committed ", "aborted "} {
+		check(t, p.send(c, r.Topic("ledger"), true, record{value: outcome + when, timestamp: epoch}))
+		check(t, p.sendOffset(c, r.Store, "readers", "ledger", int64(version+offset)))
+		check(t, p.end(c, offset == 0))
+	}
+}
+
 // TestCurrentFormatHasAFixture writes the fixture for a new format, and fails until it is there.
 func TestCurrentFormatHasAFixture(t *testing.T) {
 	r := newRig(t)
@@ -85,8 +122,10 @@ func TestCurrentFormatHasAFixture(t *testing.T) {
 		return
 	}
 	fillFixture(t, r)
-	description, crashed := describe(t, r.Store), crashFixture(t, r)
-	for ending, disk := range map[string]*simulated.Disk{"crashed": crashed, "stopped": r.stop()} {
+	crashed, stopped := crashFixture(t, r), r.stop()
+	r.openOn(stopped.AfterKill()) // on a copy, since loading the coordinators writes to it
+	description := describe(t, r.Store)
+	for ending, disk := range map[string]*simulated.Disk{"crashed": crashed, "stopped": stopped} {
 		for name, text := range tree(t, disk, directory, "") {
 			name = filepath.Join(fixture, ending, strings.TrimPrefix(name, directory))
 			check(t, os.MkdirAll(filepath.Dir(name), 0o750))
@@ -127,6 +166,8 @@ func fillFixture(t *testing.T, r *rig) {
 	check(t, err)
 	_, err = r.CreateTopic("table", 1, compacted(nil))
 	check(t, err)
+	_, err = r.CreateTopic("ledger", 1, configs{"retention.ms": "-1"})
+	check(t, err)
 	for i := range 10 {
 		if i == 6 {
 			r.restart()
@@ -139,22 +180,30 @@ func fillFixture(t *testing.T, r *rig) {
 	r.append(sequenced(1, 0, 2))
 	_, err = r.log().DeleteRecords(1)
 	check(t, err)
-	withCoordinator(t, r.Store, func(coordinator *groups.Coordinator) {
+	withCoordinator(t, r.Store, func(coordinator *coordinators) {
 		check(t, commitOffset(coordinator, "readers", "events", 3))
 		check(t, commitOffset(coordinator, "readers", "table", 99)) // beyond the end
 		check(t, commitOffset(coordinator, "deleted", "table", 1))
+		fillLedger(t, r, coordinator, 1, "early")
 	})
 	r.maintain()
 	r.restart()
 
 	r.append(sequenced(1, 2, 2))
-	withCoordinator(t, r.Store, func(coordinator *groups.Coordinator) {
+	withCoordinator(t, r.Store, func(coordinator *coordinators) {
 		await(coordinator.DeleteGroups, &kmsg.DeleteGroupsRequest{Groups: []string{"deleted"}})
-		await(coordinator.CommitOffsets, &kmsg.OffsetCommitRequest{
+		await(coordinator.Offsets().Commit, &kmsg.OffsetCommitRequest{
 			Version: 8, Group: "readers", Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{
 				{Topic: "events", Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 11, LeaderEpoch: 2, Metadata: new("a note")}}},
 			},
 		})
+		fillLedger(t, r, coordinator, 2, "late")
+		unfinished := newTransactor("unfinished", 2)
+		check(t, unfinished.takeOver(coordinator))
+		check(t, unfinished.send(coordinator, r.Topic("ledger"), true, record{value: "open", timestamp: epoch}))
+		check(t, unfinished.sendOffset(coordinator, r.Store, "readers", "gapped", 1))
+		_, err := r.Topic("ledger").Partition(0).Append(batchOf(record{value: "outside", timestamp: epoch}))
+		check(t, err)
 		formGroup(coordinator)
 	})
 	r.sync()
@@ -185,14 +234,14 @@ func crashFixture(t *testing.T, r *rig) *simulated.Disk {
 	return crashed
 }
 
-func withCoordinator(t *testing.T, store *storage.Store, use func(*groups.Coordinator)) {
-	coordinator, err := groups.Open(store, groups.Config{}, zerolog.Nop())
+func withCoordinator(t *testing.T, store *storage.Store, use func(*coordinators)) {
+	coordinator, err := openCoordinators(store, time.Now, zerolog.Nop())
 	check(t, err)
 	defer coordinator.Close()
 	use(coordinator)
 }
 
-func formGroup(coordinator *groups.Coordinator) {
+func formGroup(coordinator *coordinators) {
 	join := func(request *kmsg.JoinGroupRequest, reply func(*kmsg.JoinGroupResponse)) {
 		coordinator.Join(request, groups.Client{ID: "client", Host: "/127.0.0.1"}, reply)
 	}
@@ -211,8 +260,8 @@ func describe(t *testing.T, store *storage.Store) string {
 	fmt.Fprintf(&text, "cluster %s\n", store.ClusterID())
 	for _, topic := range store.Topics() {
 		fmt.Fprintf(&text, "topic %s, id %x, configs %v\n", topic.Name, topic.ID, topic.Configs)
-		if topic.Name == groups.OffsetsTopic {
-			withCoordinator(t, store, func(coordinator *groups.Coordinator) { describeGroups(&text, coordinator) })
+		if topic.Name == journal.Topic {
+			withCoordinator(t, store, func(coordinator *coordinators) { describeGroups(&text, coordinator) })
 			continue
 		}
 		for index, log := range topic.Partitions {
@@ -238,17 +287,56 @@ func describeLog(t *testing.T, text *strings.Builder, index int, log *storage.Lo
 	}
 }
 
-func describeGroups(text *strings.Builder, coordinator *groups.Coordinator) {
+func describeGroups(text *strings.Builder, coordinator *coordinators) {
 	for _, listed := range coordinator.List(&kmsg.ListGroupsRequest{}).Groups {
 		g := coordinator.Describe(&kmsg.DescribeGroupsRequest{Groups: []string{listed.Group}}).Groups[0]
 		fmt.Fprintf(text, "  group %s is %s, %s, %s\n", g.Group, g.State, g.ProtocolType, g.Protocol)
 		for _, m := range g.Members {
 			fmt.Fprintf(text, "    member %s, %s, %s at %s: %q, %q\n", m.MemberID, *m.InstanceID, m.ClientID, m.ClientHost, m.ProtocolMetadata, m.MemberAssignment)
 		}
-		for _, topic := range await(coordinator.FetchOffsets, &kmsg.OffsetFetchRequest{Version: 7, Group: g.Group}).Topics {
+		for _, topic := range await(coordinator.Offsets().Fetch, &kmsg.OffsetFetchRequest{Version: 7, Group: g.Group}).Topics {
 			for _, p := range topic.Partitions {
 				fmt.Fprintf(text, "    %s-%d is at %d in epoch %d: %q\n", topic.Topic, p.Partition, p.Offset, p.LeaderEpoch, *p.Metadata)
 			}
 		}
 	}
+}
+
+// A start on an older format raises its number, and may have a crash to repair as well.
+func TestPowerCutWhileOpeningAnOlderFormat(t *testing.T) {
+	for _, fixture := range []string{"testdata/format-1", "testdata/format-2"} {
+		want, err := os.ReadFile(filepath.Join(fixture, "contents.txt"))
+		check(t, err)
+		for _, ending := range []string{"stopped", "crashed"} {
+			r := newRig(t)
+			disk := simulatedCopy(t, filepath.Join(fixture, ending))
+			var cuts []*simulated.Disk
+			atEveryChange(t, disk, func(_ simulated.Call, number uint64) error {
+				cuts = append(cuts, disk.AfterPowerCut(0), disk.AfterPowerCut(number))
+				return nil
+			})
+			r.openOn(disk)
+			check(t, r.Close())
+			same(t, "the start wrote something", len(cuts) > 0, true)
+			for _, cut := range cuts {
+				r.openOn(cut)
+				same(t, "contents", describe(t, r.Store), string(want))
+				same(t, "the format is raised", strings.Contains(string(contents(t, cut, directory+"/headgate.json")), `"format": 3`), true)
+			}
+		}
+	}
+}
+
+func simulatedCopy(t *testing.T, root string) *simulated.Disk {
+	disk := simulated.NewDisk()
+	check(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		target := filepath.Join(directory, name)
+		if err != nil || entry.IsDir() {
+			return errors.Join(err, disk.MakeDirectory(target), disk.SyncDirectory(filepath.Dir(target)))
+		}
+		bytes, err := os.ReadFile(filepath.Join(root, name))
+		put(t, disk, target, bytes)
+		return err
+	}))
+	return disk
 }

@@ -34,15 +34,16 @@ type Log struct {
 	bounds  bounds
 	repairs []func() error // see finishRepairs
 
-	mu         sync.Mutex // guards the rest, and the segments
-	segments   []*segment // by offset; none until the first append
-	start, end int64
-	next       int64          // for the next record: end, or beyond a gap
-	unsaved    int64          // records since the recovery point; at offsetGap, appends wait for a checkpoint
-	recent     *recentBatches // of the last segment; nil until it is appended to
-	epochs     epochHistory
-	cleaned    cleanedState
-	watchers   map[Watcher]struct{}
+	mu           sync.Mutex // guards the rest, and the segments
+	segments     []*segment // by offset; none until the first append
+	start, end   int64
+	next         int64          // for the next record: end, or beyond a gap
+	unsaved      int64          // records since the recovery point; at offsetGap, appends wait for a checkpoint
+	recent       *recentBatches // of the last segment; nil until it is appended to
+	epochs       epochHistory
+	transactions *openTransactions // nil until the log has had one
+	cleaned      cleanedState
+	watchers     map[Watcher]struct{}
 
 	gone    error // ErrUnknownTopic or ErrClosed: nothing more is served
 	failure error // nothing more is written, until a restart
@@ -69,7 +70,13 @@ type Appended struct {
 // Append writes one batch that the caller has validated, and makes it readable.
 // It sets the base offset and leader epoch in place, and does not keep the
 // slice. After an error nothing was appended, and the call may be repeated.
-func (l *Log) Append(bytes []byte) (Appended, error) {
+func (l *Log) Append(bytes []byte) (Appended, error) { return l.appendFrom(bytes, anySequence) }
+
+// AppendRestarting is Append for a producer that begins each transaction with a new epoch, and so at sequence 0.
+func (l *Log) AppendRestarting(bytes []byte) (Appended, error) { return l.appendFrom(bytes, 0) }
+
+// appendFrom takes the sequence with which a producer that the log does not know must begin.
+func (l *Log) appendFrom(bytes []byte, firstSequence int32) (Appended, error) {
 	batch, config := wire.Batch(bytes), l.config.Load()
 	if len(batch) < wire.BatchHeaderSize || batch.Size() != len(batch) || batch.Magic() != batchMagic ||
 		batch.LastOffsetDelta() < 0 || batch.LastOffsetDelta() >= offsetGap {
@@ -78,9 +85,13 @@ func (l *Log) Append(bytes []byte) (Appended, error) {
 	if int64(len(batch)) > config.SegmentBytes {
 		return Appended{}, ErrBatchTooLarge
 	}
+	return l.appendChecked(batch, config, firstSequence)
+}
+
+func (l *Log) appendChecked(batch wire.Batch, config *LogConfig, firstSequence int32) (Appended, error) {
 	defer l.store.producers.enforce()
 	for {
-		appended, err := l.append(batch, config)
+		appended, err := l.append(batch, config, firstSequence)
 		switch {
 		case errors.Is(err, errEpochUnsaved):
 			err = l.store.ensureEpochSaved()
@@ -101,14 +112,21 @@ var (
 	errCheckpointDue = errors.New("the recovery point is too far behind")
 )
 
-func (l *Log) append(batch wire.Batch, config *LogConfig) (Appended, error) {
+func (l *Log) append(batch wire.Batch, config *LogConfig, firstSequence int32) (Appended, error) {
 	now := l.store.nowMillis()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.writable(); err != nil {
 		return Appended{}, err
 	}
-	original, err := l.producers.admit(batch, now)
+	if open := l.transactions.of(batch.ProducerID()); open != nil {
+		// A consumer would take any other batch of the producer's for part of the transaction.
+		if !batch.IsTransactional() && batch.ProducerEpoch() >= open.ProducerEpoch {
+			return Appended{}, fmt.Errorf("%w: producer %d sent a batch that is not part of it", ErrOpenTransaction, open.ProducerID)
+		}
+		firstSequence = anySequence // its sequence numbers may have been evicted
+	}
+	original, err := l.producers.admit(batch, firstSequence, now)
 	switch {
 	case err != nil:
 		return Appended{}, err
@@ -127,6 +145,7 @@ func (l *Log) append(batch wire.Batch, config *LogConfig) (Appended, error) {
 		return Appended{}, l.store.fault("append to", l.name, err)
 	}
 	l.producers.record(batch, now)
+	l.followTransactions(l.active(), batch, previousEnd)
 	l.epochs.record(l.LeaderEpoch(), previousEnd)
 	l.end, l.next, l.changed = batch.NextOffset(), batch.NextOffset(), true
 	l.unsaved += offsetsIn(batch)

@@ -69,6 +69,12 @@ func (s *Store) judgeLastRun() {
 	s.marker.CacheID, s.gaps = current, s.marker.gapHistory
 }
 
+// LostUnsynced reports whether the last run may have lost what it had not synced.
+func (s *Store) LostUnsynced() bool { return slices.Contains(s.gaps.Epochs, s.leaderEpoch) }
+
+// NeverSyncs reports Options.NeverSync.
+func (s *Store) NeverSyncs() bool { return s.options.NeverSync }
+
 // setCacheID tells the next start how this run ended. If that cannot be written,
 // the run counts as killed, so the error is of no use to the caller.
 func (s *Store) setCacheID(id string) {

@@ -15,6 +15,17 @@ const (
 	rememberedBatches = 5
 	// maxProducers bounds one log's producers, and so how long a checkpoint holds its appends up.
 	maxProducers = 1 << 16
+	// anySequence stands for a next sequence number that is not known.
+	anySequence = -1
+)
+
+// markerHistory says whether a log has ended a transaction of a producer's. Its values are part of the checkpoint's format.
+type markerHistory uint8
+
+const (
+	noMarker markerHistory = iota
+	markerIsEarlier
+	markerIsLast
 )
 
 // producer is what a log knows of an idempotent producer. Most send a partition
@@ -25,6 +36,7 @@ type producer struct {
 	batches      []producedBatch // oldest first
 	nextSequence int32
 	epoch        int16
+	marker       markerHistory
 }
 
 type producedBatch struct {
@@ -48,8 +60,8 @@ type producers struct {
 // admit returns the original if batch is a duplicate, or says why it may not be
 // appended. Otherwise it notes that batch must come next: should the write fail,
 // a new producer's second batch cannot overtake its first.
-func (all *producers) admit(batch wire.Batch, now int64) (original Appended, err error) {
-	if batch.ProducerID() < 0 {
+func (all *producers) admit(batch wire.Batch, firstSequence int32, now int64) (original Appended, err error) {
+	if batch.ProducerID() < 0 || !isSequenced(batch) {
 		return Appended{}, nil
 	}
 	all.mu.Lock()
@@ -57,7 +69,7 @@ func (all *producers) admit(batch wire.Batch, now int64) (original Appended, err
 	var want int32
 	switch p := all.byID[batch.ProducerID()]; {
 	case p == nil:
-		want = batch.BaseSequence() // it may have expired, or its topic been made anew
+		want = anySequence // it may have expired, or its topic been made anew
 	case batch.ProducerEpoch() > p.epoch:
 		want = 0
 	case batch.ProducerEpoch() < p.epoch:
@@ -70,11 +82,33 @@ func (all *producers) admit(batch wire.Batch, now int64) (original Appended, err
 		}
 		want = p.nextSequence
 	}
-	if batch.BaseSequence() != want {
+	if want == anySequence {
+		want = firstSequence
+	}
+	if want != anySequence && batch.BaseSequence() != want {
 		return Appended{}, fmt.Errorf("%w: producer %d sent %d, and %d is next", ErrOutOfOrderSequence, batch.ProducerID(), batch.BaseSequence(), want)
 	}
 	all.expect(batch, now)
 	return Appended{}, nil
+}
+
+// isSequenced is false for what a coordinator writes in a producer's name: markers, and a transaction's offsets.
+func isSequenced(batch wire.Batch) bool { return batch.BaseSequence() >= 0 || !batch.IsTransactional() }
+
+// recordUnsequenced must be called with all.mu held.
+func (all *producers) recordUnsequenced(batch wire.Batch, now int64) {
+	p := all.byID[batch.ProducerID()]
+	switch {
+	case p == nil:
+		p = &producer{id: batch.ProducerID(), epoch: batch.ProducerEpoch(), nextSequence: anySequence}
+		all.add(p)
+	case batch.ProducerEpoch() > p.epoch:
+		p.epoch, p.batches, p.nextSequence = batch.ProducerEpoch(), p.batches[:0], 0
+	}
+	p.lastSeen = now
+	if batch.IsControl() {
+		p.marker = markerIsLast
+	}
 }
 
 // expect must be called with all.mu held.
@@ -98,7 +132,12 @@ func (all *producers) record(batch wire.Batch, now int64) {
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	if !isSequenced(batch) {
+		all.recordUnsequenced(batch, now)
+		return
+	}
 	p := all.expect(batch, now)
+	p.marker = min(p.marker, markerIsEarlier)
 	switch count := len(p.batches); {
 	case count == rememberedBatches:
 		p.batches = slices.Delete(p.batches, 0, 1)

@@ -17,8 +17,8 @@ type Region struct {
 	// File is nil if Length is 0. Otherwise the caller must release it once.
 	File             *File
 	Position, Length int64
-	// StartOffset and EndOffset are the log's, at the time of the read.
-	StartOffset, EndOffset int64
+	// These are the log's, at the time of the read.
+	StartOffset, StableOffset, EndOffset int64
 	// More says that batches follow the region, so waiting would gain nothing.
 	More bool
 }
@@ -70,8 +70,17 @@ func (l *Log) segmentFrom(offset int64) *segment {
 // atLeastOne the first is returned whatever its size. At the end of the log
 // the region is empty. The offsets are set even with ErrOffsetOutOfRange.
 func (l *Log) Read(offset int64, maxBytes int, atLeastOne bool) (Region, error) {
+	return l.ReadCommitted(offset, maxBytes, atLeastOne, nil)
+}
+
+// ReadCommitted is Read for a log that ends at its last stable offset. It sets aborted, whose memory it
+// reuses, to the aborted transactions that overlap the region. If aborted is nil, it is the same as Read.
+func (l *Log) ReadCommitted(offset int64, maxBytes int, atLeastOne bool, aborted *[]wire.AbortedTransaction) (Region, error) {
 	for rebuilt := false; ; {
-		region, err := l.read(offset, int64(maxBytes), atLeastOne)
+		if aborted != nil {
+			*aborted = (*aborted)[:0]
+		}
+		region, err := l.read(offset, int64(maxBytes), atLeastOne, aborted)
 		switch {
 		case err == nil || errors.Is(err, ErrOffsetOutOfRange):
 			return region, err
@@ -85,28 +94,44 @@ func (l *Log) Read(offset int64, maxBytes int, atLeastOne bool) (Region, error) 
 }
 
 // CaughtUp reports whether a Read from offset would find neither a batch nor an error. It touches no file.
-func (l *Log) CaughtUp(offset int64) bool {
+func (l *Log) CaughtUp(offset int64) bool { return l.caughtUp(offset, false) }
+
+// CaughtUpCommitted is CaughtUp for ReadCommitted.
+func (l *Log) CaughtUpCommitted(offset int64) bool { return l.caughtUp(offset, true) }
+
+func (l *Log) caughtUp(offset int64, committed bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s, err := l.segmentToRead(offset)
+	s, _, err := l.segmentToRead(offset, committed)
 	return s == nil && err == nil
 }
 
-// segmentToRead must be called with l.mu held.
-func (l *Log) segmentToRead(offset int64) (*segment, error) {
+// segmentToRead also returns the position at which reading must stop. It must be called with l.mu held.
+func (l *Log) segmentToRead(offset int64, committed bool) (s *segment, limit int64, err error) {
 	switch {
 	case l.gone != nil:
-		return nil, l.gone
+		return nil, 0, l.gone
 	case offset < l.start || offset > l.next:
-		return nil, ErrOffsetOutOfRange
+		return nil, 0, ErrOffsetOutOfRange
 	}
-	return l.segmentFrom(offset), nil
+	s = l.segmentFrom(offset)
+	switch open := l.transactions.oldest(); {
+	case s == nil:
+		return nil, 0, nil
+	case !committed || open == nil || s.Next <= open.FirstOffset:
+		return s, s.Size, nil
+	case offset >= open.After || s.Base > open.FirstOffset || open.Position == 0:
+		return nil, 0, nil
+	default:
+		return s, min(open.Position, s.Size), nil
+	}
 }
 
-func (l *Log) read(offset, maxBytes int64, atLeastOne bool) (Region, error) {
+func (l *Log) read(offset, maxBytes int64, atLeastOne bool, aborted *[]wire.AbortedTransaction) (Region, error) {
+	committed := aborted != nil
 	l.mu.Lock()
-	region := Region{StartOffset: l.start, EndOffset: l.end}
-	s, err := l.segmentToRead(offset)
+	region := Region{StartOffset: l.start, StableOffset: l.stableOffset(), EndOffset: l.end}
+	s, limit, err := l.segmentToRead(offset, committed)
 	if s == nil || maxBytes == 0 && !atLeastOne { // A response that is full opens no more files.
 		l.mu.Unlock()
 		region.More = s != nil
@@ -117,17 +142,27 @@ func (l *Log) read(offset, maxBytes int64, atLeastOne bool) (Region, error) {
 		from, known = l.recent.find(offset)
 	}
 	v, err := l.viewOf(s)
+	transactional := l.transactions != nil
 	l.mu.Unlock()
 	if err != nil {
 		return region, err
 	}
 
-	found := span{from.position, v.Size}
-	if !known || found.from < v.inherited || found.to-found.from > maxBytes {
-		found, err = v.locate(from, known, offset, maxBytes, atLeastOne)
+	end := region.EndOffset
+	if committed {
+		end = region.StableOffset
 	}
-	region.More = found.to < v.Size || v.Next < region.EndOffset
-	if err != nil || found.from == found.to {
+	found, next := span{from.position, limit}, min(v.Next, end)
+	if !known || found.from < v.inherited || found.to-found.from > maxBytes {
+		found, next, err = v.locate(from, known, offset, limit, maxBytes, atLeastOne)
+	}
+	region.More = found.to < limit || v.Next < end
+	if err == nil && found.from < found.to && committed && transactional {
+		err = l.searchAborts(s, abortSearch{offset, next, func(a abort) {
+			*aborted = append(*aborted, wire.AbortedTransaction{ProducerID: a.producerID, FirstOffset: a.first})
+		}})
+	}
+	if err != nil || found.from >= found.to {
 		v.release()
 		return region, err
 	}
@@ -135,25 +170,30 @@ func (l *Log) read(offset, maxBytes int64, atLeastOne bool) (Region, error) {
 	return region, nil
 }
 
-// locate finds the batches for a read. They start at from, if that is known.
-func (v *view) locate(from place, known bool, offset, maxBytes int64, atLeastOne bool) (span, error) {
+// locate finds the batches for a read, below the position limit, and the offset that follows them. They start at
+// from, if that is known.
+func (v *view) locate(from place, known bool, offset, limit, maxBytes int64, atLeastOne bool) (found span, next int64, err error) {
 	s := v.scanner()
 	defer s.close()
 	if known {
 		s.floor, s.position = max(s.floor, from.offset), from.position
 	} else if err := v.seek(s, offset); err != nil {
-		return span{}, err
+		return span{}, 0, err
 	}
-	found, err := v.take(s, maxBytes, atLeastOne)
-	if err == nil && found.from < found.to && found.to == s.position && s.more() {
-		v.log.mu.Lock()
-		defer v.log.mu.Unlock()
-		if v.segment.bookmarks == nil {
-			v.segment.bookmarks = new(bookmarks)
-		}
-		v.segment.bookmarks.move(offset, place{s.floor, s.position})
+	if limit < v.Size && s.position >= limit {
+		return span{limit, limit}, 0, nil
 	}
-	return found, err
+	found, err = v.take(s, min(maxBytes, limit-s.position), atLeastOne)
+	if err != nil || found.from == found.to || found.to != s.position || !s.more() {
+		return found, v.Next, err
+	}
+	v.log.mu.Lock()
+	defer v.log.mu.Unlock()
+	if v.segment.bookmarks == nil {
+		v.segment.bookmarks = new(bookmarks)
+	}
+	v.segment.bookmarks.move(offset, place{s.floor, s.position})
+	return found, s.floor, nil
 }
 
 // take returns the whole batches that fit, from the scanner's position on. Unless they end the segment, it leaves

@@ -88,7 +88,7 @@ func TestReadsAtTheEdges(t *testing.T) {
 	for offset, want := range map[int64]error{-1: storage.ErrOffsetOutOfRange, 1: storage.ErrOffsetOutOfRange, 5: nil, 6: storage.ErrOffsetOutOfRange} {
 		region, err := log.Read(offset, 1000, true)
 		wantError(t, err, want)
-		same(t, "region", region, storage.Region{StartOffset: 2, EndOffset: 5})
+		same(t, "region", region, storage.Region{StartOffset: 2, StableOffset: 5, EndOffset: 5})
 	}
 	got, err := fetch(log, 2, -1, true)
 	check(t, err)

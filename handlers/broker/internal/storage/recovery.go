@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"slices"
 	"strings"
@@ -197,6 +198,8 @@ func (r *recovery) tidy(c *checkpoint) error {
 			renames = append(renames, name)
 		case strings.HasSuffix(suffix, cleanedSuffix):
 			removals = append(removals, name)
+		case suffix == abortIndexSuffix && (c == nil || c.abortsOf(base) == nil): // any that is needed is made again
+			removals = append(removals, name)
 		case !slices.Contains(segmentSuffixes[:], suffix):
 		case c != nil && c.supersedes(base), !hasLog && (c == nil || !c.lists(base)):
 			removals = append(removals, name)
@@ -233,6 +236,13 @@ func (c *checkpoint) lists(base int64) bool {
 	return found
 }
 
+func (c *checkpoint) abortsOf(base int64) *savedAborts {
+	if i, found := slices.BinarySearchFunc(c.aborts, base, func(a savedAborts, base int64) int { return cmp.Compare(a.Base, base) }); found {
+		return &c.aborts[i]
+	}
+	return nil
+}
+
 // supersedes reports whether a segment was expired or merged, but not yet removed.
 func (c *checkpoint) supersedes(base int64) bool {
 	next, found := c.search(base)
@@ -243,6 +253,9 @@ func (c *checkpoint) supersedes(base int64) bool {
 func (r *recovery) restore(c *checkpoint) error {
 	r.start, r.end, r.synced, r.durable, r.anchored = c.Start, c.End, c.End, c.End, true
 	r.cleaned, r.epochs = cleanedState{offset: c.Cleaned, marks: c.marks}, c.epochs
+	if c.transactional {
+		r.transactions = newOpenTransactions(c.open)
+	}
 	saved := c.segments
 	if len(r.bases) > 0 && len(saved) > 0 && r.bases[0] > saved[0].Summary.Base {
 		// On a full disk retention removes files first, and so may an operator.
@@ -257,14 +270,14 @@ func (r *recovery) restore(c *checkpoint) error {
 		r.bases = r.bases[1:]
 	}
 	for i := range saved {
-		if err := r.restoreSegment(&saved[i], i == len(saved)-1); err != nil {
+		if err := r.restoreSegment(&saved[i], c.abortsOf(saved[i].Summary.Base), i == len(saved)-1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *recovery) restoreSegment(saved *savedSegment, last bool) error {
+func (r *recovery) restoreSegment(saved *savedSegment, aborts *savedAborts, last bool) error {
 	s := r.newSegment(saved.Summary.Base, "")
 	size, exists := r.size(s.Base, logSuffix)
 	if !exists && last && saved.Summary.Size == 0 {
@@ -277,7 +290,16 @@ func (r *recovery) restoreSegment(saved *savedSegment, last bool) error {
 		r.producers.forgetFrom(s.Base)
 		r.epochs = r.epochs.before(s.Base)
 		r.emptyIndexes(s)
-		return nil
+		return r.reopenTransactions(s)
+	}
+	if aborts != nil {
+		x := r.abortsOf(s)
+		x.abortRange, x.written, x.verified = aborts.Range, aborts.Index, false
+		if size, _ := r.size(s.Base, abortIndexSuffix); size > x.written.Bytes {
+			if err := x.trim(); err != nil {
+				return err
+			}
+		}
 	}
 	s.summary, s.offsets.written, s.times.written = saved.Summary, saved.Offsets, saved.Times
 	s.inherited, s.verified, s.sealed = s.Size, false, !last || !exists || s.Next < r.end
@@ -304,6 +326,18 @@ func (r *recovery) restoreSegment(saved *savedSegment, last bool) error {
 		}
 	}
 	return nil
+}
+
+// reopenTransactions finds those that were open when the last segment began, which the checkpoint does not tell.
+func (r *recovery) reopenTransactions(last *segment) (err error) {
+	if r.transactions == nil {
+		return nil
+	}
+	r.transactions, err = r.replayTransactions(r.segments[:len(r.segments)-1], func(*segment, abort) {})
+	if errors.Is(err, ErrDamaged) || errors.Is(err, fs.ErrNotExist) {
+		err = nil // the reads that meet it will say so
+	}
+	return errors.Join(err, removeFile(r.store.files, r.path(segmentName(last.Base, abortIndexSuffix))))
 }
 
 // emptyIndexes prepares for a segment to be read from its beginning.

@@ -104,6 +104,7 @@ func (r *recovery) replay(s *segment) error {
 			return reader.damage(errOutOfOrder)
 		}
 		s.track(batch, interval)
+		r.followTransactions(s, batch, r.end)
 		r.unsaved += offsetsIn(batch)
 		// The distance from the log's end orders the producers by age, which their own timestamps need not do.
 		age := min((toCome-s.Size)/replayedBytesPerMilli, r.store.options.ProducerExpiration.Milliseconds()/100)

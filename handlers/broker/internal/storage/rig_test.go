@@ -217,6 +217,9 @@ func parse(bytes []byte) (records []record, err error) {
 func readAll(log *storage.Log) (records []record, err error) {
 	start, _ := log.Offsets()
 	err = log.Scan(0, func(batch []byte) error {
+		if wire.Batch(batch).IsControl() {
+			return nil
+		}
 		parsed, err := parse(batch)
 		for _, r := range parsed {
 			if r.offset >= start {

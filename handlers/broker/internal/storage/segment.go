@@ -45,11 +45,12 @@ type summary struct {
 // span is the bytes of a file from one position to just below another.
 type span struct{ from, to int64 }
 
-// segment is one log file and its two indexes. The log's lock guards it.
+// segment is one log file and its indexes. The log's lock guards it.
 type segment struct {
 	summary
 	data           *File
 	offsets, times index
+	aborts         *abortIndex // nil unless it has aborted a transaction
 	bookmarks      *bookmarks
 	reserved       int64 // the position up to which disk space was asked for
 
@@ -145,11 +146,17 @@ func (s *segment) indexTimestamp() {
 	}
 }
 
-func (s *segment) flushIndexes() error { return errors.Join(s.offsets.flush(), s.times.flush()) }
+func (s *segment) flushIndexes() error {
+	err := errors.Join(s.offsets.flush(), s.times.flush())
+	if s.aborts != nil {
+		err = errors.Join(err, s.aborts.flush())
+	}
+	return err
+}
 
 // flushFullIndexes keeps the entries in memory within their limit.
 func (s *segment) flushFullIndexes() error {
-	if len(s.offsets.pending) < indexBufferBytes {
+	if len(s.offsets.pending) < indexBufferBytes && (s.aborts == nil || len(s.aborts.pending) < indexBufferBytes) {
 		return nil
 	}
 	return s.flushIndexes()
@@ -163,6 +170,9 @@ func (s *segment) seal() error {
 		return err
 	}
 	s.offsets.pending, s.times.pending = nil, nil
+	if s.aborts != nil {
+		s.aborts.pending = nil
+	}
 	return nil
 }
 
@@ -215,11 +225,14 @@ func (s *segment) closeFiles() {
 	for _, file := range s.files() {
 		file.retire()
 	}
+	if s.aborts != nil {
+		s.aborts.file.retire()
+	}
 }
 
 // removeSegmentFiles removes the log file first, so a failure leaves only stray indexes.
 func (l *Log) removeSegmentFiles(base int64, extraSuffix string) error {
-	for _, suffix := range []string{logSuffix, indexSuffix, timeIndexSuffix} {
+	for _, suffix := range []string{logSuffix, indexSuffix, timeIndexSuffix, abortIndexSuffix} {
 		if err := removeFile(l.store.files, l.path(segmentName(base, suffix+extraSuffix))); err != nil {
 			return err
 		}

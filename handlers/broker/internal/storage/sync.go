@@ -71,6 +71,13 @@ func (l *Log) AfterSync(nextOffset int64, done func(error)) {
 	waiter{nextOffset, done}.finish(err)
 }
 
+// IsSynced reports whether AfterSync would have nothing to wait for, or the topic has been deleted.
+func (l *Log) IsSynced(nextOffset int64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.store.options.NeverSync || nextOffset <= l.synced || errors.Is(l.gone, ErrUnknownTopic)
+}
+
 func (l *Log) addWaiter(w waiter) {
 	if last := len(l.waiters) - 1; w.done == nil && last >= 0 && l.waiters[last].done == nil {
 		l.waiters[last].nextOffset = max(l.waiters[last].nextOffset, w.nextOffset)

@@ -1,0 +1,135 @@
+package transactions
+
+import (
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// Readers loads the coordinator in the journal's replay, before anything else uses it.
+func (c *Coordinator) Readers() journal.Readers {
+	return journal.Readers{journal.Transaction: c.replay}
+}
+
+func (c *Coordinator) replay(r journal.Record) error {
+	var key kmsg.TxnMetadataKey
+	if err := key.ReadFrom(r.Key); err != nil {
+		return err
+	}
+	if r.Value == nil {
+		delete(c.producers, key.TransactionalID)
+		return nil
+	}
+	p := &producer{name: key.TransactionalID}
+	c.producers[p.name] = p
+	return c.readValue(p, r.Value)
+}
+
+// Start squares the replayed producers with the logs. A transaction that is open in a log is one of three things:
+// decided, and then it gets its marker; its producer's present one, which goes on; or nobody's, and then it is aborted.
+// So none is left hanging.
+func (c *Coordinator) Start() error {
+	c.sweeping.Lock()
+	defer c.sweeping.Unlock()
+	store, producers := c.options.Store, c.all()
+	if len(producers) > 0 {
+		// A killed process may have left decisions that can be read but are not durable.
+		if err := c.options.Journal.Sync(); err != nil {
+			return fmt.Errorf("finish the transactions that were decided: %w", err)
+		}
+	}
+	owners, decided := make(map[int64]*producer, len(producers)), make(map[logProducer]bool)
+	for _, p := range producers {
+		owners[p.current.ProducerID] = p
+		p.forgetful = store.LostUnsynced()
+		p.findLostMarkers(decided)
+		if p.status == ongoing {
+			c.open.Add(1)
+		}
+	}
+	begun := c.adoptOpen(owners, decided)
+	for _, p := range producers {
+		c.writeMarkers(p)
+		c.recharge(p)
+	}
+	c.writeMarkers(c.unowned)
+	for _, p := range begun {
+		if p.phase == settled {
+			_ = c.write(p, p.state) // so that the next restart does not put the timeout off again
+		}
+	}
+	if store.LostUnsynced() && store.NeverSyncs() {
+		c.renumber(producers)
+	}
+	c.scheduleSweep()
+	return nil
+}
+
+type logProducer struct {
+	log *storage.Log
+	id  int64
+}
+
+// findLostMarkers leaves unwritten those owed markers whose transactions are still open, and notes these in decided.
+func (p *producer) findLostMarkers(decided map[logProducer]bool) {
+	for i := range p.owed {
+		owed := &p.owed[i]
+		key := logProducer{owed.log, owed.marker.ProducerID}
+		if open, ok := owed.log.OpenTransactionOf(key.id); ok && open.FirstOffset < owed.below && !decided[key] {
+			decided[key] = true
+		} else if _, owed.end = owed.log.Offsets(); owed.end == 0 {
+			owed.end, owed.below = 1, 0 // the log has lost all that it had
+		}
+	}
+}
+
+// adoptOpen sees to the open transactions that are not decided. It returns the producers that it finds to have begun one.
+func (c *Coordinator) adoptOpen(owners map[int64]*producer, decided map[logProducer]bool) (begun []*producer) {
+	for _, topic := range c.options.Store.Topics() {
+		for index, log := range topic.Partitions {
+			for _, open := range log.OpenTransactions() {
+				partition, _ := PartitionOf(topic, int32(index))
+				_, end := log.Offsets()
+				switch p := owners[open.ProducerID]; {
+				case decided[logProducer{log, open.ProducerID}]:
+				case p != nil && p.current.Epoch == open.ProducerEpoch:
+					if p.status != ongoing {
+						c.setState(p, c.begun(p))
+						begun = append(begun, p)
+					}
+					p.enlist(partition, end)
+				default:
+					c.abortStray(p, partition, open, end)
+				}
+			}
+		}
+	}
+	return begun
+}
+
+// abortStray is for a transaction whose record is lost, to damage or to a power cut without syncs. Its owner may be nil.
+func (c *Coordinator) abortStray(owner *producer, partition Partition, open storage.OpenTransaction, end int64) {
+	c.options.Logger.Warn().Str("topic", partition.topic).Int32("partition", partition.index).Int64("producer_id", open.ProducerID).
+		Int64("offset", open.FirstOffset).Msg("aborting a transaction that the journal does not account for")
+	if owner == nil {
+		owner = c.unowned
+	}
+	marker := wire.Marker{ProducerID: open.ProducerID, ProducerEpoch: open.ProducerEpoch, CoordinatorEpoch: CoordinatorEpoch}
+	owner.owed = append(owner.owed, owedMarker{Partition: partition, marker: marker, below: end})
+}
+
+// renumber fences every producer after a power cut without syncs. Its transaction may lack acknowledged batches, and
+// the logs may know later epochs of its id than the journal does.
+func (c *Coordinator) renumber(producers []*producer) {
+	for _, p := range producers {
+		if p.mu.Lock(); p.phase != settled {
+			p.mu.Unlock()
+			continue
+		}
+		c.end(p, Ending{Bump: true, renumber: true}, func(Identity, wire.ErrorCode) {})
+	}
+}

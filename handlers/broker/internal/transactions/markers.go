@@ -1,0 +1,67 @@
+package transactions
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/wire"
+)
+
+// An owedMarker is one that a decision calls for, and that is not yet known to be synced.
+type owedMarker struct {
+	Partition
+	marker wire.Marker
+	// The transaction's batches lie below this offset, and those of any later one do not. No offset is used twice, so a
+	// start can tell whether what it finds open is this marker's. It is 0 if there are none.
+	below int64
+	end   int64 // the offset after the marker; 0 until that is written
+}
+
+// writeMarkers settles a producer whose record is durable, unless a partition takes no writes.
+func (c *Coordinator) writeMarkers(p *producer) {
+	p.phase = settled
+	for i := range p.owed {
+		owed := &p.owed[i]
+		if owed.end > 0 {
+			continue
+		}
+		var err error
+		owed.end, err = c.AppendMarker(owed.Partition, owed.marker)
+		if errors.Is(err, storage.ErrUnknownTopic) {
+			owed.below = 0
+		} else if err != nil {
+			p.phase = marking // the log has reported it
+		}
+	}
+	if p.phase != settled {
+		return
+	}
+	// A marker that ends nothing may be lost.
+	p.owed = slices.DeleteFunc(p.owed, func(owed owedMarker) bool { return owed.below == 0 })
+	if p.status != ongoing {
+		if len(p.partitions) > maxKeptPartitions {
+			p.partitions = nil
+		}
+		clear(p.partitions)
+		p.partitionBytes = 0
+	}
+	if p != c.unowned {
+		c.recharge(p)
+	}
+}
+
+// forgetSynced drops the markers that are owed no more.
+func (p *producer) forgetSynced() {
+	p.owed = slices.DeleteFunc(p.owed, func(owed owedMarker) bool { return owed.end > 0 && owed.log.IsSynced(owed.end) })
+}
+
+// AppendMarker writes a marker, whatever the coordinator knows of its producer, and returns the offset after it.
+func (c *Coordinator) AppendMarker(partition Partition, marker wire.Marker) (end int64, err error) {
+	if partition.topic == journal.Topic {
+		return c.options.Offsets.EndTransaction(marker)
+	}
+	appended, err := partition.log.AppendMarker(marker)
+	return appended.NextOffset, err
+}
