@@ -32,11 +32,32 @@ groups:
           summary: "{{ $labels.instance }} reaches no broker. Its log gives the cause."
 
       - alert: HeadgateBrokerUnreachable
-        expr: rate(headgate_upstream_connect_failures_total[2m]) > 0 and headgate_upstream_reachable == 1
+        expr: headgate_broker_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach broker {{ $labels.broker }}. headgate top gives the cause."
+
+      - alert: HeadgateBrokerStuck
+        expr: headgate_broker_oldest_request_seconds > 10
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Broker {{ $labels.broker }} has owed {{ $labels.instance }} a response for over 10 seconds."
+
+      - alert: HeadgateBrokerSlow
+        expr: histogram_quantile(0.99, sum by (instance, broker, le) (rate(headgate_broker_request_duration_seconds_bucket[5m]))) > 1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} keeps failing to reach a broker. Its log names it."
+          summary: "Broker {{ $labels.broker }} takes over a second for 1% of the requests from {{ $labels.instance }}."
+
+      - alert: HeadgateClientsGetErrors
+        expr: sum by (instance, api, error) (rate(headgate_response_errors_total[5m])) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over one {{ $labels.api }} a second gets {{ $labels.error }} on {{ $labels.instance }}. headgate top names the client."
 
       - alert: HeadgatePartitionsFailed
         expr: headgate_failed_partitions > 0

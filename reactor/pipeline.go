@@ -296,7 +296,11 @@ func (p *pipeline) retireSent() {
 		}
 		p.inFlight--
 		if observe != nil {
-			observe(Timing{Loop: c.loop.id, Kind: r.kind, Queue: r.startedAt - r.receivedAt, Handler: r.endedAt - r.startedAt, Send: now - r.endedAt})
+			timing := Timing{Loop: c.loop.id, Kind: r.kind, Queue: r.startedAt - r.receivedAt, Handler: r.endedAt - r.startedAt, Send: now - r.endedAt}
+			observe(timing)
+			if r.observer != nil {
+				r.observer.Observe(timing)
+			}
 		}
 		r.recycle()
 	}

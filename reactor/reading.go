@@ -25,9 +25,7 @@ func (c *Conn) Want(size int) { c.in.Want = size }
 // is unsent output, Flushed follows when it has gone.
 func (c *Conn) Pause() {
 	c.reading |= paused
-	if c.Unsent() > 0 {
-		c.backlog = max(c.backlog, catchingUp)
-	}
+	c.AwaitFlush()
 }
 
 // Resume undoes Pause. Receive sees the unconsumed bytes again.

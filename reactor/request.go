@@ -77,6 +77,7 @@ type Request struct {
 
 	// Written by whoever ends it.
 	kind     int
+	observer Observer
 	segments []output.Segment
 	size     int
 	greeting bool
@@ -139,6 +140,12 @@ func (r *Request) Buffer() []byte { return r.scratch[prefixBytes:prefixBytes] }
 
 // SetKind labels the request for Timing.
 func (r *Request) SetKind(kind int) { r.kind = kind }
+
+// Observer is told the Timing of one request.
+type Observer interface{ Observe(Timing) }
+
+// SetObserver, called before the request ends, names one more to be told whenever ListenerConfig.Observe is.
+func (r *Request) SetObserver(observer Observer) { r.observer = observer }
 
 // AllowNext, called during Handle, lets the connection's next request start before this one has ended.
 func (r *Request) AllowNext() { r.allowsNext = true }

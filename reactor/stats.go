@@ -94,6 +94,9 @@ var epoch = time.Now()
 // clock reads the monotonic clock. It is never zero, so zero can mean "not set".
 func clock() time.Duration { return time.Since(epoch) + 1 }
 
+// TurnBegan is when the connection's loop woke for the work that it is doing now.
+func (c *Conn) TurnBegan() time.Time { return epoch.Add(c.loop.now) }
+
 // stopwatch adds up periods. One goroutine at a time starts and stops it, and
 // any may read it. While it runs, it holds the total less the starting time,
 // which is negative.

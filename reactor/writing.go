@@ -90,6 +90,13 @@ func (c *Conn) outputPool() *memory.Pool {
 	return &c.loop.reactor.requestMemory.Pool
 }
 
+// AwaitFlush asks for Flushed, if there is unsent output, without hurrying it.
+func (c *Conn) AwaitFlush() {
+	if c.Unsent() > 0 {
+		c.backlog = max(c.backlog, catchingUp)
+	}
+}
+
 // Flush tries to send the output now, not at the end of the turn. If some stays unsent, Flushed follows.
 func (c *Conn) Flush() {
 	if c.phase != closed {

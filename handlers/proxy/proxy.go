@@ -102,8 +102,9 @@ func (p *Proxy) Listen(listener Listener) (*reactor.Listener, netip.AddrPort, er
 	if err := Check(p.config, []Listener{listener}); err != nil {
 		return nil, netip.AddrPort{}, err
 	}
+	(*metrics.Listener)(listener.Kafka.Metrics).SetBrokers(p.cluster.Brokers)
 	f := &front.Front{
-		Kafka: listener.Kafka, Metrics: (*metrics.Listener)(listener.Kafka.Metrics), Cluster: p.cluster,
+		Kafka: listener.Kafka, Cluster: p.cluster,
 		Logger: p.config.Logger.With().Str("listener", listener.Kafka.Name).Logger(),
 	}
 	shared := &relay.Config{

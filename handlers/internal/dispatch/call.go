@@ -60,7 +60,8 @@ type Later struct {
 	request       *reactor.Request // nil for a question of the gate's
 	review        gate.Review      // nil unless the gate must see the whole response
 	receipt       gate.Receipt
-	cause         error // to close with, after a request that has no response
+	record        *record // may be nil
+	cause         error   // to close with, after a request that has no response
 	key           wire.APIKey
 	version       int16 // that the handler answers in
 	askedVersion  int16 // that the client gets, after a review
@@ -92,6 +93,7 @@ func (l Later) Send(response []byte) {
 		l.request.Close(err)
 	default:
 		l.stamp(response, len(response))
+		l.record.respond(response)
 		l.request.Reply(response)
 	}
 }
@@ -105,6 +107,7 @@ func (l Later) SendParts(parts []reactor.Part) {
 	}
 	if l.review == nil {
 		l.stamp(parts[0].Bytes, size)
+		l.record.respondInParts(parts, size)
 		l.request.ReplyParts(parts...)
 		return
 	}

@@ -58,25 +58,24 @@ func TestRequestsAreCountedByAPIAndVersionAndTimedByPhase(t *testing.T) {
 func TestDurationsFallIntoCumulativeBuckets(t *testing.T) {
 	all := handlers.NewMetrics()
 	for shard, duration := range []time.Duration{time.Millisecond, 2 * time.Millisecond, time.Minute} {
-		counters(all).Relayed(shard, wire.Fetch, 17, duration)
+		counters(all).Observe(reactor.Timing{Loop: shard, Kind: metrics.Kind(wire.Fetch, 17), Handler: duration})
 	}
-	counters(all).Count(0, wire.Fetch, 17)
-	const labels = `{api="Fetch",listener="A",phase="upstream"`
+	const labels = `{api="Fetch",listener="A",phase="handler"`
 	expectSeries(t, all,
 		`headgate_request_duration_seconds_bucket`+labels+`,le="0.0003"} 0`,
 		`headgate_request_duration_seconds_bucket`+labels+`,le="0.001"} 1`,
 		`headgate_request_duration_seconds_bucket`+labels+`,le="10"} 2`,
 		`headgate_request_duration_seconds_bucket`+labels+`,le="+Inf"} 3`,
 		`headgate_request_duration_seconds_sum`+labels+`} 60.003`,
-		`headgate_requests_total{api="Fetch",listener="A",version="17"} 4`)
+		`headgate_requests_total{api="Fetch",listener="A",version="17"} 3`)
 }
 
 func TestAPeerCannotAddLabelsWithoutBound(t *testing.T) {
 	all := handlers.NewMetrics()
 	listener := counters(all)
 	for number := math.MinInt16; number <= math.MaxInt16; number++ {
-		listener.Count(number, wire.APIKey(number), 0)
-		listener.Count(number, wire.APIVersions, int16(number))
+		listener.Observe(reactor.Timing{Loop: number, Kind: metrics.Kind(wire.APIKey(number), 0)})
+		listener.Observe(reactor.Timing{Loop: number, Kind: metrics.Kind(wire.APIVersions, int16(number))})
 	}
 	if series := strings.Count(scrape(all), "\nheadgate_requests_total{"); series > int(wire.MaxAPIKey)+40 {
 		t.Errorf("%d series", series)
@@ -88,8 +87,6 @@ func TestRecordingAllocatesNothing(t *testing.T) {
 	for _, listener := range []*metrics.Listener{counters(handlers.NewMetrics()), nil} {
 		allocations := testing.AllocsPerRun(100, func() {
 			listener.Observe(reactor.Timing{Queue: time.Microsecond})
-			listener.Relayed(1, wire.Produce, 12, time.Millisecond)
-			listener.Count(1, wire.Produce, 12)
 		})
 		if allocations != 0 {
 			t.Errorf("%v allocations", allocations)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/activity"
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
 	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/reactor"
@@ -35,7 +36,7 @@ func (t *Table) Sessions(listener *handlers.Listener) func(*reactor.Peer) reacto
 	shared := &service{table: t, listener: listener}
 	rules := gate.New(gate.Config{Listener: listener, Backend: shared, Now: time.Now, TopicName: t.TopicName})
 	return func(peer *reactor.Peer) reactor.Session {
-		return &session{service: shared, client: rules.Open(peer)}
+		return &session{service: shared, client: rules.Open(peer, activity.BootstrapNode)}
 	}
 }
 
@@ -98,6 +99,9 @@ func (s *session) handle(request *reactor.Request, frame []byte) {
 		request.MarkGreeting()
 	}
 	later := Later{request: request, key: header.Key, askedVersion: header.Version, review: verdict.Review, cause: verdict.Err}
+	if verdict.Action != gate.Wait {
+		later.record = s.record(request, &judged)
+	}
 	switch {
 	case verdict.Action == gate.Wait:
 		s.wait(request, frame, verdict.Delay)
@@ -109,6 +113,9 @@ func (s *session) handle(request *reactor.Request, frame []byte) {
 		later.receipt = s.client.Take(header.Key, len(frame))
 		later.Send(verdict.Frame)
 	default:
+		if verdict.Action == gate.Answer {
+			later.record.respond(verdict.Frame)
+		}
 		s.end(request, verdict)
 	}
 }

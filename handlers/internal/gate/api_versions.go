@@ -29,6 +29,7 @@ func (c *Client) judgeAPIVersions(request Request) Verdict {
 	}
 	if software, valid, _ := ReadSoftware(header.Version, request.Body); valid && software != "" {
 		c.software = unique.Make(software[:min(len(software), maxSoftwareBytes)])
+		c.rename()
 	}
 	if checked, ok := c.login.(*checkedLogin); ok && checked.state == awaitingVersions {
 		return Verdict{Action: Forward, Review: checked.reviewVersions}

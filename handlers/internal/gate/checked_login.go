@@ -247,6 +247,7 @@ func (l *checkedLogin) openSession(user string) (err error) {
 	}
 	if err == nil {
 		l.accepted = principalPrefix + user
+		l.client.rename()
 		gate.metrics.CountLogin(metrics.LoginSucceeded)
 		peer.MarkLoggedIn()
 	}

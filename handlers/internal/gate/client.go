@@ -2,8 +2,6 @@ package gate
 
 import (
 	"crypto/tls"
-	"crypto/x509/pkix"
-	"encoding/asn1"
 	"fmt"
 	"net/netip"
 	"unique"
@@ -11,13 +9,14 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
+	"github.com/headgate-kafka/headgate/handlers/internal/sasl"
 )
 
 const (
 	principalPrefix = "User:"
 
-	// What a connection remembers of the names that its client gives is cut to these.
-	maxClientIDBytes = 255
+	// maxSoftwareBytes cuts what a connection remembers of its client's software.
 	maxSoftwareBytes = 64
 	// maxLoggedNameBytes cuts the name of a resource in a log line.
 	maxLoggedNameBytes = 255
@@ -36,14 +35,15 @@ type Client struct {
 	gate     *Gate
 	peer     Peer
 	login    login
-	standing *standing // nil without a policy
+	standing *standing           // nil without a policy
+	listed   *metrics.Connection // nil without metrics
 	// Interned, since an idle connection must be small and a fleet shares its names.
 	id, software unique.Handle[string]
 	greetings    uint8 // the requests that it made without a standing
 }
 
-// Open returns the client of a new connection. Close it when the connection has ended.
-func (g *Gate) Open(peer Peer) *Client {
+// Open returns the client of a new connection, which has dialled a node. Close it when the connection has ended.
+func (g *Gate) Open(peer Peer, node int32) *Client {
 	c := &Client{gate: g, peer: peer, id: unique.Make(""), software: unique.Make("")}
 	switch {
 	case g.PassesLogins:
@@ -56,13 +56,29 @@ func (g *Gate) Open(peer Peer) *Client {
 	if g.Listener.SASL == nil {
 		peer.MarkLoggedIn()
 	}
+	c.listed = g.metrics.Open(peer, node, c.names())
 	return c
+}
+
+// Listed returns the client's entry among those who are connected.
+func (c *Client) Listed() *metrics.Connection { return c.listed }
+
+func (c *Client) names() metrics.Names {
+	return metrics.Names{Principal: unique.Make(c.Principal()), ClientID: c.id, Software: c.software}
+}
+
+// rename must follow each change of the principal, the id or the software.
+func (c *Client) rename() {
+	if c.listed != nil {
+		c.listed.Rename(c.names())
+	}
 }
 
 // Close forgets the client.
 func (c *Client) Close() {
 	c.login.close()
 	c.leavePolicy()
+	c.listed.Close()
 }
 
 // LoggedIn reports whether the client has logged in with SASL, here or at the broker.
@@ -79,19 +95,11 @@ func (c *Client) Principal() string {
 	if c.gate.Listener.SASL != nil || state == nil || len(state.VerifiedChains) == 0 {
 		return handlers.Anonymous
 	}
-	subject, err := Subject(state.VerifiedChains[0][0].RawSubject)
+	subject, err := sasl.Subject(state.VerifiedChains[0][0].RawSubject)
 	if err != nil {
 		return handlers.Anonymous
 	}
 	return principalPrefix + subject
-}
-
-// Subject spells a certificate's subject as Kafka does. The parsed Subject of
-// crypto/x509 would put the parts in Go's order, not the certificate's.
-func Subject(raw []byte) (string, error) {
-	var subject pkix.RDNSequence
-	_, err := asn1.Unmarshal(raw, &subject)
-	return subject.String(), err
 }
 
 // ID returns the client id of the latest request.
@@ -101,9 +109,10 @@ func (c *Client) ID() string { return c.id.Value() }
 func (c *Client) Software() string { return c.software.Value() }
 
 func (c *Client) noteID(id []byte) {
-	id = id[:min(len(id), maxClientIDBytes)]
+	id = id[:min(len(id), metrics.MaxClientIDBytes)]
 	if string(id) != c.id.Value() {
 		c.id = unique.Make(string(id))
+		c.rename()
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/internal/authorizer"
 	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
+	"github.com/headgate-kafka/headgate/handlers/internal/topicnames"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -61,7 +62,7 @@ type Gate struct {
 	metrics       *metrics.Listener
 	sampledLogger zerolog.Logger
 	policy        *authorizer.Live // nil if there is none
-	topics        topicNames
+	topics        topicnames.Names // from the answers to its own questions, which no client can shape
 }
 
 // New returns a listener's gate.
@@ -71,7 +72,7 @@ func New(config Config) *Gate {
 		sampledLogger: config.Listener.Logger.Sample(&zerolog.BurstSampler{Burst: maxLinesPerSecond, Period: time.Second}),
 	}
 	if g.TopicName == nil {
-		g.TopicName = g.topics.find
+		g.TopicName = g.topics.Find
 	}
 	return g
 }

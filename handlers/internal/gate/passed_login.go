@@ -182,6 +182,7 @@ func (l *passedLogin) succeed() {
 	default:
 		l.accepted = principalPrefix + attempt.user
 	}
+	l.client.rename()
 	l.client.gate.metrics.CountLogin(result)
 	l.attempt = nil
 	l.client.peer.MarkLoggedIn()

@@ -164,7 +164,11 @@ func (c *Client) ask(header wire.RequestHeader, question *kmsg.MetadataRequest, 
 	return Verdict{
 		Action: Ask, Frame: wire.AppendRequest(nil, header.CorrelationID, c.ID(), question),
 		Review: amend(&kmsg.MetadataResponse{Version: question.Version}, func(response *kmsg.MetadataResponse) {
-			c.gate.topics.learn(response)
+			for _, topic := range response.Topics {
+				if topic.Topic != nil {
+					c.gate.topics.Learn(topic.TopicID, []byte(*topic.Topic))
+				}
+			}
 			answered(response)
 		}),
 	}

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -13,7 +14,9 @@ var (
 	requestsDescription = prometheus.NewDesc("headgate_requests_total",
 		"Requests that have ended, by API and version.", []string{"listener", "api", "version"}, nil)
 	durationDescription = prometheus.NewDesc("headgate_request_duration_seconds",
-		"Time that requests spent in each phase: queue, handler or upstream, and send.", []string{"listener", "api", "phase"}, nil)
+		"Time that requests spent in each phase: queue, handler and send, or upload, headgate, upstream and download.", []string{"listener", "api", "phase"}, nil)
+	errorsDescription = prometheus.NewDesc("headgate_response_errors_total",
+		"Responses that held an error code, once or more, by API and Kafka's name for the code.", []string{"listener", "api", "error"}, nil)
 	loginsDescription = prometheus.NewDesc("headgate_logins_total",
 		"SASL logins, checked by Headgate or passed through to a broker, by result.", []string{"listener", "result"}, nil)
 	denialsDescription = prometheus.NewDesc("headgate_denied_requests_total",
@@ -32,11 +35,21 @@ func (*Set) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- denialsDescription
 	descriptions <- throttlesDescription
 	descriptions <- throttleTimeDescription
+	descriptions <- errorsDescription
+	descriptions <- brokerUpDescription
+	descriptions <- inFlightDescription
+	descriptions <- oldestDescription
+	descriptions <- brokerLatencyDescription
+	for _, series := range slices.Concat(principalDescriptions, topicDescriptions) {
+		descriptions <- series.description
+	}
 }
 
 // Collect implements prometheus.Collector. An API that no client has used has
 // no series.
 func (m *Set) Collect(metrics chan<- prometheus.Metric) {
+	m.collectBrokers(metrics)
+	m.collectSeries(metrics)
 	for key, value := range m.listeners.Range {
 		name, listener := key.(string), value.(*Listener)
 		for result, label := range loginResultNames {
@@ -55,12 +68,13 @@ func (m *Set) Collect(metrics chan<- prometheus.Metric) {
 			if len(shards) == 0 {
 				continue
 			}
-			label := "other"
+			label := otherLabel
 			if key := wire.APIKey(api); key.Known() {
 				label = key.String()
 			}
 			collectRequests(metrics, name, label, shards)
 			collectDurations(metrics, name, label, shards)
+			collectErrors(metrics, name, label, shards)
 		}
 	}
 }
@@ -74,7 +88,7 @@ func collectRequests(metrics chan<- prometheus.Metric, listener, api string, sha
 		if total == 0 {
 			continue
 		}
-		version := "other"
+		version := otherLabel
 		if slot > 0 {
 			version = strconv.Itoa(slot - 1)
 		}
@@ -82,25 +96,55 @@ func collectRequests(metrics chan<- prometheus.Metric, listener, api string, sha
 	}
 }
 
-func collectDurations(metrics chan<- prometheus.Metric, listener, api string, shards []*apiCounters) {
-	for phase, label := range phaseNames {
-		var count uint64
-		cumulative := make(map[float64]uint64, len(bucketBounds))
-		for bucket := range len(bucketBounds) + 1 {
-			for _, counters := range shards {
-				count += counters.phases[phase].buckets[bucket].Load()
-			}
-			if bucket < len(bucketBounds) {
-				cumulative[bucketBounds[bucket].Seconds()] = count
+func collectErrors(metrics chan<- prometheus.Metric, listener, api string, shards []*apiCounters) {
+	var totals [errorSlots]uint64
+	for _, counters := range shards {
+		if errors := counters.errors.Load(); errors != nil {
+			for slot := range errors {
+				totals[slot] += errors[slot].Load()
 			}
 		}
-		if count == 0 {
+	}
+	for slot, total := range totals {
+		if total == 0 {
 			continue
 		}
-		var seconds float64
-		for _, counters := range shards {
-			seconds += float64(counters.phases[phase].ticks.Load()) / float64(time.Second/sumTick)
+		label := otherLabel
+		if slot > 0 {
+			label = wire.ErrorCode(slot - 2).String()
 		}
-		metrics <- prometheus.MustNewConstHistogram(durationDescription, count, seconds, cumulative, listener, api, label)
+		metrics <- prometheus.MustNewConstMetric(errorsDescription, prometheus.CounterValue, float64(total), listener, api, label)
 	}
+}
+
+func collectDurations(metrics chan<- prometheus.Metric, listener, api string, shards []*apiCounters) {
+	histograms := make([]*histogram, len(shards))
+	for phase, label := range phaseNames {
+		for i, counters := range shards {
+			histograms[i] = &counters.phases[phase]
+		}
+		collectHistogram(metrics, durationDescription, histograms, listener, api, label)
+	}
+}
+
+// collectHistogram leaves out one that is empty.
+func collectHistogram(metrics chan<- prometheus.Metric, description *prometheus.Desc, shards []*histogram, labels ...string) {
+	var count uint64
+	cumulative := make(map[float64]uint64, len(bucketBounds))
+	for bucket := range len(bucketBounds) + 1 {
+		for _, shard := range shards {
+			count += shard.buckets[bucket].Load()
+		}
+		if bucket < len(bucketBounds) {
+			cumulative[bucketBounds[bucket].Seconds()] = count
+		}
+	}
+	if count == 0 {
+		return
+	}
+	var seconds float64
+	for _, shard := range shards {
+		seconds += float64(shard.ticks.Load()) / float64(time.Second/sumTick)
+	}
+	metrics <- prometheus.MustNewConstHistogram(description, count, seconds, cumulative, labels...)
 }

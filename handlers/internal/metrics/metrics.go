@@ -1,8 +1,11 @@
-// Package metrics counts and times requests and logins, for Prometheus.
+// Package metrics counts and times requests and logins, and knows who is connected.
 //
-// Recording takes a few uncontended atomic additions: no lock, no label lookup
-// and no allocation. Each loop has a shard, and the shards are summed when
-// Prometheus asks.
+// For Prometheus, recording takes a few uncontended atomic additions: no lock, no label
+// lookup and no allocation. Each loop has a shard, and the shards are summed at a scrape.
+//
+// Counts by client and by topic are kept only while somebody watches. Each [Connection]
+// then has a tally, and each loop a table of topics. Once a second the sampler takes them
+// all away, so no name that a client invents is kept for longer than that.
 package metrics
 
 import (
@@ -10,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/headgate-kafka/headgate/handlers/activity"
+	"github.com/headgate-kafka/headgate/handlers/internal/topicnames"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -19,6 +24,7 @@ import (
 const (
 	apiSlots     = int(wire.MaxAPIKey) + 2 // the last is "other"
 	versionSlots = 32                      // version + 1; the first is "other"
+	errorSlots   = 256                     // code + 2; the first is "other"
 
 	// Each loop counts in its own shard, so that no cache line is shared. More
 	// loops than this share shards, which costs time but loses nothing.
@@ -36,8 +42,11 @@ type phase int
 const (
 	queuePhase phase = iota
 	handlerPhase
-	upstreamPhase
 	sendPhase
+	uploadPhase // This and the rest are those of a relayed request.
+	headgatePhase
+	upstreamPhase
+	downloadPhase
 	phaseCount
 )
 
@@ -55,7 +64,7 @@ const (
 )
 
 var (
-	phaseNames       = [phaseCount]string{"queue", "handler", "upstream", "send"}
+	phaseNames       = [phaseCount]string{"queue", "handler", "send", "upload", "headgate", "upstream", "download"}
 	loginResultNames = [loginResultCount]string{"succeeded", "failed", "renewed", "renewal_failed", "expired"}
 
 	bucketBounds = [...]time.Duration{
@@ -68,11 +77,40 @@ var (
 // Set holds the counts of all listeners. The zero value is ready to use.
 type Set struct {
 	listeners sync.Map // name to *Listener
+	brokers   sync.Map // node to *brokerCounters
+
+	listBrokers atomic.Pointer[func() []activity.Broker] // nil on the embedded log
+	log         atomic.Pointer[requestLog]               // nil if it is off
+	watched     atomic.Bool                              // the sampler runs
+	_           [64]byte                                 // Every request reads those, and the rest is written often.
+
+	sampler    sampler
+	topics     topicTable
+	topicNames topicnames.Names
+
+	mu          sync.Mutex // guards the rest; taken before a Connection's
+	connections []*Connection
+	lastID      uint64
+	departed    sums
 }
+
+// detailed reports whether anybody has a use for a request's topics.
+func (m *Set) detailed() bool { return m.watched.Load() || m.log.Load() != nil }
+
+var epoch = time.Now()
+
+// Now reads only the monotonic clock, which halves the cost of time.Now. It is never zero.
+func Now() time.Duration { return time.Since(epoch) + sumTick }
+
+// At returns what [Now] was at a time.
+func At(moment time.Time) time.Duration { return moment.Sub(epoch) + sumTick }
 
 // Listener is one listener's share of a [Set]. Its methods are for any
 // goroutine, and do nothing on nil.
 type Listener struct {
+	set  *Set
+	name string
+
 	shards  [shardCount][apiSlots]atomic.Pointer[apiCounters] // made on first use
 	logins  [loginResultCount]atomic.Uint64
 	denials atomic.Uint64
@@ -83,6 +121,7 @@ type Listener struct {
 type apiCounters struct {
 	requests [versionSlots]atomic.Uint64
 	phases   [phaseCount]histogram
+	errors   atomic.Pointer[[errorSlots]atomic.Uint64] // made on first use
 }
 
 type histogram struct {
@@ -93,7 +132,7 @@ type histogram struct {
 // Listener returns the metrics of a listener. One that is removed and added
 // again counts on where it stopped.
 func (m *Set) Listener(name string) *Listener {
-	listener, _ := m.listeners.LoadOrStore(name, new(Listener))
+	listener, _ := m.listeners.LoadOrStore(name, &Listener{set: m, name: name})
 	return listener.(*Listener)
 }
 
@@ -121,30 +160,31 @@ func (m *Listener) Observe(timing reactor.Timing) {
 	counters.phases[sendPhase].add(timing.Send)
 }
 
-// Relayed records a request that the upstream answered after a time. Shard is
-// any number that callers on different loops rarely share, at best the loop's.
-func (m *Listener) Relayed(shard int, key wire.APIKey, version int16, upstream time.Duration) {
-	if m != nil {
-		m.count(shard, Kind(key, version)).phases[upstreamPhase].add(upstream)
-	}
-}
-
-// Count records a request that was not timed, such as a relayed one with acks=0.
-func (m *Listener) Count(shard int, key wire.APIKey, version int16) {
-	if m != nil {
-		m.count(shard, Kind(key, version))
-	}
-}
-
 func (m *Listener) count(shard, kind int) *apiCounters {
-	slot := &m.shards[uint(shard)%shardCount][uint(kind)%uint(apiSlots)]
-	counters := slot.Load()
-	if counters == nil {
-		slot.CompareAndSwap(nil, new(apiCounters))
-		counters = slot.Load()
-	}
+	counters := m.counters(shard, wire.APIKey(uint(kind)%uint(apiSlots)))
 	counters.requests[uint(kind)/uint(apiSlots)%versionSlots].Add(1)
 	return counters
+}
+
+func (m *Listener) counters(shard int, key wire.APIKey) *apiCounters {
+	return loadOrMake(&m.shards[uint(shard)%shardCount][min(uint(key), uint(apiSlots-1))])
+}
+
+func (m *Listener) countError(shard int, key wire.APIKey, code wire.ErrorCode) {
+	slot := int(code) + 2
+	if slot < 0 || slot >= errorSlots {
+		slot = 0
+	}
+	loadOrMake(&m.counters(shard, key).errors)[slot].Add(1)
+}
+
+func loadOrMake[T apiCounters | [errorSlots]atomic.Uint64](slot *atomic.Pointer[T]) *T {
+	made := slot.Load()
+	if made == nil {
+		slot.CompareAndSwap(nil, new(T))
+		made = slot.Load()
+	}
+	return made
 }
 
 // CountDenial records a request that the gate denied, whole or in part.

@@ -26,7 +26,7 @@ type Input struct {
 	Waiter *memory.Waiter // while a pool lacks room
 }
 
-func (in *Input) MidFrame() bool { return in.Buffer != nil || in.Pass > 0 }
+func (in *Input) MidFrame() bool { return in.Buffer != nil || in.Pass > 0 || in.Want > 0 }
 
 // Missing is how much of a half-received frame is sure to follow.
 func (in *Input) Missing() int { return max(in.Pass, in.Want-len(in.Bytes)) }

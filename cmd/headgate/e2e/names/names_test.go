@@ -115,7 +115,7 @@ func settingNames(t *testing.T) (names []string) {
 // routeNames can only try the routes: a server does not list them.
 func routeNames(t *testing.T) (names []string) {
 	server := harness.Serve(t, "--http-pprof")
-	for _, route := range []string{"/metrics", "/healthz", "/readyz", "/debug/pprof/"} {
+	for _, route := range []string{"/metrics", "/healthz", "/readyz", "/debug/pprof/", "/activity?count=1"} {
 		if status, _ := server.Get(route); status == http.StatusOK {
 			names = append(names, "route "+route)
 		}

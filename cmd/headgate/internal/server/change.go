@@ -101,6 +101,7 @@ func (s *server) apply(was, next *snapshot, commits ...func()) error {
 		commit()
 	}
 	zerolog.SetGlobalLevel(next.config.LogLevel)
+	s.requests.LogRequests(s.logger, next.config.SlowRequestThreshold, next.config.AccessLogSample)
 	s.data.SetLimits(next.config.Reactor.Limits)
 	if s.control != nil {
 		s.control.SetLimits(controlLimits(next.config))

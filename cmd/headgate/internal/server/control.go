@@ -39,7 +39,7 @@ func (s *server) openControlPlane(config *settings.Config, l *listener) (err err
 	if err != nil {
 		return err
 	}
-	l.kafka.Metrics, l.kafka.Logger = s.requests.Listener(l.options.Name), s.logger
+	l.kafka.Metrics, l.kafka.Logger = s.metricsOf(config, l.options.Name), s.logger
 	if err := l.bind(s.control, plane.Sessions(l.kafka)); err != nil {
 		return err
 	}

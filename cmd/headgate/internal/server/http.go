@@ -54,9 +54,9 @@ func (s *server) openHTTP(config *settings.Config) error {
 		return fmt.Errorf("http.listen: %w; choose another address, or off", err)
 	}
 	s.httpAddress = socket.Addr().String()
-	port := &httpPort{socket: socket.(*net.TCPListener), limited: netutil.LimitListener(socket, config.Descriptors().HTTP)}
+	port := &httpPort{socket: socket.(*net.TCPListener), limited: eitherListener{netutil.LimitListener(socket, config.Descriptors().HTTP), s}}
 	port.server = &http.Server{
-		Handler: s.routes(config), ErrorLog: log.New(s.logger, "", 0), MaxHeaderBytes: httpMaxHeaderBytes, ConnState: port.count,
+		Handler: s.routes(config), ErrorLog: log.New(s.logger, "", 0), MaxHeaderBytes: httpMaxHeaderBytes, ConnState: port.count, ConnContext: withConn,
 		ReadTimeout: httpReadTimeout, WriteTimeout: httpWriteTimeout, IdleTimeout: httpIdleTimeout,
 	}
 	s.http = port
@@ -129,6 +129,9 @@ func (s *server) routes(config *settings.Config) http.Handler {
 		}
 		fmt.Fprintln(response, "ok")
 	})
+	s.operatorLogins = make(chan struct{}, 1)
+	routes.Handle("GET /activity", s.forOperators(s.serveActivity))
+	routes.Handle("POST /kick", s.forOperators(s.serveKick))
 	if config.Pprof {
 		routes.HandleFunc("/debug/pprof/", pprof.Index)
 		routes.HandleFunc("/debug/pprof/profile", pprof.Profile)

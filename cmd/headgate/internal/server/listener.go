@@ -144,7 +144,7 @@ func (s *server) openListeners(backend backend, config *settings.Config, listene
 		if l.network != nil {
 			continue
 		}
-		l.kafka.Metrics, l.kafka.Logger = s.requests.Listener(options.Name), s.logger
+		l.kafka.Metrics, l.kafka.Logger = s.metricsOf(config, options.Name), s.logger
 		l.kafka.Policy = s.policy.current
 		if err := backend.open(l); err != nil {
 			s.removeListeners(backend, config, opened)

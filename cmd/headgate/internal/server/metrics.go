@@ -7,11 +7,20 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/version"
+	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/reactor"
 )
 
 const metricPrefix = "headgate_"
+
+func (s *server) metricsOf(config *settings.Config, listener string) *handlers.ListenerMetrics {
+	if !config.RequestMetrics {
+		return nil
+	}
+	return s.requests.Listener(listener)
+}
 
 // collector reads the snapshots that the reactors and the back end keep anyway, so
 // its metrics cost nothing between scrapes.

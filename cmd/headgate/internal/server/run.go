@@ -25,6 +25,8 @@ func Run(config *settings.Config, stderr io.Writer) error {
 	s.logger = zerolog.New(output).With().Timestamp().Logger()
 	s.proxyLog = &zerolog.TriggerLevelWriter{Writer: output, ConditionalLevel: zerolog.ErrorLevel, TriggerLevel: zerolog.FatalLevel}
 	zerolog.SetGlobalLevel(config.LogLevel)
+	s.requests.KeepSeries(config.PrincipalSeries, config.TopicSeries)
+	s.requests.LogRequests(s.logger, config.SlowRequestThreshold, config.AccessLogSample)
 	for _, warning := range config.Warnings {
 		s.logger.Warn().Msg(warning)
 	}

@@ -42,8 +42,9 @@ type server struct {
 
 	policy policyFile
 
-	http        *httpPort // nil if it is off
-	httpAddress string
+	http           *httpPort // nil if it is off
+	httpAddress    string
+	operatorLogins chan struct{} // holds a token while one is checked
 
 	binary        string                // the path that an upgrade starts
 	irreplaceable error                 // why there can be no upgrade, if so

@@ -44,6 +44,11 @@ type Config struct {
 	UpgradeTimeout      time.Duration
 	UpgradeSpread       time.Duration
 
+	RequestMetrics               bool
+	PrincipalSeries, TopicSeries int
+	SlowRequestThreshold         time.Duration
+	AccessLogSample              int
+
 	// Warnings are about settings that were given and have no effect.
 	Warnings []string
 
@@ -139,6 +144,7 @@ func defaults() *Config {
 		Upstream: UpstreamSecurity{verify: true},
 
 		HTTPAddress:         "127.0.0.1:9644",
+		RequestMetrics:      true,
 		CertificateInterval: time.Minute,
 		LogLevel:            zerolog.InfoLevel,
 		LogFormat:           "auto",

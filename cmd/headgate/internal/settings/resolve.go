@@ -208,6 +208,9 @@ func (r *resolver) checkLimits() error {
 	if c.Pprof && c.HTTPAddress == Off {
 		c.Warnings = append(c.Warnings, "http.pprof has no effect while http.listen is off")
 	}
+	if !c.RequestMetrics && (c.PrincipalSeries > 0 || c.TopicSeries > 0 || c.SlowRequestThreshold > 0 || c.AccessLogSample > 0) {
+		return errors.New("metrics.max.principals, metrics.max.topics, slow.request.threshold and access.log.sample need metrics.requests")
+	}
 	if c.PolicyDryRun && c.PolicyFile == "" {
 		return errors.New("policy.dry.run needs policy.file")
 	}

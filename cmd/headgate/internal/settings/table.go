@@ -339,10 +339,25 @@ func (c *Config) reactorSettings() []setting {
 func (c *Config) processSettings() []setting {
 	return []setting{{
 		key: "http.listen", value: bind(&c.HTTPAddress, "address", parseHTTPAddress, identity),
-		help: "HOST:PORT for /metrics, /healthz and /readyz, or off.",
+		help: "HOST:PORT for /metrics, /healthz, /readyz, headgate top and headgate kick, or off.",
 	}, {
 		key: "http.pprof", value: onOff(&c.Pprof),
 		help: "Serves Go's profiles under /debug/pprof/ too.",
+	}, {
+		key: "metrics.requests", value: onOff(&c.RequestMetrics),
+		help: "Counts and times requests and logins. Without it there is no top, kick or request log. Turn it off only to measure its cost.",
+	}, {
+		key: "metrics.max.principals", value: number(&c.PrincipalSeries, 0, maxSeries),
+		help: "How many principals get series of their own in /metrics. The rest count as other. With 0 there are no such series.",
+	}, {
+		key: "metrics.max.topics", value: number(&c.TopicSeries, 0, maxSeries),
+		help: "The same for topics.",
+	}, {
+		key: "slow.request.threshold", value: durationOrOff(&c.SlowRequestThreshold), change: live,
+		help: "Logs each request that takes this long, with where the time went. A wait that the request asks for does not count.",
+	}, {
+		key: "access.log.sample", value: number(&c.AccessLogSample, 0, math.MaxInt32), change: live,
+		help: "Logs one in this many requests, chosen at random: 1 logs all, and 0 none.",
 	}, {
 		key: "log.level", value: bind(&c.LogLevel, strings.Join(logLevels, "|"), parseLogLevel, zerolog.Level.String), change: live,
 		help: "The least severe messages to log.",
@@ -363,6 +378,9 @@ func (c *Config) processSettings() []setting {
 		help: "The time over which the old process lets its connections go after an upgrade.",
 	}}
 }
+
+// maxSeries keeps a scrape within what Prometheus takes in its stride: each name has six series.
+const maxSeries = 10_000
 
 var logLevels = []string{"debug", "info", "warn", "error"}
 

@@ -128,7 +128,7 @@ func (a asking) Submit(recipient Recipient) {
 		p.addQuery(q)
 	}
 	if q.answer != nil {
-		recipient.Respond(q.answer, Lasting)
+		recipient.Respond(q.answer, Lasting, 0)
 		a.sender.MakeWay()
 		return
 	}
@@ -217,13 +217,13 @@ func (q *query) end(frame []byte, cause error) {
 	if p.queries.byKey[q.key] == q {
 		p.cacheOrForget(q, frame)
 	}
-	waiters := q.waiters
+	waiters, atBroker := q.waiters, clock()-q.sentAt
 	q.waiters = nil
 	for _, w := range waiters {
 		if frame == nil {
 			w.sender.fail(cause)
 		} else {
-			w.recipient.Respond(frame, Lasting)
+			w.recipient.Respond(frame, Lasting, atBroker)
 		}
 		w.sender.queries--
 		w.sender.ended()

@@ -1,6 +1,8 @@
 package fanin
 
 import (
+	"time"
+
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
@@ -25,7 +27,8 @@ type Client interface {
 // Recipient is where one request's response goes.
 type Recipient interface {
 	// Respond is given the response without its length, and with a correlation id of no meaning.
-	Respond(frame []byte, form Form)
+	// The broker took atBroker for it, which is zero for one from the cache.
+	Respond(frame []byte, form Form, atBroker time.Duration)
 }
 
 // Form says what a recipient may assume of a response.

@@ -40,13 +40,13 @@ func (m *mergedRequest) done(version int16, body []byte, err error) {
 		case err != nil:
 			s.fail(err)
 		case unsplit != nil:
-			r.recipient.Respond(unsplit, Plain)
+			r.recipient.Respond(unsplit, Plain, now-m.sentAt)
 		case slices.ContainsFunc(r.parts, func(part part) bool { return part.result == nil }):
 			s.waiting++
 			again = append(again, r)
 			continue
 		case r.recipient != nil:
-			r.respond(&p.siblings.scratch)
+			r.respond(&p.siblings.scratch, now-m.sentAt)
 		default:
 			r.reportFailure()
 		}
@@ -159,10 +159,10 @@ func (r *produce) reportFailure() {
 	}
 }
 
-func (r *produce) respond(scratch *scratch) {
+func (r *produce) respond(scratch *scratch, atBroker time.Duration) {
 	frame := wire.AppendResponseHeader(scratch.response[:0], wire.Produce, r.version, 0)
 	if r.throttleMillis != 0 || slices.ContainsFunc(r.parts, func(part part) bool { return part.result.ErrorCode != 0 }) {
-		r.recipient.Respond(r.fullResponse().AppendTo(frame), Borrowed)
+		r.recipient.Respond(r.fullResponse().AppendTo(frame), Borrowed, atBroker)
 		return
 	}
 	topics := 0
@@ -184,7 +184,7 @@ func (r *produce) respond(scratch *scratch) {
 		rest = rest[topic.Partitions:]
 	}
 	scratch.response = response.End()
-	r.recipient.Respond(scratch.response, Plain)
+	r.recipient.Respond(scratch.response, Plain, atBroker)
 }
 
 // sameTopic counts the parts at the start that have the first one's topic.

@@ -20,7 +20,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/headgate-kafka/headgate/handlers"
-	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
@@ -30,7 +29,6 @@ import (
 // set before the listener starts, and never change.
 type Front struct {
 	Kafka     *handlers.Listener
-	Metrics   *metrics.Listener // those of Kafka
 	Listener  *reactor.Listener
 	Bootstrap netip.AddrPort
 	Plan      Plan

@@ -44,7 +44,7 @@ type responseState uint8
 const (
 	betweenResponses responseState = iota
 	scanningResponse               // it streams through the scanner, which looks for leader hints
-	passingResponse                // its rest goes to the client unseen
+	passingResponse                // its rest goes to the client as it is
 )
 
 // dedicated is an upstream connection that serves one client, and its Protocol. The broker
@@ -53,6 +53,7 @@ type dedicated struct {
 	downstream *downstream
 	state      linkState
 	response   responseState
+	left       int32 // of the piece that is under way, beyond what the reactor passes on unseen
 
 	conn    *reactor.Conn   // nil unless it is dialling or further
 	search  *search         // nil once the connection is checked
@@ -95,9 +96,6 @@ func (u *dedicated) prepare(wire.APIKey) {
 
 func (u *dedicated) send(frames []byte, missing int) {
 	u.conn.Forward(frames)
-	if missing > 0 {
-		u.downstream.conn.Pass(missing)
-	}
 	if u.state == unchecked && u.search.progress == unheard {
 		u.state, u.search.greeting = greeting, nil
 		if missing == 0 && len(frames) <= maxGreetingBytes {
@@ -141,7 +139,7 @@ func (u *dedicated) Notify(conn *reactor.Conn, event reactor.Event) {
 	case reactor.Connected:
 		u.connected()
 	case reactor.Passed:
-		if u.response == passingResponse { // and not only some records of one that is scanned
+		if u.response == passingResponse && u.left == 0 { // and not only some of its records
 			u.response = betweenResponses
 			d.responded()
 		}

@@ -1,9 +1,8 @@
 package relay
 
 import (
-	"time"
-
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
@@ -31,6 +30,7 @@ type downstream struct {
 	client    *gate.Client
 	upstream  upstream
 	exchanges exchanges
+	leaving   exchanges // whose responses have been written, until those have been sent
 	node      int32
 	// credentials are those of the client's principal at the brokers, if the policy gives it any.
 	credentials *client.Credentials
@@ -39,8 +39,8 @@ type downstream struct {
 	awaited wire.APIKey    // the request that waits for the upstream
 	held    *heldVerdict   // nil unless the next request has been examined or delayed
 	pause   *reactor.Timer // nil until a request has had to wait
-	// flushedAt is when a slow reader last caught up. Until then its broker was not read.
-	flushedAt time.Duration
+	upload  upload
+	times   clientTimes
 
 	ending
 }
@@ -57,9 +57,11 @@ func (d *downstream) Notify(_ *reactor.Conn, event reactor.Event) {
 	}
 	switch event {
 	case reactor.Passed:
-		d.uploaded()
+		if d.upload.left == 0 {
+			d.uploaded()
+		}
 	case reactor.Flushed:
-		d.flushedAt = clock()
+		d.noteFlushed()
 	case reactor.HungUp:
 		d.presence = max(d.presence, hungUp)
 	case reactor.EndOfInput:
@@ -80,17 +82,10 @@ func (d *downstream) Notify(_ *reactor.Conn, event reactor.Event) {
 	d.settle()
 }
 
-// uploaded starts the broker's clock for the request, so that a slow client does not pass for a slow broker.
-func (d *downstream) uploaded() {
-	d.input = reading
-	if e := d.exchanges.newest; e != nil && e.started == stillUploading {
-		e.started = clock()
-	}
-}
-
 // Closed ends the relay when the reactor has closed the client.
 func (d *downstream) Closed(*reactor.Conn, error) {
 	d.close(nil)
+	d.abandonRecords()
 	if d.input != examining { // Otherwise the worker still has the client.
 		d.client.Close()
 	}
@@ -111,6 +106,7 @@ func (d *downstream) settle() {
 		d.input == awaitingRoom && pending <= d.config.MaxInFlight/2:
 		d.resume()
 	}
+	d.settleTimes()
 	// A client that has left is not spared the idle timeout.
 	d.conn.SetOwed(d.presence == present && (pending > 0 || d.input == awaitingUpstream))
 	if d.life != serving || d.presence != present || d.stopping || d.dismissed {
@@ -133,6 +129,7 @@ func (d *downstream) complete(e *exchange, reply []byte) {
 // sendCompleted writes the responses whose turn has come.
 func (d *downstream) sendCompleted() {
 	for e := d.exchanges.oldest; e != nil && e.reply != nil; e = d.exchanges.oldest {
+		e.written = metrics.Now()
 		d.conn.WriteOwned(e.reply)
 		d.conn.WriteOwned(e.rest)
 		d.responded()
@@ -141,17 +138,12 @@ func (d *downstream) sendCompleted() {
 
 // responded ends the oldest exchange, all of whose response has been written to the client.
 func (d *downstream) responded() {
-	if e := d.exchanges.oldest; !isGreeting(e.key) && e.asker == theClient {
+	e := d.exchanges.pop()
+	if !isGreeting(e.key) && e.asker == theClient {
 		d.history |= served
 	}
-	d.exchanges.pop()
-}
-
-// timeUpstream records a request whose response has begun to arrive.
-func (d *downstream) timeUpstream(e *exchange, now time.Duration) {
-	if e.key != gate.BareToken && e.asker == theClient {
-		d.config.Front.Metrics.Relayed(d.conn.LoopID(), e.key, e.version, now-min(max(e.started, d.flushedAt), now))
-	}
+	e.reply, e.rest = nil, nil
+	d.leaving.push(e)
 }
 
 // isGreeting reports whether a request is one of those with which a client opens a connection.

@@ -1,16 +1,13 @@
 package relay
 
 import (
-	"math"
 	"sync"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/wire"
 )
-
-// stillUploading is the start of an exchange whose request has not all arrived.
-const stillUploading = time.Duration(math.MaxInt64)
 
 // asker says who gets a response.
 type asker uint8
@@ -23,16 +20,18 @@ const (
 // exchange is a request that expects a response, from the request's arrival until the
 // response has been written to the client.
 type exchange struct {
-	downstream *downstream
-	next       *exchange // the client's next request
+	downstream *downstream // nil for a request with acks=0, which only has its record here
+	next       *exchange   // the client's next request
 
 	key           wire.APIKey
 	version       int16
 	correlationID int32
-	started       time.Duration // by clock: when the whole request had gone upstream
-	review        gate.Review   // nil for nearly all
+	review        gate.Review // nil for nearly all
 	receipt       gate.Receipt
 	asker         asker
+
+	timeline
+	record *metrics.Request // its own; begun only for a client's request
 
 	// reply is the response with its length, once the exchange is complete and waits for
 	// its turn. One that is relayed straight from a broker's connection never has it.
@@ -50,7 +49,24 @@ func (e *exchange) stamp(start []byte, size int) (done bool) {
 }
 
 // Exchanges are pooled, so that relaying allocates nothing and an idle client holds none.
-var spareExchanges = sync.Pool{New: func() any { return new(exchange) }}
+var spareExchanges = sync.Pool{New: func() any { return &exchange{record: new(metrics.Request)} }}
+
+func newExchange(header wire.RequestHeader) *exchange {
+	e := spareExchanges.Get().(*exchange)
+	e.key, e.version, e.correlationID = header.Key, header.Version, header.CorrelationID
+	return e
+}
+
+// recycle is for an exchange whose record has ended, and to which nobody holds on.
+func (e *exchange) recycle() {
+	*e = exchange{record: e.record}
+	spareExchanges.Put(e)
+}
+
+func (e *exchange) endUnanswered(now time.Duration) {
+	e.record.Unanswered(e.total(now))
+	e.recycle()
+}
 
 // exchanges is a client's queue of them. Config.MaxInFlight bounds it.
 type exchanges struct {
@@ -58,9 +74,7 @@ type exchanges struct {
 	length         int
 }
 
-func (q *exchanges) push(header wire.RequestHeader) *exchange {
-	e := spareExchanges.Get().(*exchange)
-	e.key, e.version, e.correlationID = header.Key, header.Version, header.CorrelationID
+func (q *exchanges) push(e *exchange) {
 	if q.newest == nil {
 		q.oldest = e
 	} else {
@@ -68,19 +82,16 @@ func (q *exchanges) push(header wire.RequestHeader) *exchange {
 	}
 	q.newest = e
 	q.length++
-	return e
 }
 
-// pop forgets the oldest exchange, to which nobody may hold on.
-func (q *exchanges) pop() {
+func (q *exchanges) pop() *exchange {
 	e := q.oldest
-	q.oldest = e.next
+	q.oldest, e.next = e.next, nil
 	if q.oldest == nil {
 		q.newest = nil
 	}
 	q.length--
-	*e = exchange{}
-	spareExchanges.Put(e)
+	return e
 }
 
 func (q *exchanges) anyMetered() bool {

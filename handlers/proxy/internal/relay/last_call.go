@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 )
 
 // A client with acks=0 takes a request for delivered once its kernel has it, so no moment is safe for closing. The last
@@ -31,7 +32,7 @@ const (
 	overdue
 )
 
-// call is the state of a last call. Its times are by clock.
+// call is the state of a last call. Its times are by metrics.Now.
 type call struct {
 	step                  callStep
 	began, stepBegan      time.Duration
@@ -39,7 +40,7 @@ type call struct {
 }
 
 func (d *downstream) beginLastCall() {
-	now := clock()
+	now := metrics.Now()
 	d.life, d.call = lastCall, &call{began: now, stepBegan: now, heardAt: now}
 	d.conn.CloseWrite()
 	d.conn.SetTimer(lastCallTimeout)
@@ -47,7 +48,7 @@ func (d *downstream) beginLastCall() {
 
 // heardInLastCall follows whatever has happened on the connection, which is nearly always a request.
 func (d *downstream) heardInLastCall() {
-	c, now := d.call, clock()
+	c, now := d.call, metrics.Now()
 	pause := now - c.heardAt
 	c.heardAt = now
 	switch {
@@ -63,7 +64,7 @@ func (d *downstream) heardInLastCall() {
 
 // continueLastCall answers the connection's timer.
 func (d *downstream) continueLastCall() {
-	c, now := d.call, clock()
+	c, now := d.call, metrics.Now()
 	heldUp := d.input > uploading || d.conn.Unsent() > 0
 	underWay := heldUp || d.input == uploading || d.conn.InTransit()
 	switch {

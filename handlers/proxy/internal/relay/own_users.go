@@ -7,7 +7,7 @@ import (
 
 	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/internal/authorizer"
-	"github.com/headgate-kafka/headgate/handlers/internal/gate"
+	"github.com/headgate-kafka/headgate/handlers/internal/sasl"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
 )
 
@@ -30,7 +30,7 @@ func (c *Config) ownUsers() (users []string) {
 	}
 	if shown := ownCertificate(security); shown != nil && len(shown.Certificate) > 0 {
 		if leaf, err := x509.ParseCertificate(shown.Certificate[0]); err == nil {
-			subject, _ := gate.Subject(leaf.RawSubject) // It has just been parsed.
+			subject, _ := sasl.Subject(leaf.RawSubject) // It has just been parsed.
 			users = append(users, subject, leaf.Subject.CommonName)
 		}
 	}

@@ -4,19 +4,23 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/fanin"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 )
 
 // Respond completes an exchange with a response from fan-in, as [fanin.Recipient] asks. Like one
 // from a dedicated connection, it is shown to the gate if that wants it, and rewritten.
-func (e *exchange) Respond(frame []byte, form fanin.Form) {
+func (e *exchange) Respond(frame []byte, form fanin.Form, atBroker time.Duration) {
 	d := e.downstream
 	if d.life == closed {
 		return
 	}
-	d.timeUpstream(e, clock())
+	now := metrics.Now()
+	e.phases.Upstream = min(atBroker, now-e.sent) // It may have joined a query that was under way.
+	e.record.Answered(&e.phases)
 	if e.review != nil {
 		own := slices.Clone(frame)
 		binary.BigEndian.PutUint32(own, uint32(e.correlationID))
@@ -38,6 +42,8 @@ func (e *exchange) Respond(frame []byte, form fanin.Form) {
 		frame = slices.Clone(frame)
 		e.stamp(frame, len(frame))
 	}
+	e.record.BeginResponse(len(frame))
+	e.record.SeeResponse(frame)
 	start, rest := frame[:correlationIDBytes], frame[correlationIDBytes:]
 	if form != fanin.Plain && rewrite.Needed(int16(e.key), e.version) {
 		head, replaced, err := rewrite.Response(int16(e.key), e.version, frame, len(frame), d)
@@ -50,6 +56,7 @@ func (e *exchange) Respond(frame []byte, form fanin.Form) {
 			start, rest = head, frame[replaced:]
 		}
 	}
+	e.record.AddResponseBytes(prefixBytes + len(start) + len(rest))
 	var numbers [prefixBytes + correlationIDBytes]byte
 	binary.BigEndian.PutUint32(numbers[:], uint32(len(start)+len(rest)))
 	binary.BigEndian.PutUint32(numbers[prefixBytes:], uint32(e.correlationID))
@@ -62,6 +69,7 @@ func (e *exchange) Respond(frame []byte, form fanin.Form) {
 	case e != d.exchanges.oldest:
 		d.complete(e, slices.Concat(numbers[:], start, rest))
 	default:
+		e.written = now
 		d.conn.Write(numbers[:])
 		d.conn.Write(start)
 		d.conn.Write(rest)

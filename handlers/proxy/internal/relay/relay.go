@@ -67,9 +67,8 @@ func (c *Config) Acceptor() func(*reactor.Conn) reactor.Protocol {
 		}
 	})
 	return func(conn *reactor.Conn) reactor.Protocol {
-		d := &downstream{config: c, conn: conn, client: rules.Open(conn.Peer())}
-		var err error
-		d.node, err = c.Front.Route(conn.Peer())
+		node, err := c.Front.Route(conn.Peer())
+		d := &downstream{config: c, conn: conn, client: rules.Open(conn.Peer(), node), node: node}
 		if c.FanIn != nil && c.clientsLogIn() {
 			explain()
 		}
@@ -126,11 +125,6 @@ func (relayable) NewestAPIVersions() int16 {
 	newest, _ := rewrite.Relayable(int16(wire.APIVersions))
 	return newest
 }
-
-var epoch = time.Now()
-
-// clock reads only the monotonic clock, which halves the cost of time.Now.
-func clock() time.Duration { return time.Since(epoch) }
 
 // withPrefix returns the start of a frame of the given size.
 func withPrefix(size int, start []byte) []byte {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -23,8 +24,15 @@ const (
 // Receive relays the client's requests. A request that cannot be taken yet stays in the
 // input, and is judged again when the downstream resumes.
 func (d *downstream) Receive(_ *reactor.Conn, data []byte) int {
-	now := clock()
+	now := metrics.Now()
 	start, end := 0, 0 // data[start:end] is to be sent as it is; end may lie beyond what has arrived
+	if d.input == uploading && d.life != closed {
+		start = d.continueUpload(data)
+		end = start
+	}
+	if d.times.seenAt == 0 {
+		d.times.seenAt = d.turn()
+	}
 	for end < len(data) && d.input == reading && d.life < discarding {
 		var request gate.Request
 		verdict := d.judge(data[end:], &request)
@@ -49,6 +57,7 @@ func (d *downstream) Receive(_ *reactor.Conn, data []byte) int {
 	taken := min(end, len(data))
 	d.send(data[start:taken], end-taken)
 	d.waiting = d.survey(data[taken:])
+	d.noteInput(taken, len(data)-taken)
 	if d.input > uploading {
 		d.conn.Pause()
 	}
@@ -64,7 +73,8 @@ func (d *downstream) send(frames []byte, missing int) {
 		d.upstream.send(frames, missing)
 	}
 	if missing > 0 {
-		d.input = uploading
+		d.upload.left = missing
+		d.passUpload()
 	}
 }
 
@@ -98,7 +108,7 @@ func (d *downstream) take(request *gate.Request, verdict *gate.Verdict, now time
 	case gate.Forward:
 		return d.forward(request, verdict, now)
 	case gate.Answer:
-		return d.answer(request, verdict)
+		return d.answer(request, verdict, now)
 	case gate.Ask:
 		d.ask(verdict)
 	case gate.NeedMore:
@@ -145,17 +155,15 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 	case acks == 0:
 		d.held = nil
 		d.history |= sentUnacknowledged
-		d.count(header)
+		d.recordUnacknowledged(request, now)
 		d.client.Take(header.Key, request.Size)
 		if verdict.Err != nil {
 			d.refuse(verdict.Err)
 		}
 	default:
 		e = d.beginExchange(header)
-		e.started, e.review, e.receipt = now, verdict.Review, d.client.Take(header.Key, request.Size)
-		if !request.Whole() {
-			e.started = stillUploading
-		}
+		e.review, e.receipt = verdict.Review, d.client.Take(header.Key, request.Size)
+		d.record(e, request, now)
 		if e.review != nil {
 			d.input = awaitingResponses
 		}
@@ -172,15 +180,17 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 
 // answer completes an exchange with the gate's own response, which is always a refusal or
 // part of a login, and never an acknowledgement.
-func (d *downstream) answer(request *gate.Request, verdict *gate.Verdict) fate {
+func (d *downstream) answer(request *gate.Request, verdict *gate.Verdict, now time.Duration) fate {
 	ready := d.mayBeginExchange()
 	if !ready {
 		return d.passOver(request)
 	}
-	d.count(request.Header)
 	e := d.beginExchange(request.Header)
 	e.receipt = d.client.Take(e.key, request.Size)
+	d.record(e, request, now)
 	e.stamp(verdict.Frame, len(verdict.Frame))
+	e.record.Answered(&e.phases)
+	e.record.Respond(verdict.Frame)
 	d.complete(e, framed(verdict.Frame))
 	if verdict.Err != nil {
 		d.refuse(verdict.Err)
@@ -203,14 +213,16 @@ func (d *downstream) mayBeginExchange() bool {
 
 func (d *downstream) beginExchange(header wire.RequestHeader) *exchange {
 	d.held = nil
-	e := d.exchanges.push(header)
+	e := newExchange(header)
 	e.downstream = d
+	d.exchanges.push(e)
 	return e
 }
 
-// count records a request that has no time at the broker.
-func (d *downstream) count(header wire.RequestHeader) {
-	if header.Key != gate.BareToken {
-		d.config.Front.Metrics.Count(d.conn.LoopID(), header.Key, header.Version)
+func (d *downstream) recordUnacknowledged(request *gate.Request, now time.Duration) {
+	e := newExchange(request.Header)
+	d.record(e, request, now)
+	if request.Whole() {
+		e.endUnanswered(now)
 	}
 }

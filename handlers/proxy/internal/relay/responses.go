@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/reactor"
 )
@@ -26,6 +27,9 @@ type piece struct {
 	// replacement, if set, goes to the client in place of the first replaced bytes.
 	replacement []byte
 	replaced    int
+
+	begins    bool // a response, with its length
+	continues bool // the piece before, of which it is the rest
 }
 
 // Receive takes the broker's input.
@@ -63,7 +67,7 @@ func (u *dedicated) Receive(conn *reactor.Conn, data []byte) (consumed int) {
 
 // relayResponses writes to the client, whose oldest exchange is always the broker's next.
 func (u *dedicated) relayResponses(data []byte) (consumed int) {
-	d, now := u.downstream, clock()
+	d, now := u.downstream, metrics.Now()
 	start, end := 0, 0 // data[start:end] goes to the client as it is
 	var err error
 	for end < len(data) {
@@ -72,6 +76,7 @@ func (u *dedicated) relayResponses(data []byte) (consumed int) {
 		if next.size == 0 {
 			break
 		}
+		d.exchanges.oldest.show(next, data[end:])
 		if next.replacement != nil {
 			d.conn.Forward(data[start:end])
 			d.conn.WriteOwned(next.replacement)
@@ -81,6 +86,7 @@ func (u *dedicated) relayResponses(data []byte) (consumed int) {
 		if end > len(data) || u.response == scanningResponse {
 			continue
 		}
+		u.response = betweenResponses
 		d.responded()
 		if e := d.exchanges.oldest; e != nil && e.reply != nil {
 			d.conn.Forward(data[start:end])
@@ -98,9 +104,26 @@ func (u *dedicated) relayResponses(data []byte) (consumed int) {
 		if u.response == betweenResponses {
 			u.response = passingResponse
 		}
-		u.conn.Pass(end - consumed)
+		unseen := d.exchanges.oldest.record.Skip(end - consumed)
+		u.left = int32(end - consumed - unseen)
+		u.conn.Pass(unseen)
 	}
 	return consumed
+}
+
+// show gives the exchange's record a piece, which starts the input, as the client gets it.
+func (e *exchange) show(next piece, input []byte) {
+	input = input[:min(len(input), next.size)]
+	if !next.continues {
+		e.record.AddResponseBytes(next.size - next.replaced + len(next.replacement))
+	}
+	for _, part := range [...][]byte{next.replacement, input[next.replaced:]} {
+		if next.begins && len(part) > 0 {
+			e.record.BeginResponse(int(binary.BigEndian.Uint32(part)))
+			part, next.begins = part[prefixBytes:], false
+		}
+		e.record.SeeResponse(part)
+	}
 }
 
 func (u *dedicated) want(bytes int) (piece, error) {
@@ -109,6 +132,10 @@ func (u *dedicated) want(bytes int) (piece, error) {
 }
 
 func (u *dedicated) nextPiece(input []byte, now time.Duration) (piece, error) {
+	if left := int(u.left); left > 0 {
+		u.left = 0
+		return piece{size: left, continues: true}, nil
+	}
 	if u.response == scanningResponse {
 		return u.scan(input)
 	}
@@ -148,7 +175,8 @@ func (u *dedicated) nextPiece(input []byte, now time.Duration) (piece, error) {
 		next, err = u.rewrite(e, arrived, size)
 	}
 	if next.size > 0 {
-		u.downstream.timeUpstream(e, now)
+		next.begins = true
+		u.downstream.beginResponse(e, now)
 		if fanIn := u.downstream.config.FanIn; fanIn != nil {
 			fanIn.Watch(e.key, e.version, arrived, size)
 		}

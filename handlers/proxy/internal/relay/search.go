@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire/client"
@@ -36,7 +37,7 @@ const (
 // search is the work of finding an address at which a broker of the right cluster answers.
 // Trying another repeats no write: only a greeting of the client's is sent before it ends.
 type search struct {
-	giveUpAt time.Duration  // by clock: for an address to become known
+	giveUpAt time.Duration  // by metrics.Now: for an address to become known
 	lookup   *reactor.Timer // nil unless none was known
 
 	targets  []*cluster.Target
@@ -48,7 +49,7 @@ type search struct {
 func (s *search) target() *cluster.Target { return s.targets[s.tried] }
 
 func (u *dedicated) beginSearch() {
-	u.state, u.search = locating, &search{giveUpAt: clock() + u.downstream.config.ConnectTimeout}
+	u.state, u.search = locating, &search{giveUpAt: metrics.Now() + u.downstream.config.ConnectTimeout}
 	u.locate()
 }
 
@@ -58,7 +59,7 @@ func (u *dedicated) locate() {
 	switch {
 	case len(s.targets) > 0:
 		u.dial()
-	case clock() < s.giveUpAt:
+	case metrics.Now() < s.giveUpAt:
 		// Another replica may have named this node before we heard of it.
 		d.config.Cluster.Nudge()
 		if s.lookup == nil {

@@ -27,7 +27,7 @@ type upstream interface {
 	// prepare works toward accepting a request of this API. It may be called repeatedly.
 	prepare(wire.APIKey)
 	// send takes consecutive frames, borrowed from the client's input. The last lacks
-	// missing bytes, which follow as they arrive.
+	// missing bytes, which follow in later calls or straight from the client's connection.
 	send(frames []byte, missing int)
 	// sendOwned takes a whole frame that the gate has made.
 	sendOwned(frame []byte)

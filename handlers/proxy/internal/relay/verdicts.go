@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -63,6 +64,7 @@ func (d *downstream) ask(verdict *gate.Verdict) {
 		return
 	}
 	e := d.beginExchange(question.Header)
+	e.sent = metrics.Now()
 	e.asker, e.review, d.input = theGate, verdict.Review, awaitingResponses
 	if way == pooled {
 		d.upstream.submit(e)
