@@ -16,6 +16,9 @@ const (
 
 func (b *Broker) electLeaders(_ *dispatch.Call, request *kmsg.ElectLeadersRequest) kmsg.Response {
 	response := kmsg.NewPtrElectLeadersResponse()
+	if request.Topics != nil && len(request.Topics) == 0 {
+		return response // as in Kafka, whatever the type
+	}
 	if request.ElectionType != preferredElection && request.ElectionType != uncleanElection {
 		response.ErrorCode = int16(wire.InvalidRequest)
 	}

@@ -4,6 +4,6 @@ import "github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 
 // features are the levels that ApiVersions reports as finalized. Clients choose protocols by them.
 var features = []dispatch.Feature{
-	{Name: "metadata.version", Level: 27}, // 4.1-IV1, which consoles show as the release
+	{Name: "metadata.version", Level: 27}, // 4.1-IV1, the release whose API versions are served
 	{Name: "transaction.version", Level: 2},
 }

@@ -317,9 +317,9 @@ func (p *pair) repeat(count int, choices ...func()) {
 }
 
 func (p *pair) compareConnectionAPIs() {
-	for range 2 {
+	for _, software := range []string{"test", "not valid"} {
 		for _, version := range p.versions[wire.APIVersions] {
-			compare[kmsg.Response](p, &kmsg.ApiVersionsRequest{Version: version, ClientSoftwareName: pick(p, "test", "not valid"), ClientSoftwareVersion: "1"})
+			compare[kmsg.Response](p, &kmsg.ApiVersionsRequest{Version: version, ClientSoftwareName: software, ClientSoftwareVersion: "1"})
 		}
 	}
 	for _, version := range p.versions[wire.SASLHandshake] {

@@ -15,6 +15,11 @@ func (p *pair) compareToolAPIs() {
 	p.createTopic("sized", 3)
 	p.createTopic("paged", 5)
 	compare[kmsg.Response](p, produceRequest("sized", batchOf(p.t, []byte("value"))))
+	for _, version := range p.versions[wire.ElectLeaders] {
+		for _, topics := range [][]kmsg.ElectLeadersRequestTopic{nil, {}, {{Topic: "sized"}}} {
+			compare[kmsg.Response](p, &kmsg.ElectLeadersRequest{Version: version, ElectionType: 2, TimeoutMillis: 60_000, Topics: topics})
+		}
+	}
 	r := toolRun{p}
 	p.repeat(*steps/3, r.describeLogDirs, r.describeTopicPartitions, r.describeTopicPartitions, r.describeQuorum,
 		r.listPartitionReassignments, r.electLeaders, r.listConfigResources)
