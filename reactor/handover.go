@@ -72,6 +72,7 @@ func (c *Conn) planRetirement() {
 // not wait for clients to take their replies. A request that has not started within patience never does, so its client can
 // safely send it again. Close must follow, also after an error. It must not be called on a loop.
 func (l *Listener) Quiesce(ctx context.Context, patience time.Duration) error {
+	l.quiescing.Store(true)
 	err := l.beginClosing()
 	hurried, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -93,4 +94,17 @@ func (l *Listener) awaitHandlers(ctx context.Context) (ended bool) {
 		time.Sleep(quiescePollInterval)
 	}
 	return l.handling.Load() == 0
+}
+
+// readsOn exempts a client whose requests get no reply from the point that a drain fixes. It would never learn that
+// later ones were dropped, so they are handled until it pauses.
+func (p *pipeline) readsOn() bool { return p.oneWay && p.conn.peer.listener.quiescing.Load() }
+
+// resetIsDue says that such a client has paused, or has run out of time. A reset makes its next write fail, where it would vanish after a FIN.
+func (p *pipeline) resetIsDue() bool {
+	c := p.conn
+	if !p.readsOn() || p.unqueued != nil || len(p.frames) > 0 {
+		return false
+	}
+	return c.phase == drained && !c.InTransit() || p.ending && c.outputDelivered()
 }

@@ -194,8 +194,11 @@ func (c *Conn) DrainAwaitsInput() bool {
 // InTransit reports whether a reset would now destroy bytes: some have arrived and are not consumed, or some of ours
 // have not reached the peer. It asks the kernel.
 func (c *Conn) InTransit() bool {
-	fd := c.transport.FD()
-	return c.in.MidFrame() || c.hasInput() || c.Unsent() > 0 || socket.Unacknowledged(fd) > 0 || socket.Unread(fd) > 0
+	return c.in.MidFrame() || c.hasInput() || !c.outputDelivered() || socket.Unread(c.transport.FD()) > 0
+}
+
+func (c *Conn) outputDelivered() bool {
+	return c.Unsent() == 0 && socket.Unacknowledged(c.transport.FD()) == 0
 }
 
 func (c *Conn) drainIsDue() bool {

@@ -72,6 +72,7 @@ type Listener struct {
 	closing, aborting atomic.Bool
 	acceptors         sync.WaitGroup
 	retiredBy         atomic.Int64 // by clock, when Retire will have drained every connection; zero before Retire
+	quiescing         atomic.Bool  // Quiesce has begun
 	quiesced          atomic.Bool  // no more requests start
 	handling          atomic.Int64 // pipelines whose handlers may yet run
 

@@ -39,6 +39,7 @@ type pipeline struct {
 	running       bool
 	ending        bool // no more frames are cut
 	answered      bool // it has had a reply, other than a greeting
+	oneWay        bool // a request has ended with no reply
 	gone          bool // the connection has closed
 	spent         bool // no handler will run again
 	interruptions WakeReason
@@ -65,7 +66,7 @@ func (p *pipeline) Receive(c *Conn, data []byte) int {
 			break
 		}
 		whole += prefixBytes + size
-		if c.phase == drained {
+		if c.phase == drained && !p.readsOn() {
 			break // this frame was half received when the drain began; the next was not accepted
 		}
 	}
@@ -76,7 +77,7 @@ func (p *pipeline) Receive(c *Conn, data []byte) int {
 		}
 		return 0
 	}
-	p.ending = c.phase == drained
+	p.ending = c.phase == drained && !p.readsOn()
 	p.frames, p.source, p.receivedAt = data[:whole], c.in.Buffer.Retain(), c.loop.now
 	p.startRun()
 	return whole
@@ -108,7 +109,7 @@ func (p *pipeline) Notify(c *Conn, event Event) {
 		p.advance()
 	}
 	if event == EndOfInput || event == Drain && !c.in.MidFrame() {
-		p.ending = true
+		p.ending = p.ending || event == EndOfInput || !p.readsOn()
 		p.advance()
 	}
 }
@@ -225,6 +226,8 @@ func (p *pipeline) advance() {
 	switch {
 	case p.gone:
 		p.closeSession()
+	case !stopped && p.resetIsDue():
+		c.Reset(nil)
 	case stopped || p.ending && len(p.frames) == 0:
 		c.Pause()
 		switch {
@@ -268,6 +271,7 @@ func (p *pipeline) queueReplies() {
 	for r := p.unqueued; r != nil && r.ended; r = r.next {
 		p.unqueued = r.next
 		p.answered = p.answered || r.size > 0 && !r.greeting
+		p.oneWay = p.oneWay || r.size == 0
 		if c.AcceptsOutput() {
 			c.out.Add(r.segments...)
 			clear(r.segments)

@@ -8,7 +8,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
 )
 
-// confirmationPollInterval is how often Close looks whether the brokers have confirmed the last requests with acks=0.
+// confirmationPollInterval is how often AwaitSent looks whether the brokers have confirmed the last requests with acks=0.
 const confirmationPollInterval = 5 * time.Millisecond
 
 // Learned is what a proxy has found out about its cluster, for [Config.Learned] of the one that replaces it.
@@ -44,7 +44,11 @@ func (p *Proxy) FreezePorts() {
 	}
 }
 
-func (p *Proxy) awaitConfirmations(ctx context.Context) {
+// AwaitSent returns when the brokers have the requests that clients with acks=0 have left behind, or when ctx ends.
+func (p *Proxy) AwaitSent(ctx context.Context) {
+	if p.fanIn != nil {
+		p.fanIn.AwaitSent(ctx)
+	}
 	for p.counters.Confirming.Load() > 0 && ctx.Err() == nil {
 		time.Sleep(confirmationPollInterval)
 	}

@@ -255,10 +255,7 @@ func (p *Proxy) Stats() Stats {
 func (p *Proxy) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), p.config.ConnectTimeout)
 	defer cancel()
-	if p.fanIn != nil {
-		p.fanIn.AwaitSent(ctx)
-	}
-	p.awaitConfirmations(ctx)
+	p.AwaitSent(ctx)
 	p.stopDiscovery()
 	p.discovery.Wait()
 	p.FreezePorts()

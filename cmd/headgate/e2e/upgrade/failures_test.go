@@ -70,7 +70,7 @@ func TestASuccessorThatCannotOpenTheDirectoryLeavesTheOldProcessServing(t *testi
 	t.Parallel()
 	s := newSite(t, false, harness.Options{Config: "data.dir=" + t.TempDir()})
 	records := startStream(t, s.Address())
-	stopKnocking, stopScraping := watch(t, time.Millisecond, knock(s.Address())), watch(t, 5*time.Millisecond, scraper(s.HTTP))
+	stopKnocking, stopScraping := watch(t, time.Millisecond, knock(s.Address())), scrape(t, 5*time.Millisecond, s.HTTP)
 	s.configure("data.dir=" + strings.TrimSuffix(harness.WriteFile(t, "stranger", "x"), "stranger"))
 	for range 2 {
 		s.mustFail("it is not Headgate's", "the old process serves on")

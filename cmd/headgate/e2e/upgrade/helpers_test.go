@@ -282,10 +282,11 @@ func knock(addresses ...string) func() error {
 	return func() error {
 		for _, address := range addresses {
 			conn, err := net.DialTimeout("tcp", address, harness.Patience)
-			if err != nil {
+			if err == nil {
+				_ = conn.Close()
+			} else if !errors.Is(err, syscall.ECONNRESET) { // It was accepted, by a process that then let it go.
 				return err
 			}
-			_ = conn.Close()
 		}
 		return nil
 	}

@@ -93,10 +93,10 @@ func TestAcks0BehindOtherRequestsIsRelayedAfterTheFIN(t *testing.T) {
 }
 
 // produceBlindly never reads, like sarama and kafka-go with acks=0. It sends again what it could not write.
-func produceBlindly(t *testing.T, address string, pause time.Duration, padding int, sent *atomic.Int64) (stop func()) {
+func produceBlindly(t *testing.T, address string, sent *atomic.Int64) (stop func()) {
 	var c *client
-	return watch(t, pause, func() error {
-		for c == nil || c.send(produceRequest(t, 0, int(sent.Load()), padding)) != nil {
+	return watch(t, 300*time.Millisecond, func() error {
+		for c == nil || c.send(produceRequest(t, 0, int(sent.Load()), 0)) != nil {
 			c = dial(t, address)
 		}
 		sent.Add(1)
@@ -106,18 +106,20 @@ func produceBlindly(t *testing.T, address string, pause time.Duration, padding i
 
 func TestAProducerThatNeverReadsLosesNothing(t *testing.T) {
 	t.Parallel()
-	withAndWithoutFanIn(t, func(t *testing.T, s *site) {
+	test := func(t *testing.T, s *site) {
 		dial(t, s.Address()).greet(t)
 		var sent atomic.Int64
-		stop := produceBlindly(t, s.Address(), 300*time.Millisecond, 0, &sent)
-		harness.Eventually(t, "a record", func() bool { return sent.Load() > 0 })
+		stop := produceBlindly(t, s.Address(), &sent)
+		harness.Eventually(t, "a record to be counted", func() bool { return s.Metric("headgate_requests_total", `api="Produce"`) > 0 })
 		harness.Must(t, s.Upgrade())
 		awaitOneProcess(t, s.Server)
 		goal := sent.Load() + 3
 		harness.Eventually(t, "records through the successor", func() bool { return sent.Load() >= goal })
 		stop()
-		expectEachOnce(t, topic, int(sent.Load()), kgo.SeedBrokers(s.log.Address()))
-	})
+		expectEachOnce(t, topic, int(sent.Load()), kgo.SeedBrokers(s.Address()))
+	}
+	withAndWithoutFanIn(t, test)
+	t.Run("embedded", func(t *testing.T) { test(t, newSite(t, false, harness.Options{})) })
 }
 
 func TestAcks0BehindABlockedBrokerOutlastsTheLastCall(t *testing.T) {
@@ -128,15 +130,38 @@ func TestAcks0BehindABlockedBrokerOutlastsTheLastCall(t *testing.T) {
 		harness.Must(t, c.send(produceRequest(t, 0, 0, 0)))
 		s.Signal(syscall.SIGUSR2)
 		c.awaitFIN(t)
-		s.log.Signal(syscall.SIGSTOP)
-		time.AfterFunc(2500*time.Millisecond, func() { _ = syscall.Kill(s.log.PID(), syscall.SIGCONT) }) // the fault's length
-		const records = 1000                                                                             // more than the buffers on the way hold
+		s.freezeLog()
+		const records = 1000 // more than the buffers on the way hold
 		for number := 1; number < records; number++ {
 			harness.Must(t, c.send(produceRequest(t, 0, number, 32<<10)))
 		}
 		harness.Must(t, c.Close())
 		expectEachOnce(t, topic, records, kgo.SeedBrokers(s.log.Address()))
 	})
+}
+
+func TestTheOldProcessOutlivesItsClientsUntilTheBrokerHasTheirRecords(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, true, harness.Options{Config: "fan.in=true\nupstream.connect.timeout.ms=1s"})
+	c := dial(t, s.Address())
+	c.greet(t)
+	ask[*kmsg.ProduceResponse](t, c, produceRequest(t, 1, 0, 0))
+	s.Signal(syscall.SIGUSR2)
+	c.awaitFIN(t)
+	s.freezeLog()
+	const records = 20
+	for number := 1; number < records; number++ {
+		harness.Must(t, c.send(produceRequest(t, 0, number, 0)))
+	}
+	harness.Must(t, c.Close())
+	expectEachOnce(t, topic, records, kgo.SeedBrokers(s.log.Address()))
+}
+
+// freezeLog stops the broker for longer than the steps of a last call take.
+func (s *site) freezeLog() {
+	s.log.Signal(syscall.SIGSTOP)
+	thaw := time.AfterFunc(3500*time.Millisecond, func() { _ = syscall.Kill(s.log.PID(), syscall.SIGCONT) })
+	s.t.Cleanup(func() { thaw.Stop() })
 }
 
 func TestAStalledClientDoesNotHoldUpTheDirectory(t *testing.T) {

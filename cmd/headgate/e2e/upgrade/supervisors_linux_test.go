@@ -103,17 +103,23 @@ func descriptors(t *testing.T, pid int) map[string]int {
 }
 
 // restingDescriptors waits out those of a probe or a scrape.
-func restingDescriptors(t *testing.T, pid int) (resting map[string]int) {
-	const enough = 80 // polls, which outlast a closing connection's linger
+func restingDescriptors(t *testing.T, server *harness.Server) (resting map[string]int) {
+	const enough = 70 // polls, which outlast a closing connection's linger
 	same := 0
 	harness.Eventually(t, "the descriptors to rest", func() bool {
-		now := descriptors(t, pid)
+		now := descriptors(t, server.PID())
 		if same++; !maps.Equal(now, resting) {
 			same, resting = 0, now
 		}
 		return same >= enough
 	})
+	resting["socket"] -= sharedConnections(server)
 	return resting
+}
+
+// sharedConnections are those of fan-in, which outlive the clients that needed them.
+func sharedConnections(server *harness.Server) int {
+	return int(server.Metric("headgate_fan_in_connections"))
 }
 
 func expectDescriptors(t *testing.T, server *harness.Server, want map[string]int) {
@@ -122,7 +128,7 @@ func expectDescriptors(t *testing.T, server *harness.Server, want map[string]int
 	var got map[string]int
 	defer func() { t.Logf("descriptors: %v at first, %v now", want, got) }()
 	harness.Eventually(t, "the descriptors to be as at first", func() bool {
-		got = descriptors(t, server.PID())
+		got = restingDescriptors(t, server)
 		return maps.Equal(got, want)
 	})
 }
@@ -131,7 +137,7 @@ func TestTenUpgradesLeakNoDescriptor(t *testing.T) {
 	t.Parallel()
 	onBothBackends(t, func(t *testing.T, proxied bool) {
 		s := newSite(t, proxied, harness.Options{Config: withControlPlane})
-		before := restingDescriptors(t, s.PID())
+		before := restingDescriptors(t, s.Server)
 		s.configure("policy.file=/no/such/policy.yaml")
 		s.mustFail("policy")
 		expectDescriptors(t, s.Server, before)

@@ -41,16 +41,17 @@ func TestActivatedSocketsAreServedAndHandedOver(t *testing.T) {
 	})
 }
 
-// In its own namespaces the server is process 1, and the only one that the command can find.
+// In its own namespaces the server is the only one that the command can find.
 func TestAContainersFirstProcessRefusesAndServesOn(t *testing.T) {
 	t.Parallel()
 	const script = `
 		( until said=$("$0" upgrade 2>&1); case $said in *"found no"*) false;; esac; do sleep 0.05; done
-		  echo "$said"; kill -0 1 && echo alive; kill 1 ) &
-		exec "$0" serve --listeners=PLAINTEXT://:0 --http-listen=off --data-dir="$1"`
-	command := exec.CommandContext(t.Context(), clients.Program(t, "unshare"), "--user", "--map-root-user", "--pid", "--net", "--fork", "--kill-child",
-		"sh", "-c", script, harness.Binary(t), t.TempDir())
-	output, err := command.CombinedOutput()
-	harness.ExpectText(t, string(output), "process 1 was not upgraded: this is the first process of a container", "alive")
-	harness.Must(t, err)
+		  set -- $said; echo "$said"; kill "$3" ) &
+		$2 "$0" serve --listeners=PLAINTEXT://:0 --http-listen=off --data-dir="$1"; exit`
+	for launch, reason := range map[string]string{"exec": "this is the first process of a container", "command": "this process runs under sh"} {
+		output, err := exec.CommandContext(t.Context(), clients.Program(t, "unshare"), "--user", "--map-root-user", "--pid", "--net", "--mount-proc",
+			"--fork", "--kill-child", "sh", "-c", script, harness.Binary(t), t.TempDir(), launch).CombinedOutput()
+		harness.ExpectText(t, string(output), "was not upgraded: "+reason, `"message":"stopped"`)
+		harness.Must(t, err)
+	}
 }

@@ -30,7 +30,7 @@ func TestNoPortClosesAndNoCounterFalls(t *testing.T) {
 		broker := dial(t, s.Address()).greet(t)
 		records := startStream(t, s.Address())
 		stopKnocking := watch(t, time.Millisecond, knock(s.Address(), broker, s.Listeners["CONTROL"]))
-		stopScraping := watch(t, 5*time.Millisecond, scraper(s.HTTP))
+		stopScraping := scrape(t, 5*time.Millisecond, s.HTTP)
 		const upgrades = 5
 		for range upgrades { // Old processes overlap.
 			harness.Must(t, s.Upgrade())
@@ -52,8 +52,8 @@ func TestNoPortClosesAndNoCounterFalls(t *testing.T) {
 
 var produceCount = regexp.MustCompile(`(?m)^headgate_requests_total\{api="Produce".*\} (\S+)$`)
 
-// scraper keeps its connection, as Prometheus does.
-func scraper(address string) func() error {
+// scrape expects readiness, and a count that never falls. It keeps its connection, as Prometheus does.
+func scrape(t *testing.T, interval time.Duration, address string) (stop func()) {
 	client, highest := &http.Client{Timeout: harness.Patience, Transport: &http.Transport{}}, 0.0
 	get := func(path string) ([]byte, error) {
 		response, err := client.Get("http://" + address + path)
@@ -67,7 +67,7 @@ func scraper(address string) func() error {
 		}
 		return body, err
 	}
-	return func() error {
+	stopWatching := watch(t, interval, func() error {
 		if _, err := get("/readyz"); err != nil {
 			return err
 		}
@@ -84,7 +84,8 @@ func scraper(address string) func() error {
 		}
 		highest = count
 		return nil
-	}
+	})
+	return func() { stopWatching(); client.CloseIdleConnections() }
 }
 
 func TestSettingsAreReadAfreshAndTheControlPlanesCarryOver(t *testing.T) {

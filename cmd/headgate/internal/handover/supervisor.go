@@ -23,7 +23,9 @@ func CheckSupervisor() error {
 		return errors.New("systemd would stop the service when this process ends: give the unit Type=notify, and restart once")
 	}
 	name, _ := os.ReadFile("/proc/" + strconv.Itoa(os.Getppid()) + "/comm") // Where it cannot be read, nothing is known.
-	if parent := strings.TrimSpace(string(name)); slices.Contains(childWatchers, parent) {
+	parent := strings.TrimSpace(string(name))
+	startsContainer := os.Getppid() == 1 && parent != "" && parent != "systemd" && !strings.HasSuffix(parent, "init")
+	if startsContainer || slices.Contains(childWatchers, parent) {
 		return fmt.Errorf("this process runs under %s, which takes its end for the end of the service: restart instead", parent)
 	}
 	return nil

@@ -24,7 +24,7 @@ type backend interface {
 	describe(*zerolog.Event)
 	collect(samples)
 	// leaveReactor comes between the reactor's two steps of stopping, and close after them.
-	leaveReactor()
+	leaveReactor(context.Context)
 	close() error
 }
 
@@ -59,7 +59,7 @@ func (b embeddedBackend) ready() error { return b.broker.Ready() }
 
 func (b embeddedBackend) describe(line *zerolog.Event) { line.Str("data_dir", b.directory) }
 
-func (embeddedBackend) leaveReactor() {}
+func (embeddedBackend) leaveReactor(context.Context) {}
 
 func (b embeddedBackend) close() error { return b.broker.Close() }
 
@@ -95,6 +95,9 @@ func (b proxyBackend) ready() error { return b.proxy.Ready() }
 
 func (b proxyBackend) describe(line *zerolog.Event) { line.Str("upstream", b.upstream) }
 
-func (b proxyBackend) leaveReactor() { b.proxy.Close() }
+func (b proxyBackend) leaveReactor(ctx context.Context) {
+	b.proxy.AwaitSent(ctx)
+	b.proxy.Close()
+}
 
 func (proxyBackend) close() error { return nil }

@@ -194,7 +194,7 @@ func (s *server) stop() error {
 		undrained = s.data.StopProcessingRequests(ctx)
 		s.removals.Wait()
 		if now.backend != nil {
-			now.backend.leaveReactor()
+			now.backend.leaveReactor(ctx)
 		}
 		undrained = errors.Join(undrained, s.data.Shutdown(ctx))
 	}

@@ -13,8 +13,8 @@ const (
 	// stopTimeout is how long a silent broker may hold up a stop with requests that the
 	// client can safely send again, such as a long poll or a join.
 	stopTimeout = time.Second
-	// greetingTimeout is how long a retiring listener waits for the first real request of a silent client.
-	greetingTimeout = 2 * time.Second
+	// greetingTimeout is how long a retiring listener waits for a silent client to log in or to send a real request.
+	greetingTimeout = 10 * time.Second
 )
 
 // life only ever moves down this list.
@@ -60,7 +60,7 @@ type ending struct {
 	presence presence
 	history  history
 	stopping bool // the listener is closing
-	// dismissed is set while a drain waits for the client to be served once. Until then only a reset could end it, which
+	// dismissed is set while a drain waits for the client to be established. Until then only a reset could end it, which
 	// might cross a first request with acks=0, and which some clients report as a failed login.
 	dismissed bool
 
@@ -86,7 +86,12 @@ func (d *downstream) usesUnacknowledged() bool {
 
 // needsLastCall reports whether a close could drop such a request. A retiring listener has the time to assume so of every client.
 func (d *downstream) needsLastCall() bool {
-	return d.usesUnacknowledged() || d.conn.Retiring() && d.history&served != 0
+	return d.usesUnacknowledged() || d.conn.Retiring() && d.established()
+}
+
+// established reports whether the client would take a FIN for an ordinary end. See drop.
+func (d *downstream) established() bool {
+	return d.history != 0 || d.input != examining && d.client.LoggedIn()
 }
 
 // survey looks at the requests that have not been taken. It leaves those beyond MaxInFlight for when their turn is nearer.
@@ -139,7 +144,7 @@ func (d *downstream) endInput() {
 
 // windDown closes a connection that is ending as soon as that harms nobody.
 func (d *downstream) windDown() {
-	if d.dismissed && (d.history != 0 || d.stopping) {
+	if d.dismissed && (d.established() || d.stopping) {
 		d.life, d.dismissed = max(d.life, finishing), false
 	}
 	switch {
@@ -184,8 +189,8 @@ func (d *downstream) giveUp() {
 	switch {
 	case d.life == lastCall:
 		d.continueLastCall()
-	case d.conn.Unsent() > 0:
-		d.heardFromBroker() // a slow reader, not a silent broker
+	case d.conn.Unsent() > 0, d.patience == greetingTimeout && d.conn.InTransit():
+		d.heardFromBroker() // a slow client, not a silent broker
 	default:
 		d.drop(d.cause)
 	}
