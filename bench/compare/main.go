@@ -32,6 +32,7 @@ var suites = []suite{
 	{"kafka", kafkaSuite},
 	{"wide-fetch", wideFetchSuite},
 	{"producer", producerSuite},
+	{"upgrade", upgradeSuite},
 }
 
 type options struct {
