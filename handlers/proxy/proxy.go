@@ -133,6 +133,9 @@ func (p *Proxy) open(f *front.Front, listener *Listener) error {
 		return err
 	}
 	f.Bootstrap = port.Address()
+	if parseEndpoint(listener.Address).host != "" {
+		f.Host = f.Bootstrap.Addr().String()
+	}
 	f.Plan = listener.plan(parseEndpoint(listener.Address).port)
 
 	ctx, cancel := context.WithTimeout(context.Background(), p.config.ConnectTimeout)

@@ -31,9 +31,11 @@ type Front struct {
 	Kafka     *handlers.Listener
 	Listener  *reactor.Listener
 	Bootstrap netip.AddrPort
-	Plan      Plan
-	Cluster   *cluster.Cluster
-	Logger    zerolog.Logger
+	// Host is where the brokers' ports are bound. It is that of Bootstrap, or empty for both families: [::] would be IPv6 alone.
+	Host    string
+	Plan    Plan
+	Cluster *cluster.Cluster
+	Logger  zerolog.Logger
 
 	// mu guards the rest. It is held while binding, so a connection to a new
 	// port cannot be routed before the port is on record.

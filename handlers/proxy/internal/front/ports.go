@@ -3,7 +3,7 @@ package front
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
+	"net"
 	"slices"
 	"strconv"
 
@@ -119,7 +119,7 @@ func (f *Front) bind(node int32, number int) (*reactor.Port, error) {
 				node, address, f.Plan.Setting(node))
 		}
 	}
-	socket, err := f.Listener.BindAs(strconv.Itoa(int(node)), netip.AddrPortFrom(f.Bootstrap.Addr(), uint16(number)).String())
+	socket, err := f.Listener.BindAs(strconv.Itoa(int(node)), net.JoinHostPort(f.Host, strconv.Itoa(number)))
 	if err != nil {
 		return nil, fmt.Errorf("cannot open port %d for node %d: %w; free it or change %s", number, node, err, f.Plan.Setting(node))
 	}
