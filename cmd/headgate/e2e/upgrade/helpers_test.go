@@ -229,15 +229,22 @@ func expectEachOnce(t *testing.T, topic string, count int, options ...kgo.Opt) {
 		stored = 0
 		ends.Each(func(end kadm.ListedOffset) { stored += int(max(end.Offset, 0)) })
 	}
-	var numbers []int
-	for len(numbers) < stored && ctx.Err() == nil {
+	expectNumbers(t, topic, readNumbers(t, reader, stored), count)
+}
+
+// readNumbers returns fewer than count only when its patience ends.
+func readNumbers(t *testing.T, reader *kgo.Client, count int) (numbers []int) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	defer cancel()
+	for len(numbers) < count && ctx.Err() == nil {
 		for record := range reader.PollFetches(ctx).RecordsAll() {
 			number, err := strconv.Atoi(strings.TrimSpace(string(record.Value)))
 			harness.Must(t, err)
 			numbers = append(numbers, number)
 		}
 	}
-	expectNumbers(t, topic, numbers, count)
+	return numbers
 }
 
 func expectNumbers(t *testing.T, what string, numbers []int, count int) {
