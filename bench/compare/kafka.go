@@ -80,6 +80,7 @@ func kafkaSuite(ctx context.Context, s *session) error {
 		Name: "a clean start", Contenders: s.contenders([]side{b.embedded()}, timeStart),
 		Metrics: []harness.Metric{startTime}, Goals: []harness.Goal{{Metric: startTime, Subject: headgate, Limit: 100}},
 	},
+		b.smallTransactions(),
 		b.tenTimes("connections", small, func(c *workload.Config) { c.Connections *= 10 }),
 		b.tenTimes("partitions", small, func(c *workload.Config) { c.Partitions *= 10 }),
 		b.tenTimes("stored data", smallFetches(), func(c *workload.Config) { c.StoredBytes *= 10 }),

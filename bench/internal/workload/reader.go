@@ -129,6 +129,13 @@ func (r *reader) checkBatches(c *cursor, data []byte, arrived time.Duration) err
 		if err := batch.Verify(); err != nil {
 			return err
 		}
+		if batch.IsControl() && r.run.config.Kind == Transact {
+			if err := c.passCommit(batch); err != nil {
+				return err
+			}
+			data = rest
+			continue
+		}
 		var last stamp
 		for record, err := range batch.Records() {
 			if err != nil {

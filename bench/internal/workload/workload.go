@@ -33,14 +33,16 @@ const (
 	Churn     Kind = "churn"      // of connecting, logging in and one round trip; then the connection closes
 	// ShortLived is Produce by producers that connect, ask for metadata, send one batch and leave.
 	ShortLived Kind = "short-lived"
+	// Transact is until the commit of a transaction of one batch. It needs a single broker, and acks=all.
+	Transact Kind = "transact"
 )
 
-// Kinds lists every kind.
+// Kinds lists those that run against any cluster.
 var Kinds = []Kind{Produce, Consume, EndToEnd, RoundTrip, Idle, Churn, ShortLived}
 
 // UsesTopic reports whether the workload writes records.
 func (k Kind) UsesTopic() bool {
-	return k == Produce || k == Consume || k == EndToEnd || k == ShortLived
+	return k == Produce || k == Consume || k == EndToEnd || k == ShortLived || k == Transact
 }
 
 // MinRecordBytes is the size of the stamp by which a record is checked.
@@ -124,7 +126,7 @@ func (r *Run) prepare(ctx context.Context, serverPID int) (err error) {
 	if err := each(ctx, r.links, (*link).connect); err != nil {
 		return err
 	}
-	if r.config.Idempotent {
+	if r.config.Idempotent || r.config.Kind == Transact {
 		if err := each(ctx, r.writers, (*writer).getProducerID); err != nil {
 			return err
 		}

@@ -27,8 +27,9 @@ type writer struct {
 	lanes []lane
 	turn  int
 
-	producerID    int64 // -1 for none
-	producerEpoch int16
+	producerID      int64 // -1 for none
+	producerEpoch   int16
+	transactionalID *string // nil for none
 
 	acks int16
 }
@@ -47,6 +48,7 @@ type lane struct {
 	id        uint32
 	partition *partition
 	written   int64 // records
+	commits   int64 // each takes an offset
 }
 
 func (r *Run) addWritersAndReaders() {
@@ -61,6 +63,9 @@ func (r *Run) addWritersAndReaders() {
 		w := &writer{link: &link{thread: r.threads[index%len(r.threads)]}, run: r, producerID: -1, acks: config.Acks}
 		if config.Kind != ShortLived {
 			w.link = r.addLink(index, cmp.Or(config.Relay, partitions[0].address))
+		}
+		if config.Kind == Transact {
+			w.transactionalID = new(fmt.Sprint("headgate-bench-", index))
 		}
 		w.request = kmsg.ProduceRequest{
 			TimeoutMillis: int32(adminTimeout.Milliseconds()),
@@ -82,9 +87,12 @@ func (r *Run) addWritersAndReaders() {
 	}
 	for range config.Pipelining {
 		for _, writer := range r.writers {
-			if config.Kind == ShortLived {
+			switch config.Kind {
+			case ShortLived:
 				writer.addVisitSlot()
-			} else {
+			case Transact:
+				writer.addTransactionSlot()
+			default:
 				writer.addProduceSlot()
 			}
 		}
@@ -138,9 +146,12 @@ func (w *writer) addVisitSlot() {
 // getProducerID tries again while the broker has no block of ids at hand.
 func (w *writer) getProducerID(done func(error)) {
 	deadline := time.Now().Add(adminTimeout)
+	request := kmsg.NewPtrInitProducerIDRequest()
+	request.TransactionalID, request.TransactionTimeoutMillis = w.transactionalID, int32(transactionTimeout.Milliseconds())
 	var ask func()
 	ask = func() {
-		w.conn.Request(kmsg.NewPtrInitProducerIDRequest(), func(response kmsg.Response, err error) {
+		w.findCoordinator()
+		w.conn.Request(request, func(response kmsg.Response, err error) {
 			if err == nil {
 				granted := response.(*kmsg.InitProducerIDResponse)
 				w.producerID, w.producerEpoch, err = granted.ProducerID, granted.ProducerEpoch, wire.ErrorCode(granted.ErrorCode).Err()
@@ -166,7 +177,7 @@ func (w *writer) call(intended *time.Duration, done func(error)) client.Call {
 		Key: wire.Produce, Versions: wire.VersionRange{Min: firstProduceVersion, Max: lastNamedVersion}, NoResponse: silent,
 		Encode: func(body []byte, version int16) []byte {
 			encodingError = w.nextBatch(*intended)
-			w.request.Version, w.request.Acks = version, w.acks
+			w.request.Version, w.request.Acks, w.request.TransactionID = version, w.acks, w.transactionalID
 			return w.request.AppendTo(body)
 		},
 		Done: func(version int16, body []byte, err error) {
@@ -188,7 +199,9 @@ func (w *writer) nextBatch(intended time.Duration) (err error) {
 		lane.written++
 	}
 	w.batch, err = w.builder.Finish(config.Codec)
-	if err == nil && w.producerID >= 0 {
+	if err == nil && w.transactionalID != nil {
+		w.enlist(lane)
+	} else if err == nil && w.producerID >= 0 {
 		w.batch.SetProducer(w.producerID, w.producerEpoch, int32((lane.written-int64(config.BatchRecords))&math.MaxInt32))
 	}
 	w.request.Topics[0].Partitions[0] = kmsg.ProduceRequestTopicPartition{Partition: lane.partition.index, Records: w.batch}
@@ -239,7 +252,7 @@ func (r *Run) expectWritten() {
 	written := make(map[*partition]int64)
 	for _, writer := range r.writers {
 		for _, lane := range writer.lanes {
-			written[lane.partition] += lane.written
+			written[lane.partition] += lane.written + lane.commits
 		}
 	}
 	for _, reader := range r.readers {
