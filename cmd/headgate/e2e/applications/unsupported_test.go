@@ -21,24 +21,13 @@ func TestMissingFeaturesGiveTheClientsOwnError(t *testing.T) {
 			return javaTool(t, class, address, append(arguments, "--topic", topic)...)
 		}
 	}
-	transact := func(prepare func(*testing.T) driver) command {
-		return func(t *testing.T) *exec.Cmd { return prepare(t)(t, "transact", address) }
-	}
 	confluent := python(clients.ConfluentKafka, "confluent.py")
 	type failure struct {
 		command command
 		want    string
 	}
 	together(t, map[string]failure{
-		"transactions/java": {
-			java(kafka.ProducerPerformance, "--num-records=1", "--record-size=1", "--throughput=-1", "--transactional-id=writer"), "they need --upstream",
-		},
-		"transactions/confluent-kafka": {transact(confluent), "they need --upstream"},
-		"transactions/kafka-python":    {transact(python(clients.KafkaPython, "kafka_python.py")), "UnsupportedVersionError"},
-		"transactions/kafkajs":         {transact(kafkaJS), "Failed to find group coordinator"},
-		"transactions/franz-go":        {transact(goProgram("franz-go", "")), "UNSUPPORTED_VERSION"},
-		"transactions/sarama":          {transact(goProgram("sarama", "")), "The version of API is not supported"},
-		"new group protocol/java":      {java(kafka.ConsoleConsumer, "--command-property", "group.protocol=consumer"), "does not support the new CONSUMER group protocol"},
+		"new group protocol/java": {java(kafka.ConsoleConsumer, "--command-property", "group.protocol=consumer"), "does not support the new CONSUMER group protocol"},
 		"new group protocol/confluent-kafka in its debug log": {
 			func(t *testing.T) *exec.Cmd { return confluent(t)(t, "consume", address, topic, group, "consumer") },
 			"ConsumerGroupHeartbeatRequest not supported by broker",

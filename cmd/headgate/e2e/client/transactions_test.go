@@ -5,14 +5,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
 )
 
 func TestConsumeReadsOnlyWhatIsCommitted(t *testing.T) {
-	cluster, _ := startFake(t, 1)
-	checkTransactions(t, cluster.ListenAddrs()[0], "t")
+	address := harness.Serve(t).Address()
+	admin, err := kgo.NewClient(kgo.SeedBrokers(address))
+	harness.Must(t, err)
+	defer admin.Close()
+	// The second makes the log compress each batch anew, which must stay transactional.
+	for _, compression := range []string{"producer", "zstd"} {
+		_, err := kadm.NewClient(admin).CreateTopic(patient(t), 1, 1, map[string]*string{"compression.type": &compression}, compression)
+		harness.Must(t, err)
+		checkTransactions(t, address, compression)
+	}
 }
 
 // checkTransactions needs an empty topic of one partition. A record's time is noon plus a second for each offset.

@@ -37,9 +37,5 @@ def consume(address: str, topic: str, group: str, protocol: str | None = None) -
     consumer.close()
 
 
-def transact(address: str) -> None:
-    Producer({"bootstrap.servers": address, "transactional.id": "writer"}).init_transactions()
-
-
 if __name__ == "__main__":
-    {"produce": produce, "consume": consume, "transact": transact}[sys.argv[1]](*sys.argv[2:])
+    {"produce": produce, "consume": consume}[sys.argv[1]](*sys.argv[2:])

@@ -31,9 +31,5 @@ def consume(address: str, topic: str, group: str) -> None:
     consumer.close()
 
 
-def transact(address: str) -> None:
-    KafkaProducer(bootstrap_servers=address, transactional_id="writer").init_transactions()
-
-
 if __name__ == "__main__":
-    {"produce": produce, "consume": consume, "transact": transact}[sys.argv[1]](*sys.argv[2:])
+    {"produce": produce, "consume": consume}[sys.argv[1]](*sys.argv[2:])

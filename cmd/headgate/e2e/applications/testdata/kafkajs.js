@@ -32,13 +32,7 @@ async function consume(topic, groupId) {
   await consumer.run({ eachMessage: async ({ message }) => void process.stdout.write(`${message.value}\n`) })
 }
 
-async function transact() {
-  const producer = kafka.producer({ transactionalId: 'writer' })
-  await producer.connect()
-  await producer.transaction()
-}
-
-const commands = { produce, consume, transact }
+const commands = { produce, consume }
 commands[command](...rest).catch((error) => {
   console.error(error)
   process.exit(1)

@@ -29,8 +29,6 @@ func run(ctx context.Context, command, address string, arguments []string) error
 		return produce(ctx, address, arguments[0])
 	case "consume":
 		return consume(ctx, address, arguments[0], arguments[1])
-	case "transact":
-		return transact(address)
 	}
 	return fmt.Errorf("unknown command %q", command)
 }
@@ -61,13 +59,4 @@ func consume(ctx context.Context, address, topic, group string) error {
 		fetches.EachRecord(func(record *kgo.Record) { fmt.Println(string(record.Value)) })
 	}
 	return nil
-}
-
-func transact(address string) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.TransactionalID("writer"))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	return client.BeginTransaction()
 }

@@ -42,8 +42,6 @@ func run(ctx context.Context, command, address string, arguments []string) (err 
 		return consume(ctx, seeds, config, arguments[0], arguments[1])
 	case "administer":
 		return administer(seeds, config, arguments[0], arguments[1])
-	case "transact":
-		return transact(seeds, config)
 	}
 	return fmt.Errorf("unknown command %q", command)
 }
@@ -110,14 +108,4 @@ func administer(seeds []string, config *sarama.Config, topic, group string) erro
 	}
 	fmt.Println(topics[topic].NumPartitions, *topics[topic].ConfigEntries["retention.ms"], groups[group], described[0].State)
 	return errors.Join(admin.DeleteConsumerGroup(group), admin.DeleteTopic(topic), admin.Close())
-}
-
-func transact(seeds []string, config *sarama.Config) error {
-	config.Producer.Transaction.ID, config.Producer.Idempotent = "writer", true
-	config.Producer.RequiredAcks, config.Net.MaxOpenRequests = sarama.WaitForAll, 1
-	producer, err := sarama.NewSyncProducer(seeds, config)
-	if err != nil {
-		return err
-	}
-	return producer.Close()
 }
