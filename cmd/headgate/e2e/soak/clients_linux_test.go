@@ -52,13 +52,7 @@ func (r *run) startClient(index int, placements *[partitions]placement) *client 
 	var err error
 	c.kafka, err = kgo.NewClient(
 		kgo.SeedBrokers(r.address),
-		kgo.Dialer(func(ctx context.Context, _, address string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-			if err != nil {
-				return nil, err
-			}
-			return r.speak(link{conn, &r.clientSide}, c.owner), nil
-		}),
+		r.dialer(c.owner),
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{string(c.owner): offsets}),
 		// Ledgers follow partitions, and taps read uncompressed records.
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[index]),
@@ -72,6 +66,17 @@ func (r *run) startClient(index int, placements *[partitions]placement) *client 
 		c.close()
 	})
 	return c
+}
+
+// dialer puts a client's connections behind a tap and a link.
+func (r *run) dialer(owner mark) kgo.Opt {
+	return kgo.Dialer(func(ctx context.Context, _, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+		if err != nil {
+			return nil, err
+		}
+		return r.speak(link{conn, &r.clientSide}, owner), nil
+	})
 }
 
 func (c *client) close() {

@@ -5,7 +5,8 @@
 //
 // A link injects the network's faults. A tap checks every byte that a client
 // receives, since a client library would hide a bad response by reconnecting. A
-// ledger checks one partition's records. Taps and ledgers report to a verdict.
+// ledger checks one partition's records, and a book what is read of transactions.
+// They all report to a verdict.
 //
 // Without the build tag "soak", only the tests of those checks run.
 package soak

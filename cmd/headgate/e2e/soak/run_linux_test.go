@@ -31,6 +31,12 @@ socket.send.buffer.bytes=128KiB
 socket.request.stall.ms=2s
 `
 
+const eagerCompaction = `
+log.cleaner.backoff.ms=1s
+log.cleaner.delete.retention.ms=1s
+log.cleaner.min.cleanable.ratio=0.05
+`
+
 // A run is one server, its clients and its faults. Its methods are for the test's goroutine,
 // except speak and visit.
 type run struct {
@@ -49,6 +55,7 @@ type run struct {
 	clientSide, upstreamSide side
 	relay                    *relay // nil for the embedded log
 	clients                  []*client
+	transactions             *transactions
 	verdict                  verdict
 
 	struck                       map[string]int
@@ -77,7 +84,7 @@ func startRun(t *testing.T, index int, s setup, shared fixtures) *run {
 			settings = append(settings, "upstream.ssl.ca.file="+shared.authority.File, "fan.in=true")
 		}
 	} else {
-		settings = append(settings, "log.roll.ms=5s", fmt.Sprint("max.open.files=", maxOpenFiles))
+		settings = append(settings, "log.roll.ms=5s", eagerCompaction, fmt.Sprint("max.open.files=", maxOpenFiles))
 	}
 	r.settings = strings.Join(settings, "\n")
 	r.server = harness.Start(t, harness.Options{Config: r.config()})
@@ -139,8 +146,10 @@ func (r *run) startStreams() (finish func()) {
 		r.clients = append(r.clients, c)
 		producers.Go(func() { c.produce(ctx, random) })
 	}
+	finishTransactions := r.startTransactions()
 	r.awaitStreams()
 	return func() {
+		finishTransactions()
 		stop()
 		producers.Wait()
 		r.awaitRecords(0)
@@ -160,8 +169,12 @@ func (r *run) ledgers(yield func(*ledger) bool) {
 	}
 }
 
-// awaitStreams waits until every stream has carried a record that was not yet sent.
-func (r *run) awaitStreams() { r.awaitRecords(1) }
+// awaitStreams waits until every stream has carried a record that was not yet sent, and every writer has committed.
+func (r *run) awaitStreams() {
+	committed := r.expectCommits()
+	r.awaitRecords(1)
+	committed()
+}
 
 func (r *run) awaitRecords(beyondSent int64) {
 	goals := map[*ledger]int64{}
@@ -215,5 +228,6 @@ func (r *run) audit() (records int64) {
 		}
 		auditor.close()
 	}
+	r.auditTransactions()
 	return records
 }
