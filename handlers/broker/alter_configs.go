@@ -1,6 +1,6 @@
 package broker
 
-// AlterConfigs, v0-2, for topics. It replaces all of a topic's overrides.
+// AlterConfigs, v0-2, for topics and groups. It replaces all of a resource's overrides.
 
 import (
 	"maps"
@@ -54,11 +54,14 @@ func errNullValue(config string) error {
 	return wire.Errorf(wire.InvalidRequest, "the value of %.100q is null", config)
 }
 
-// editConfigs lets edit change a copy of a topic's overrides, then checks and
+// editConfigs lets edit change a copy of a resource's overrides, then checks and
 // stores the outcome, whole or not at all.
 func (b *Broker) editConfigs(target resource, validateOnly bool, edit func(overrides map[string]string)) error {
+	if target.kind == kmsg.ConfigResourceTypeGroupConfig {
+		return b.editGroupConfigs(target.name, validateOnly, edit)
+	}
 	if target.kind != kmsg.ConfigResourceTypeTopic {
-		return wire.Errorf(wire.InvalidRequest, "only topics can be altered here; the server's settings change by a reload or on the control listener")
+		return wire.Errorf(wire.InvalidRequest, "only topics and groups can be altered here; the server's settings change by a reload or on the control listener")
 	}
 	if err := storage.CheckTopicName(target.name); err != nil {
 		return err

@@ -122,6 +122,8 @@ func (b *Broker) newTable() *dispatch.Table {
 	dispatch.Handle(table, b.listGroups)
 	dispatch.Handle(table, b.deleteGroups)
 	dispatch.Handle(table, b.offsetDelete)
+	dispatch.Handle(table, b.consumerGroupHeartbeat)
+	dispatch.Handle(table, b.consumerGroupDescribe)
 	dispatch.Handle(table, b.addPartitionsToTxn)
 	dispatch.Handle(table, b.addOffsetsToTxn)
 	dispatch.Handle(table, b.txnOffsetCommit)

@@ -90,6 +90,20 @@ type GroupConfig struct {
 	MaxOffsetMetadataBytes        int           // offset.metadata.max.bytes
 	MaxGroupSize                  int           // group.max.size
 	MaxStateBytes                 int64         // group.max.state.bytes: memory for all groups, members and offsets
+
+	// Groups of KIP-848. A group's own configs may replace the three times, within their bounds.
+	ConsumerSessionTimeout        time.Duration // group.consumer.session.timeout.ms
+	MinConsumerSessionTimeout     time.Duration // group.consumer.min.session.timeout.ms
+	MaxConsumerSessionTimeout     time.Duration // group.consumer.max.session.timeout.ms
+	ConsumerHeartbeatInterval     time.Duration // group.consumer.heartbeat.interval.ms
+	MinConsumerHeartbeatInterval  time.Duration // group.consumer.min.heartbeat.interval.ms
+	MaxConsumerHeartbeatInterval  time.Duration // group.consumer.max.heartbeat.interval.ms
+	ConsumerAssignmentInterval    time.Duration // group.consumer.assignment.interval.ms; zero is none
+	MinConsumerAssignmentInterval time.Duration // group.consumer.min.assignment.interval.ms
+	MaxConsumerAssignmentInterval time.Duration // group.consumer.max.assignment.interval.ms
+	MaxConsumerGroupSize          int           // group.consumer.max.size
+	ConsumerAssignors             string        // group.consumer.assignors: uniform, range or both with a comma; the first is the default
+	ConsumerMigrationPolicy       string        // group.consumer.migration.policy: bidirectional, upgrade, downgrade or disabled
 }
 
 // TransactionConfig sets the limits of transactions. A zero field means its default.

@@ -58,6 +58,7 @@ func (b *Broker) growTopic(wanted kmsg.CreatePartitionsRequestTopic, validateOnl
 		return err
 	}
 	b.partitions += more
+	b.groups.TopicsChanged()
 	b.logger.Info().Str("topic", topic.Name).Int32("partitions", wanted.Count).Msg("added partitions")
 	return nil
 }

@@ -139,6 +139,7 @@ func (b *Broker) addTopic(name string, partitions int, overrides map[string]stri
 	topic, err := b.store.CreateTopic(name, partitions, overrides)
 	if err == nil {
 		b.partitions += partitions
+		b.groups.TopicsChanged()
 		b.logger.Info().Str("topic", name).Int("partitions", partitions).Msg("created topic")
 	}
 	return topic, err

@@ -58,6 +58,7 @@ func (b *Broker) deleteTopic(reference topicReference, result *kmsg.DeleteTopics
 	err = b.store.DeleteTopic(topic.Name)
 	if b.store.Topic(topic.Name) == nil { // also when its files could not be removed
 		b.offsets.TopicDeleted(topic.Name)
+		b.groups.TopicsChanged()
 		b.partitions -= len(topic.Partitions)
 		b.logger.Info().Str("topic", topic.Name).Msg("deleted topic")
 	}

@@ -1,6 +1,6 @@
 package broker
 
-// DescribeConfigs, v0-4, for topics, this broker and its logger. The broker's configs are
+// DescribeConfigs, v0-4, for topics, groups, this broker and its logger. The broker's configs are
 // the read-only few that tools consult.
 
 import (
@@ -57,12 +57,14 @@ func (b *Broker) configsOfResource(target resource) ([]describedConfig, error) {
 	switch target.kind {
 	case kmsg.ConfigResourceTypeTopic:
 		return b.topicConfigs(target.name)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return b.groupConfigs(target.name)
 	case kmsg.ConfigResourceTypeBroker:
 		return b.brokerConfigs(target.name)
 	case kmsg.ConfigResourceTypeBrokerLogger:
 		return b.loggerConfigs(target.name)
 	default:
-		return nil, wire.Errorf(wire.InvalidRequest, "only topics and the broker have configs, not resources of type %d", target.kind)
+		return nil, wire.Errorf(wire.InvalidRequest, "only groups, topics and the broker have configs, not resources of type %d", target.kind)
 	}
 }
 

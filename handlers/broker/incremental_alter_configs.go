@@ -1,6 +1,6 @@
 package broker
 
-// IncrementalAlterConfigs, v0-1, for topics.
+// IncrementalAlterConfigs, v0-1, for topics and groups.
 
 import (
 	"slices"
@@ -44,7 +44,7 @@ func (b *Broker) changeConfigs(target resource, changes []configChange, validate
 		}
 	}
 	for _, change := range changes {
-		if err := checkOperation(change); err != nil {
+		if err := checkOperation(target, change); err != nil {
 			return err
 		}
 	}
@@ -55,12 +55,12 @@ func (b *Broker) changeConfigs(target resource, changes []configChange, validate
 	})
 }
 
-func checkOperation(change configChange) error {
+func checkOperation(target resource, change configChange) error {
 	switch change.Op {
 	case kmsg.IncrementalAlterConfigOpSet, kmsg.IncrementalAlterConfigOpDelete:
 		return nil
 	case kmsg.IncrementalAlterConfigOpAppend, kmsg.IncrementalAlterConfigOpSubtract:
-		if key := topicconfig.Find(change.Name); key == nil || key.Type != kmsg.ConfigTypeList {
+		if key := topicconfig.Find(change.Name); key == nil || key.Type != kmsg.ConfigTypeList || target.kind == kmsg.ConfigResourceTypeGroupConfig {
 			return wire.Errorf(wire.InvalidConfig, "%.100q is not a list, so it can only be set or deleted", change.Name)
 		}
 		return nil

@@ -45,6 +45,8 @@ func (b *Broker) resourceNames(kind kmsg.ConfigResourceType) (names []string) {
 		}
 	case kmsg.ConfigResourceTypeBroker, kmsg.ConfigResourceTypeBrokerLogger:
 		names = []string{strconv.Itoa(int(b.config.NodeID))}
+	case kmsg.ConfigResourceTypeGroupConfig:
+		names = b.groups.ConfiguredGroups()
 	default:
 	}
 	return names

@@ -6,7 +6,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 )
 
-// listGroups serves ListGroups 0-5. Every group is of the classic type.
+// listGroups serves ListGroups 0-5.
 func (b *Broker) listGroups(_ *dispatch.Call, request *kmsg.ListGroupsRequest) kmsg.Response {
 	return b.groups.List(request)
 }

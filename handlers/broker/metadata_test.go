@@ -29,7 +29,7 @@ func TestNewerAPIVersionsGetsAVersionZeroErrorOnAnOpenSocket(t *testing.T) {
 		version, listed := oldest[key]
 		expect(t, "librdkafka finds version 0 of "+key.String(), listed && version == 0, true)
 	}
-	for _, key := range []wire.APIKey{wire.ConsumerGroupHeartbeat, wire.ShareFetch} {
+	for _, key := range []wire.APIKey{wire.StreamsGroupHeartbeat, wire.ShareFetch} {
 		_, listed := oldest[key]
 		expect(t, key.String()+" is listed", listed, false)
 	}

@@ -43,6 +43,8 @@ type Subject struct {
 	Asked *kmsg.MetadataResponse
 	// NeverCreates keeps Metadata from creating a topic, whatever the rights.
 	NeverCreates bool
+	// MatchesPatterns says that the back end itself holds a regular expression to the topics that may be described.
+	MatchesPatterns bool
 	// Denied is told the first denial of the request. That may come when the response is amended.
 	Denied func(Denial)
 }

@@ -47,7 +47,7 @@ func (c *check) consumerGroupHeartbeat(r *kmsg.ConsumerGroupHeartbeatRequest) {
 		code = c.topic(describe, r.SubscribedTopicNames[i])
 	}
 	passed := c.require(r, code)
-	if !passed || r.SubscribedTopicRegex == nil || *r.SubscribedTopicRegex == "" {
+	if !passed || c.MatchesPatterns || r.SubscribedTopicRegex == nil || *r.SubscribedTopicRegex == "" {
 		return
 	}
 	matched := policy.Act{Operation: describe, Type: topicType, Name: literalPrefix(*r.SubscribedTopicRegex)}

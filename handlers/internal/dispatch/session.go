@@ -34,7 +34,7 @@ const (
 // table answers.
 func (t *Table) Sessions(listener *handlers.Listener) func(*reactor.Peer) reactor.Session {
 	shared := &service{table: t, listener: listener}
-	rules := gate.New(gate.Config{Listener: listener, Backend: shared, Now: time.Now, TopicName: t.TopicName})
+	rules := gate.New(gate.Config{Listener: listener, Backend: shared, Now: time.Now, TopicName: t.TopicName, MatchesPatterns: true})
 	return func(peer *reactor.Peer) reactor.Session {
 		return &session{service: shared, client: rules.Open(peer, activity.BootstrapNode)}
 	}

@@ -45,6 +45,8 @@ var served = [wire.MaxAPIKey + 1]*wire.VersionRange{
 	wire.CreatePartitions:        {Min: 0, Max: 3},
 	wire.DeleteGroups:            {Min: 0, Max: 2},
 	wire.IncrementalAlterConfigs: {Min: 0, Max: 1},
+	wire.ConsumerGroupHeartbeat:  {Min: 0, Max: 1},
+	wire.ConsumerGroupDescribe:   {Min: 0, Max: 1},
 	wire.OffsetDelete:            {Min: 0, Max: 0},
 	wire.DescribeACLs:            {Min: 1, Max: 3},
 	wire.CreateACLs:              {Min: 1, Max: 3},

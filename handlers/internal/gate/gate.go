@@ -52,6 +52,8 @@ type Config struct {
 	OwnUsers func() []string
 	// TopicName finds a topic by its id, on any goroutine. If it is nil, the gate asks the back end with Metadata.
 	TopicName func(id [16]byte) (name string, known bool)
+	// MatchesPatterns says that the back end holds a regular expression to the topics that [Client.Rights] may describe.
+	MatchesPatterns bool
 	// Denied, if set, is called for each denial, on any goroutine.
 	Denied func()
 }

@@ -130,7 +130,7 @@ func (c *Client) examineByPolicy(request Request) (verdict Verdict, decided bool
 	rights := s.rights // A review may outlive a reload.
 	decision := access.Decide(access.Subject{
 		Rights: &rights, TopicName: c.gate.TopicName, Asked: s.asked, NeverCreates: c.gate.Listener.Deny.Denies(wire.CreateTopics),
-		Denied: c.denialRecorder(header.Key, &rights),
+		Denied: c.denialRecorder(header.Key, &rights), MatchesPatterns: c.gate.MatchesPatterns,
 	}, message)
 
 	switch {

@@ -57,6 +57,9 @@ func TestAnswersAgreeWithKafka(t *testing.T) {
 		{"configs", (*pair).compareConfigAPIs},
 		{"groups", (*pair).compareGroupAPIs},
 		{"rebalances", (*pair).compareRebalances},
+		{"consumer groups", (*pair).compareConsumerGroups},
+		{"migrations", (*pair).compareMigrations},
+		{"group configs", (*pair).compareGroupConfigs},
 		{"departures", (*pair).compareDepartures},
 	} {
 		t.Run(part.name, func(t *testing.T) {
@@ -116,20 +119,20 @@ func startPair(t *testing.T) *pair {
 	harness.Must(t, kafka.Install(t.Context()))
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
-	cluster, err := kafka.Start(ctx, kafka.Config{Properties: map[string]string{
+	cluster, err := kafka.Start(ctx, kafka.Config{Properties: withGroupProperties(map[string]string{
 		// On a busy machine the controller would fence its own broker, which raises every leader epoch.
 		"broker.session.timeout.ms":          "600000",
 		"controller.quorum.append.linger.ms": "0",
 		"group.coordinator.append.linger.ms": "0",
 		"group.initial.rebalance.delay.ms":   "0",
 		"offsets.topic.num.partitions":       "1",
-	}})
+	})})
 	harness.Must(t, err)
 	t.Cleanup(cluster.Close)
 
 	p := &pair{
 		t: t, random: rand.New(rand.NewPCG(*seed, 0)),
-		kafkaAddress: cluster.Bootstrap(), headgateAddress: harness.Serve(t, "--fsync=never").Address(),
+		kafkaAddress: cluster.Bootstrap(), headgateAddress: harness.Serve(t, withGroupFlags("--fsync=never")...).Address(),
 		aliases: make(aliases), sessions: make(sessionIDs), topicIDs: map[string][16]byte{"absent": {1}},
 		versions: make(map[wire.APIKey][]int16), turns: make(map[wire.APIKey]int),
 		compared: make(map[apiVersion]bool), excused: make(map[int]bool),

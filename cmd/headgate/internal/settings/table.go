@@ -114,7 +114,7 @@ func (c *Config) tableFor(o *ListenerOptions) []setting {
 		group("Listeners", bothBackends, c.listenerSettings(o)),
 		group("Embedded log", embeddedOnly, c.embeddedSettings()),
 		group("Topic defaults", embeddedOnly, c.topicSettings()),
-		group("Consumer groups", embeddedOnly, c.groupSettings()),
+		group("Consumer groups", embeddedOnly, append(c.groupSettings(), c.consumerGroupSettings()...)),
 		group("Transactions", embeddedOnly, c.transactionSettings()),
 		group("Proxy", proxyOnly, c.proxySettings(o)),
 		group("TLS toward the cluster", proxyOnly, c.upstreamTLSSettings()),

@@ -10,10 +10,10 @@ const (
 	firstTransactionalVersionWithNewCodes = 6 // of TxnOffsetCommit: GROUP_ID_NOT_FOUND and STALE_MEMBER_EPOCH
 )
 
-// AdmitCommit lets members commit while joins are being collected, which is when they give up their partitions, but
-// not between that and the new assignment. Outsiders may commit only to a group that has no members. A transaction is
-// held to neither rule, since old producers cannot name their consumer.
-func (c *Coordinator) AdmitCommit(sender offsets.Committer, _ []offsets.Commit) wire.ErrorCode {
+// AdmitCommit lets a classic group's members commit while joins are being collected, which is when they give up their
+// partitions, but not between that and the new assignment. Outsiders may commit only to a group that has no members.
+// A transaction is held to neither rule, since old producers cannot name their consumer.
+func (c *Coordinator) AdmitCommit(sender offsets.Committer, commits []offsets.Commit) wire.ErrorCode {
 	c.mu.Lock()
 	defer c.unlock()
 	g := c.groups[sender.Group]
@@ -23,6 +23,8 @@ func (c *Coordinator) AdmitCommit(sender offsets.Committer, _ []offsets.Commit) 
 		return unavailable
 	case len(sender.Group) > maxNameBytes:
 		return wire.InvalidGroupID
+	case c.consumerGroups[sender.Group] != nil:
+		return c.consumerGroups[sender.Group].admitCommit(sender, commits)
 	case g == nil && outsider:
 		if !c.budget.HasRoom(sender.Group, groupBytes(sender.Group)) {
 			return wire.InvalidCommitOffsetSize
@@ -57,6 +59,3 @@ func knowsNewCodes(sender offsets.Committer) bool {
 	}
 	return sender.Version >= firstCommitVersionWithGroupNotFound
 }
-
-// AdmitFetch lets anybody read a classic group's offsets.
-func (c *Coordinator) AdmitFetch(string, *string, int32) wire.ErrorCode { return wire.None }

@@ -1,6 +1,7 @@
-// Package groups coordinates consumer groups by Kafka's classic protocol. Their committed offsets are in package offsets.
+// Package groups coordinates groups by Kafka's classic protocol and by that of KIP-848, which the files named
+// consumer_*.go hold. Their committed offsets are in package offsets.
 //
-// A group moves between four states:
+// A classic group moves between four states:
 //
 //	Empty               a member joins                          PreparingRebalance
 //	PreparingRebalance  all have rejoined or left, or time is up CompletingRebalance, or Empty
@@ -18,11 +19,14 @@
 package groups
 
 import (
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/groupconfig"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/offsets"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
@@ -31,28 +35,34 @@ import (
 // Stats is a snapshot of the coordinator.
 type Stats struct {
 	Groups, Members int
-	Rebalances      uint64 // finished rounds of joins
+	Rebalances      uint64 // finished rounds of joins, and assignments of consumer groups
 	StateBytes      int64  // what counts against MaxStateBytes
 }
 
 // Coordinator serves every group of one broker. Its methods are safe for any goroutine.
 type Coordinator struct {
-	config  Config
-	store   *storage.Store
-	journal *journal.Journal
-	offsets *offsets.Store // its lock comes before mu
-	budget  *offsets.Budget
-	clock   clock
-	logger  zerolog.Logger
+	config    Config
+	store     *storage.Store
+	journal   *journal.Journal
+	offsets   *offsets.Store // its lock comes before mu
+	budget    *offsets.Budget
+	clock     clock
+	logger    zerolog.Logger
+	table     *groupconfig.Table
+	assignors []string // the default first
 
-	mu         sync.Mutex // guards all below, and every group and member; release it with unlock
-	groups     map[string]*group
-	replay     *replay // nil from Start on
-	rebalances uint64
-	arrivals   uint64 // members ever added, which orders them
-	expiry     alarm
-	outbox     []func() // runs once the lock is released
-	closed     bool
+	topicsVersion atomic.Uint64 // rises with each change to the topics; never zero
+
+	mu             sync.Mutex                // guards all below, and every group and member; release it with unlock
+	groups         map[string]*group         // the classic ones
+	consumerGroups map[string]*consumerGroup // no ID is in both
+	configs        map[string]configured
+	replay         *replay // nil from Start on
+	rebalances     uint64
+	arrivals       uint64 // members ever added, which orders them
+	expiry         alarm
+	outbox         []func() // runs once the lock is released
+	closed         bool
 }
 
 // New returns a coordinator without groups, given a config that passed its Check. Replay the journal into its Readers
@@ -72,7 +82,13 @@ func newCoordinator(store *storage.Store, log *journal.Journal, config Config, l
 		logger:  logger,
 		groups:  make(map[string]*group),
 		replay:  newReplay(),
+
+		table:          groupconfig.NewTable(config.ranges()),
+		assignors:      strings.Split(config.ConsumerAssignors, ","),
+		consumerGroups: make(map[string]*consumerGroup),
+		configs:        make(map[string]configured),
 	}
+	c.TopicsChanged()
 	c.offsets = offsets.New(offsets.Options{
 		Topics: store, Journal: log, Membership: c, Budget: c.budget, Now: clock.Now, Logger: logger,
 		Retention: config.OffsetsRetention, MaxMetadataBytes: config.MaxOffsetMetadataBytes,
@@ -98,6 +114,11 @@ func (c *Coordinator) Close() {
 	defer c.unlock()
 	c.closed = true
 	c.expiry.cancel()
+	for _, g := range c.consumerGroups {
+		for _, m := range g.members {
+			m.cancelAlarms()
+		}
+	}
 	for _, g := range c.groups {
 		g.deadline.cancel()
 		for _, invitation := range g.invited {
@@ -113,8 +134,11 @@ func (c *Coordinator) Close() {
 func (c *Coordinator) Stats() Stats {
 	c.mu.Lock()
 	defer c.unlock()
-	stats := Stats{Groups: len(c.groups), Rebalances: c.rebalances, StateBytes: c.budget.Used()}
+	stats := Stats{Groups: len(c.groups) + len(c.consumerGroups), Rebalances: c.rebalances, StateBytes: c.budget.Used()}
 	for _, g := range c.groups {
+		stats.Members += len(g.members)
+	}
+	for _, g := range c.consumerGroups {
 		stats.Members += len(g.members)
 	}
 	return stats

@@ -1,6 +1,8 @@
 package groups
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
@@ -19,7 +21,11 @@ func (c *Coordinator) DeleteGroups(request *kmsg.DeleteGroupsRequest, reply func
 			}
 			seen[id] = true
 			var code wire.ErrorCode
-			switch g := c.groups[id]; {
+			switch g, consumers := c.groups[id], c.consumerGroups[id]; {
+			case consumers != nil && len(consumers.members) > 0:
+				code = wire.NonEmptyGroup
+			case consumers != nil:
+				code = journal.Code(c.deleteConsumerGroup(held, consumers))
 			case g == nil:
 				code = wire.GroupIDNotFound
 			case g.state != empty:
@@ -43,10 +49,21 @@ func (c *Coordinator) DeleteGroups(request *kmsg.DeleteGroupsRequest, reply func
 func (c *Coordinator) deleteGroup(held offsets.Held, g *group) error {
 	err := held.DeleteGroup(g.id)
 	if err == nil {
-		err = c.journal.Write(journal.Record{Key: groupKey(g.id)})
+		err = c.write(g, journal.Record{Key: groupKey(g.id)})
 	}
 	if err == nil {
 		c.dropGroup(g)
+	}
+	return err
+}
+
+func (c *Coordinator) deleteConsumerGroup(held offsets.Held, g *consumerGroup) error {
+	err := held.DeleteGroup(g.id)
+	if err == nil {
+		err = c.journal.WriteMany(slices.Values(append(g.unsaved.obsolete.tombstones(), journal.Record{Key: consumerGroupKey(g.id)})))
+	}
+	if err == nil {
+		c.dropConsumerGroup(g)
 	}
 	return err
 }
@@ -59,6 +76,8 @@ func (c *Coordinator) DeleteOffsets(request *kmsg.OffsetDeleteRequest, reply fun
 		switch g := c.groups[request.Group]; {
 		case request.Group == "":
 			code = wire.InvalidGroupID
+		case c.consumerGroups[request.Group] != nil:
+			code = journal.Code(held.Delete(request, c.consumerGroups[request.Group].reads, response))
 		case g == nil:
 			code = wire.GroupIDNotFound
 		case g.state != empty && g.protocolType != consumerProtocolType:

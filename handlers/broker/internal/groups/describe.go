@@ -2,7 +2,6 @@ package groups
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,14 +13,15 @@ import (
 const (
 	firstDescribeVersionWithGroupNotFound = 6
 
-	groupType = "classic"
+	classicType  = "classic"
+	consumerType = "consumer"
 
 	// allGroupOperations is what anybody may do to a group, since there are no ACLs.
 	allGroupOperations = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
 		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
 )
 
-// Describe reports the groups' states and members.
+// Describe reports classic groups' states and members. As in Kafka, it does not know a consumer group.
 func (c *Coordinator) Describe(request *kmsg.DescribeGroupsRequest) *kmsg.DescribeGroupsResponse {
 	c.mu.Lock()
 	defer c.unlock()
@@ -35,10 +35,10 @@ func (c *Coordinator) Describe(request *kmsg.DescribeGroupsRequest) *kmsg.Descri
 		case g == nil:
 			result.State = string(dead)
 			if request.Version >= firstDescribeVersionWithGroupNotFound {
-				result.ErrorCode, result.ErrorMessage = int16(wire.GroupIDNotFound), new(fmt.Sprintf("Group %s not found.", id))
+				result.ErrorCode, result.ErrorMessage = int16(wire.GroupIDNotFound), new(c.whyNotClassic(id))
 			}
 		case g.bytes > budget:
-			result.ErrorCode, result.ErrorMessage = int16(wire.InvalidRequest), new("The request repeats its groups too often.")
+			result.ErrorCode, result.ErrorMessage = int16(wire.InvalidRequest), new(repeatsMessage)
 		default:
 			budget -= g.bytes
 			g.describe(result)
@@ -48,6 +48,13 @@ func (c *Coordinator) Describe(request *kmsg.DescribeGroupsRequest) *kmsg.Descri
 		}
 	}
 	return response
+}
+
+func (c *Coordinator) whyNotClassic(id string) string {
+	if c.consumerGroups[id] != nil {
+		return fmt.Sprintf("Group %s is not a classic group.", id)
+	}
+	return fmt.Sprintf("Group %s not found.", id)
 }
 
 // describe leaves out the protocol and its metadata during a rebalance, when the protocol may be about to change.
@@ -69,23 +76,32 @@ func (g *group) describe(result *kmsg.DescribeGroupsResponseGroup) {
 
 // List names the groups that pass the request's filters, in order.
 func (c *Coordinator) List(request *kmsg.ListGroupsRequest) *kmsg.ListGroupsResponse {
-	response := new(kmsg.ListGroupsResponse)
-	if !passes(request.TypesFilter, groupType) {
-		return response
-	}
 	wanted := make(map[state]bool)
-	for _, s := range []state{empty, preparing, completing, stable} {
+	for _, s := range []state{empty, preparing, completing, assigning, reconciling, stable} {
 		wanted[s] = passes(request.StatesFilter, string(s))
 	}
-	c.mu.Lock()
-	defer c.unlock()
-	for _, id := range slices.Sorted(maps.Keys(c.groups)) {
-		if g := c.groups[id]; wanted[g.state] {
+	wantsClassic, wantsConsumer := passes(request.TypesFilter, classicType), passes(request.TypesFilter, consumerType)
+	response := new(kmsg.ListGroupsResponse)
+	add := func(id, protocolType string, s state, groupType string) {
+		if wanted[s] {
 			response.Groups = append(response.Groups, kmsg.ListGroupsResponseGroup{
-				Group: id, ProtocolType: g.protocolType, GroupState: string(g.state), GroupType: groupType,
+				Group: id, ProtocolType: protocolType, GroupState: string(s), GroupType: groupType,
 			})
 		}
 	}
+	c.mu.Lock()
+	if wantsClassic {
+		for _, g := range c.groups {
+			add(g.id, g.protocolType, g.state, classicType)
+		}
+	}
+	if wantsConsumer {
+		for _, g := range c.consumerGroups {
+			add(g.id, consumerProtocolType, g.state(), consumerType)
+		}
+	}
+	c.unlock()
+	slices.SortFunc(response.Groups, func(a, b kmsg.ListGroupsResponseGroup) int { return strings.Compare(a.Group, b.Group) })
 	return response
 }
 

@@ -23,6 +23,11 @@ func (c *Coordinator) expireAll() {
 		for _, g := range c.groups {
 			c.expire(held, g)
 		}
+		for _, g := range c.consumerGroups {
+			if held.Expire(g.id, g.reads, g.emptiedMillis) == nil && len(g.members) == 0 && !held.Has(g.id) {
+				_ = c.deleteConsumerGroup(held, g)
+			}
+		}
 	})
 }
 

@@ -40,7 +40,8 @@ type group struct {
 	delaying    bool  // the first round is being held open for more members
 	sawNewcomer bool  // somebody joined during the current delay
 
-	bytes int64 // the group's share of the budget, without its offsets
+	obsolete obsoleteKeys // left by the consumer group that it was
+	bytes    int64        // the group's share of the budget, without its offsets
 }
 
 // ensureGroup returns the group, which it creates if need be.

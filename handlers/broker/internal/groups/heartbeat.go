@@ -11,6 +11,9 @@ import (
 func (c *Coordinator) Heartbeat(request *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {
 	c.mu.Lock()
 	defer c.unlock()
+	if g := c.consumerGroups[request.Group]; g != nil {
+		return &kmsg.HeartbeatResponse{ErrorCode: int16(c.heartbeatInConsumerGroup(g, request))}
+	}
 	g, m, code := c.memberOfGeneration(request.Group, request.MemberID, request.InstanceID, request.Generation)
 	if code == wire.None {
 		c.renewSession(g, m)

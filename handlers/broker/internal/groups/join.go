@@ -41,6 +41,18 @@ func (j *join) admit() wire.ErrorCode {
 		return code
 	}
 	request := j.request
+	if g := j.consumerGroups[request.Group]; g != nil {
+		if len(g.members) > 0 {
+			if code := j.joinConsumerGroup(g); code != wire.None {
+				post(j.Coordinator, j.reply, JoinError("", code)) // here Kafka does not repeat the member's ID
+			}
+			return wire.None
+		}
+		if request.MemberID != "" {
+			return wire.UnknownMemberID
+		}
+		j.makeClassic(g)
+	}
 	if j.groups[request.Group] == nil {
 		if request.MemberID != "" {
 			return wire.UnknownMemberID

@@ -1,6 +1,8 @@
 package groups
 
 import (
+	"slices"
+
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -17,6 +19,15 @@ func (c *Coordinator) saveMembers(g *group, done func()) {
 	if saved.Size() > journal.MaxBatchBytes {
 		saved = groupRecord(g, nil)
 	}
-	_ = c.journal.Write(saved) // it logs its own failure
+	_ = c.write(g, saved) // it logs its own failure
 	c.whenDurable(func(wire.ErrorCode) { done() })
+}
+
+// write appends a classic group's record, and with it deletes those of the consumer group that it was.
+func (c *Coordinator) write(g *group, r journal.Record) error {
+	err := c.journal.WriteMany(slices.Values(append(g.obsolete.tombstones(), r)))
+	if err == nil {
+		g.obsolete = nil
+	}
+	return err
 }

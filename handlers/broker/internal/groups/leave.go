@@ -18,20 +18,24 @@ func (c *Coordinator) Leave(request *kmsg.LeaveGroupRequest) *kmsg.LeaveGroupRes
 	case request.Group == "":
 		return &kmsg.LeaveGroupResponse{ErrorCode: int16(wire.InvalidGroupID)}
 	case request.Version < firstLeaveVersionWithList:
-		results := c.leave(c.groups[request.Group], []kmsg.LeaveGroupRequestMember{{MemberID: request.MemberID}})
+		results := c.leave(request.Group, []kmsg.LeaveGroupRequestMember{{MemberID: request.MemberID}})
 		return &kmsg.LeaveGroupResponse{ErrorCode: results[0].ErrorCode}
 	}
-	return &kmsg.LeaveGroupResponse{Members: c.leave(c.groups[request.Group], request.Members)}
+	return &kmsg.LeaveGroupResponse{Members: c.leave(request.Group, request.Members)}
 }
 
-// leave takes a nil group for one that does not exist.
-func (c *Coordinator) leave(g *group, leavers []kmsg.LeaveGroupRequestMember) []kmsg.LeaveGroupResponseMember {
+func (c *Coordinator) leave(groupID string, leavers []kmsg.LeaveGroupRequestMember) []kmsg.LeaveGroupResponseMember {
 	results := make([]kmsg.LeaveGroupResponseMember, len(leavers))
 	for i, leaver := range leavers {
 		results[i] = kmsg.LeaveGroupResponseMember{
 			MemberID: leaver.MemberID, InstanceID: leaver.InstanceID, ErrorCode: int16(wire.UnknownMemberID),
 		}
 	}
+	if g := c.consumerGroups[groupID]; g != nil {
+		c.removeFromConsumerGroup(g, leavers, results)
+		return results
+	}
+	g := c.groups[groupID]
 	if g == nil {
 		return results
 	}

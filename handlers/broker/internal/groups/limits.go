@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
@@ -16,14 +17,33 @@ const (
 	// join come back as somebody new, and their earlier selves would otherwise pile up.
 	newMemberTimeout = 5 * time.Minute
 
+	// maxPatternSteps bounds a regular expression, both as text and with its repeats written out. Matching one name
+	// can take that many steps for each of its characters.
+	maxPatternSteps = 32 << 10
+
+	// recordOverheadBytes is the most that a batch spends on a record beside its key and value.
+	recordOverheadBytes = 32
+
 	// What each thing is charged against MaxStateBytes, beyond its strings: its struct, map entry and timer.
-	groupOverheadBytes      = 1024
-	memberOverheadBytes     = 512
-	protocolOverheadBytes   = 96
-	invitationOverheadBytes = 384
+	groupOverheadBytes         = 1024
+	memberOverheadBytes        = 512
+	protocolOverheadBytes      = 96
+	invitationOverheadBytes    = 384
+	consumerGroupOverheadBytes = 3072
+	consumerOverheadBytes      = 1280
+	patternOverheadBytes       = 256
+	nameOverheadBytes          = 64  // of a topic in a subscription
+	partitionOverheadBytes     = 192 // of a consumer group's topics: its target, its holder and its epoch
 )
 
-const unavailable = journal.Unavailable
+const (
+	unavailable = journal.Unavailable
+
+	fullMessage    = "group.max.state.bytes is used up; delete unused groups or raise it"
+	repeatsMessage = "The request repeats its groups too often."
+)
+
+var errLargePattern = fmt.Errorf("it is longer than %d characters, with its repeats written out", maxPatternSteps)
 
 func (c *Coordinator) charge(g *group, bytes int64) {
 	g.bytes += bytes
@@ -31,5 +51,7 @@ func (c *Coordinator) charge(g *group, bytes int64) {
 }
 
 func groupBytes(id string) int64 { return groupOverheadBytes + int64(len(id)) }
+
+func consumerGroupBytes(id string) int64 { return consumerGroupOverheadBytes + int64(len(id)) }
 
 func invitationBytes(memberID string) int64 { return invitationOverheadBytes + int64(len(memberID)) }

@@ -10,13 +10,20 @@ import (
 // A replay holds, until Start, the newest record of each group.
 type replay struct {
 	classic map[string]*kmsg.GroupMetadataValue
+	values  map[journal.Kind]map[string][]byte // of the other kinds, by key
 }
 
-func newReplay() *replay { return &replay{classic: make(map[string]*kmsg.GroupMetadataValue)} }
+func newReplay() *replay {
+	return &replay{classic: make(map[string]*kmsg.GroupMetadataValue), values: make(map[journal.Kind]map[string][]byte)}
+}
 
 // Readers loads the groups in the journal's replay. Their offsets have readers of their own.
 func (c *Coordinator) Readers() journal.Readers {
-	return journal.Readers{journal.ClassicGroup: c.replay.readClassic}
+	readers := journal.Readers{journal.ClassicGroup: c.replay.readClassic}
+	for _, kind := range restoreOrder {
+		readers[kind] = c.replay.keep(kind)
+	}
+	return readers
 }
 
 func (saved *replay) readClassic(r journal.Record) error {
@@ -32,6 +39,9 @@ func (saved *replay) readClassic(r journal.Record) error {
 // Start follows the replay. It squares the groups and offsets with the recovered topics, and starts the timers.
 func (c *Coordinator) Start() (err error) {
 	c.withOffsets(func(held offsets.Held) {
+		if err = c.restoreConsumerGroups(); err != nil {
+			return
+		}
 		for id, value := range c.replay.classic {
 			c.restore(c.ensureGroup(id), value)
 		}
@@ -40,11 +50,19 @@ func (c *Coordinator) Start() (err error) {
 			return
 		}
 		for id := range held.Groups() {
-			c.ensureGroup(id)
+			if c.consumerGroups[id] == nil {
+				c.ensureGroup(id)
+			}
+		}
+		for _, g := range c.consumerGroups {
+			c.resume(g)
 		}
 		for _, g := range c.groups {
 			for _, m := range g.members {
 				c.renewSession(g, m)
+			}
+			if g.state == stable && g.members[g.leader] == nil {
+				c.startRound(g) // it had just become classic
 			}
 		}
 		c.scheduleExpiry()
@@ -71,6 +89,9 @@ func (c *Coordinator) restore(g *group, value *kmsg.GroupMetadataValue) {
 // disband removes a group's members, and returns the records that say so. Those that outlived the crash would keep
 // their positions and commit them again. Made to join afresh, they start from the committed offsets.
 func (c *Coordinator) disband(id string) []journal.Record {
+	if g := c.consumerGroups[id]; g != nil {
+		return c.disbandConsumerGroup(g)
+	}
 	g := c.groups[id]
 	if g == nil || len(g.members) == 0 {
 		return nil

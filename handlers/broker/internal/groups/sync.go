@@ -23,6 +23,9 @@ func (c *Coordinator) Sync(request *kmsg.SyncGroupRequest, reply func(*kmsg.Sync
 	switch {
 	case request.Version >= firstSyncVersionWithProtocol && (request.ProtocolType == nil || request.Protocol == nil):
 		post(c, reply, SyncError(wire.InconsistentGroupProtocol))
+	case c.consumerGroups[request.Group] != nil:
+		response := c.syncInConsumerGroup(c.consumerGroups[request.Group], request)
+		c.whenSaved(request.Group, func() { reply(response) })
 	case code != wire.None:
 		post(c, reply, SyncError(code))
 	case request.ProtocolType != nil && *request.ProtocolType != g.protocolType,

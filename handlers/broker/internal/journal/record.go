@@ -24,6 +24,13 @@ const (
 
 // Headgate's kinds lie far above Kafka's, whose formatters skip what they do not know. Groups have those from 1000,
 // and transactions those from 1100.
+const (
+	ConsumerGroup      Kind = 1000
+	ConsumerProfile    Kind = 1001
+	ConsumerAssignment Kind = 1002
+	ConsumerPattern    Kind = 1003
+	GroupConfigs       Kind = 1004
+)
 
 const (
 	// Transaction is a transactional id.
