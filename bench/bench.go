@@ -4,6 +4,9 @@
 // cluster that is already running, or a Headgate server that is started afresh, as a second process on a temporary
 // directory, for each measurement. Any error fails the run, as does a record that does not read back.
 //
+// A report ends with its conclusions: what Headgate costs beside going direct, which of a sweep's flags to use, or what
+// an outage did. They rest on differences within each round, and on one test for noise that allows for their number.
+//
 // Beside this package stand kafka, which launches real Apache Kafka, compare, which sets Headgate beside its peers,
 // and the baselines in servers.
 package bench
@@ -12,7 +15,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"runtime"
 	"slices"
 	"time"
@@ -22,7 +24,6 @@ import (
 	"github.com/headgate-kafka/headgate/bench/internal/process"
 	"github.com/headgate-kafka/headgate/bench/internal/server"
 	"github.com/headgate-kafka/headgate/bench/internal/workload"
-	"github.com/headgate-kafka/headgate/wire/client"
 )
 
 var columns = []harness.Metric{
@@ -37,21 +38,6 @@ type Progress struct {
 	Elapsed     time.Duration // of this one, with its warm-up
 	Requests    int64         // completed in that time
 }
-
-// A Report is the outcome of a run.
-type Report struct{ report harness.Report }
-
-// WriteText writes the conditions and a table for each rate, as Markdown that also reads well on a terminal.
-func (r *Report) WriteText(output io.Writer) error {
-	_, err := io.WriteString(output, r.report.Markdown())
-	return err
-}
-
-// WriteJSON writes the report with every round's values and the latency distributions.
-func (r *Report) WriteJSON(output io.Writer) error { return r.report.WriteJSON(output) }
-
-// WriteHTML writes one self-contained page with latency by percentile and latency against load.
-func (r *Report) WriteHTML(output io.Writer) error { return r.report.WriteHTML(output) }
 
 type runner struct {
 	config     Config
@@ -83,18 +69,19 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 	if rates[0] == 0 {
 		rates = append(rates[1:], 0)
 	}
+	var tables []table
 	for _, rate := range rates {
-		result, err := r.runAt(ctx, rate)
+		t, err := r.runAt(ctx, rate)
 		if err != nil {
 			return nil, err
 		}
-		report.Results = append(report.Results, result)
+		tables, report.Results = append(tables, t), append(report.Results, t.Result)
 	}
 	report.Facts = r.facts()
-	return &Report{report}, nil
+	return &Report{report, config.conclude(tables)}, nil
 }
 
-func (r *runner) runAt(ctx context.Context, rate float64) (harness.Result, error) {
+func (r *runner) runAt(ctx context.Context, rate float64) (table, error) {
 	scenario, rankBy := harness.Scenario{Name: "Closed loop"}, harness.RequestRate
 	if rate > 0 {
 		scenario.Name, rankBy = fmt.Sprintf("Open loop at %s requests/s", harness.Number(rate)), harness.P99
@@ -102,6 +89,9 @@ func (r *runner) runAt(ctx context.Context, rate float64) (harness.Result, error
 		rankBy = harness.RecordRate // fetches differ in size
 	}
 	scenario.Metrics = append([]harness.Metric{rankBy}, slices.DeleteFunc(slices.Clone(columns), func(m harness.Metric) bool { return m == rankBy })...)
+	if r.config.Through != "" {
+		scenario.Metrics, rankBy = outageColumns, workload.LongestPause
+	}
 	for _, target := range r.config.Targets {
 		scenario.Contenders = append(scenario.Contenders, harness.Contender{
 			Name:    target.Name,
@@ -111,34 +101,53 @@ func (r *runner) runAt(ctx context.Context, rate float64) (harness.Result, error
 	result, err := harness.Run(ctx, scenario, r.config.Rounds, func(_ int, target string) {
 		r.progress.Target, r.progress.Step = target, r.progress.Step+1
 	})
-	result.PoolLatencies()
-	if err == nil && len(r.config.Targets) > 1 {
-		result.Rank(rankBy)
+	if err != nil {
+		return table{}, err
 	}
-	return result, err
+	t := table{result, rate, rankBy}
+	t.PoolLatencies()
+	if r.config.Through != "" {
+		totalOutage(t.Result)
+	}
+	if len(r.config.Targets) > 1 {
+		r.config.rank(&t)
+	}
+	return t, nil
 }
 
 func (r *runner) measure(ctx context.Context, target Target, rate float64) (harness.Sample, error) {
 	if !target.own() {
-		return r.apply(ctx, target.Name, target.Client, rate, 0)
+		return r.apply(ctx, target, rate, 0, nil)
 	}
 	own, err := server.New(r.serverCPUs)
 	if err != nil {
 		return harness.Sample{}, err
 	}
 	defer own.Close()
-	if err := own.StartHeadgate(ctx, target.Program, target.Upstream, target.Flags...); err != nil {
+	flags := r.config.outageFlags(target)
+	if target.TLS {
+		var tlsFlags []string
+		if tlsFlags, target.Client.TLS, err = own.Encrypt(); err != nil {
+			return harness.Sample{}, err
+		}
+		flags = append(flags, tlsFlags...)
+	}
+	start := func(ctx context.Context) error {
+		return own.StartHeadgate(ctx, target.Program, target.Upstream, slices.Concat(flags, target.Flags)...)
+	}
+	if err := start(ctx); err != nil {
 		return harness.Sample{}, err
 	}
 	target.Client.Seeds = []string{own.Address}
-	sample, err := r.apply(ctx, target.Name, target.Client, rate, own.PID())
-	if err != nil && !own.Running() {
+	sample, err := r.apply(ctx, target, rate, own.PID(), r.config.Through.cause(own, target.Program, start))
+	if err != nil && !own.Running() && r.config.Through == "" {
 		err = errors.Join(err, own.Explain(errors.New("ended early")))
 	}
 	return sample, err
 }
 
-func (r *runner) apply(ctx context.Context, name string, cluster client.Config, rate float64, pid int) (harness.Sample, error) {
+// apply has a process id, and a way to cause an outage, only for a server of our own.
+func (r *runner) apply(ctx context.Context, target Target, rate float64, pid int, cause func(context.Context) error) (harness.Sample, error) {
 	config := meter.Config{WarmUp: r.config.WarmUp, Duration: r.config.Duration, Rate: rate, ServerPID: pid}
 	if report := r.config.Progress; report != nil {
 		config.Progress = func(elapsed time.Duration, requests int64) {
@@ -148,11 +157,16 @@ func (r *runner) apply(ctx context.Context, name string, cluster client.Config, 
 		}
 		config.Progress(0, 0)
 	}
-	run, err := workload.Prepare(ctx, r.config.workload(cluster), pid)
+	run, err := workload.Prepare(ctx, r.config.workload(target.Client), pid)
 	if err != nil {
 		return harness.Sample{}, err
 	}
-	r.topics[name] = run.Describe()
-	sample, err := run.Measure(ctx, config)
+	r.topics[target.Name] = run.Describe()
+	var sample harness.Sample
+	if r.config.Through == "" {
+		sample, err = run.Measure(ctx, config)
+	} else {
+		sample, err = run.Endure(ctx, workload.Outage{WarmUp: config.WarmUp, Duration: config.Duration, Rate: rate, Cause: cause, Progress: config.Progress})
+	}
 	return sample, errors.Join(err, run.Close())
 }

@@ -56,6 +56,9 @@ type Config struct {
 	StoredBytes               int   // written before the consume workload starts
 	FetchBytes                int
 
+	// Through, if set, is what happens to each target in the middle of each measurement.
+	Through Outage
+
 	// Progress, if set, is called a few times a second, never concurrently.
 	Progress func(Progress)
 }
@@ -70,6 +73,19 @@ type Target struct {
 	Program  string
 	Upstream string
 	Flags    []string
+	// TLS has a server of our own serve TLS, with a certificate that is made for it.
+	TLS bool
+	// Swept are those of the Flags in which a sweep's servers differ. The report ends with the ones to use.
+	Swept []Choice
+	// Direct marks Kafka itself. The report ends with what Headgate costs or saves beside it, where Headgate is a
+	// server of our own, or else the first other target.
+	Direct bool
+}
+
+// A Choice is one value of a swept flag.
+type Choice struct {
+	Flag    string // as --name=value
+	Default bool   // the server would have this value without the flag
 }
 
 func (t Target) own() bool { return t.Program != "" }
@@ -131,7 +147,7 @@ func (c Config) Check() error {
 	case len(slices.Compact(slices.Sorted(slices.Values(c.Rates)))) < len(c.Rates):
 		return errors.New("--rate names a rate twice")
 	}
-	return nil
+	return c.checkOutage()
 }
 
 func (c Config) workload(cluster client.Config) workload.Config {

@@ -33,7 +33,12 @@ func (r *runner) facts() []harness.Fact {
 	}
 	add("Load", load)
 	add("Time", fmt.Sprintf("rounds %d, each %s after %s of warm-up", c.Rounds, c.Duration, c.WarmUp))
-	if c.Rounds > 1 {
+	if c.Through != "" {
+		add("Through", string(c.Through)+"; producers send a batch again until it is acknowledged, and a pause is the longest that one took")
+	}
+	if c.Rounds > 1 && c.Through != "" {
+		add("Figures", "the pause is the longest of all rounds, and counts are their sums")
+	} else if c.Rounds > 1 {
 		add("Figures", "latencies are over the requests of all rounds together; the others are medians of the rounds")
 	}
 	if kind.UsesTopic() {
@@ -71,10 +76,10 @@ func (r *runner) describe(target Target, kind workload.Kind) string {
 	default:
 		parts = append(parts, "the cluster at "+strings.Join(target.Client.Seeds, ","))
 	}
-	if len(target.Flags) > 0 {
-		parts = append(parts, strings.Join(target.Flags, " "))
+	if flags := append(r.config.outageFlags(target), target.Flags...); len(flags) > 0 {
+		parts = append(parts, strings.Join(flags, " "))
 	}
-	if target.Client.TLS != nil {
+	if target.TLS || target.Client.TLS != nil {
 		parts = append(parts, "TLS")
 	}
 	if target.Client.Credentials != nil {

@@ -40,6 +40,7 @@ type Server struct {
 	cpus         []int
 	debugAddress string
 	statistics   string // path of the page that counts allocations; empty if this is no Go program of ours
+	upgraded     bool   // a successor may be running
 }
 
 // New picks the addresses and makes the directory of a server that will run on the given CPUs.
@@ -59,6 +60,9 @@ func New(cpus []int) (s *Server, err error) {
 
 // Close kills the server and removes its directory.
 func (s *Server) Close() {
+	if s.upgraded {
+		s.killSuccessor()
+	}
 	if s.Process != nil {
 		s.Kill()
 	}
@@ -107,10 +111,11 @@ func (s *Server) start(ctx context.Context, command *exec.Cmd, ready func() erro
 	// Ctrl-C goes to a whole process group, and a proxy must outlive it for the topic behind it to be removed.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	launched := time.Now()
-	s.Process, err = process.Start(command, s.cpus, filepath.Join(s.Directory, "server.log"))
+	started, err := process.Start(command, s.cpus, filepath.Join(s.Directory, "server.log"))
 	if err != nil {
 		return err
 	}
+	s.Process = started
 	err = s.AwaitEvery(ctx, probeInterval, ready)
 	s.StartTime = time.Since(launched)
 	return err

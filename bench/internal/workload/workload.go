@@ -4,6 +4,9 @@
 // threads, each a reactor loop with its own recorder. Every connection has as many slots as it may have requests
 // in flight, and a thread gives each request that falls due to the slot that has been free the longest. Nothing is
 // retried: the first error stops the sending and fails the run.
+//
+// Endure, in place of Measure, is the exception. Its producers use no slots, retry as real clients do, and leave it to
+// an audit of the log to count what was lost or doubled.
 package workload
 
 import (

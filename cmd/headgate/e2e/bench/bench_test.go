@@ -17,20 +17,25 @@ import (
 )
 
 type report struct {
-	Facts   []struct{ Name, Value string }
-	Results []struct {
+	Facts       []struct{ Name, Value string }
+	Conclusions []struct{ Text string }
+	Results     []struct {
 		Name    string
 		Remarks []string
 		Rows    []struct {
 			Name    string
-			Figures map[string]struct{ Median float64 }
+			Figures map[string]struct{ Median, Overall float64 }
 		}
 	}
 }
 
 // brief makes a run short and light. Flags after it win.
 func brief(flags ...string) []string {
-	return append([]string{"bench", "-c=4", "-d=1s", "--warm-up=0", "--rate=200", "--rounds=1", "--pin=false", "--stored-size=100KiB"}, flags...)
+	arguments := []string{"bench", "-c=4", "-d=1s", "--warm-up=0", "--rate=200", "--rounds=1", "--pin=false"}
+	if slices.Contains(flags, "consume") {
+		arguments = append(arguments, "--stored-size=100KiB")
+	}
+	return append(arguments, flags...)
 }
 
 // measure also checks that the run leaves no file behind.
@@ -141,7 +146,10 @@ func TestInterruptRemovesTheTopicAndTheServer(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*harness.Patience)
 	defer cancel()
 	// With --upstream the direct row runs first, so that case waits for the proxy's turn.
-	for _, flags := range [][]string{{"-b", server.Address(), "-d=1h"}, {"-d=1h"}, {"--upstream", server.Address(), "--rounds=1000"}} {
+	for _, flags := range [][]string{
+		{"-b", server.Address(), "-d=1h"}, {"-d=1h"}, {"--upstream", server.Address(), "--rounds=1000"},
+		{"--upstream", server.Address(), "--through=restart", "-d=1h"},
+	} {
 		command := exec.CommandContext(ctx, harness.Binary(t), brief(flags...)...)
 		var output bytes.Buffer
 		command.Env, command.Stdout, command.Stderr = append(os.Environ(), "TMPDIR="+temporary), &output, &output
@@ -194,7 +202,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{"--sweep fsync=a,b -b " + closed, 2, "do not go with -b"},
 		{"--upstream=", 2, "--upstream"},
 		{"--ssl", 2, "need a cluster"},
-		{"--sweep fsync=sometimes,never", 1, "sometimes"},
+		{"--sweep fsync=sometimes,never --acks all", 1, "sometimes"},
 		{"--html missing/report.html", 1, "--html"},
 		{"--replication-factor 3", 1, "INVALID_REPLICATION_FACTOR"},
 		{"--record-size 2MiB", 1, "MESSAGE_TOO_LARGE"},

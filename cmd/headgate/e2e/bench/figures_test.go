@@ -15,7 +15,7 @@ import (
 func TestRepeatedFlagsAddUp(t *testing.T) {
 	together(t, map[string]func(*testing.T){
 		"two sweeps make a grid": func(t *testing.T) {
-			measure(t, "round-trip", "--sweep", "num-io-threads=1,2", "--sweep", "fsync=never,acks-all").expect(t, []string{
+			measure(t, "--acks=all", "--sweep", "num-io-threads=1,2", "--sweep", "fsync=never,acks-all").expect(t, []string{
 				"num-io-threads=1 fsync=acks-all", "num-io-threads=1 fsync=never", "num-io-threads=2 fsync=acks-all", "num-io-threads=2 fsync=never",
 			})
 		},

@@ -24,6 +24,9 @@ const benchHelp = `Measure a Kafka-protocol cluster, or a Headgate server of its
 Without -b it starts its own server, as a second process on a temporary directory.
 Any error fails the run, and so does a record that does not read back.
 
+With --direct or --upstream it ends with what Headgate costs or saves, with --sweep with the
+flags to use, and with --through with the longest pause and any lost or doubled record.
+
 Workloads, and what latency means in each:
   produce      until the acknowledgement (the default)
   consume      of one Fetch, over records that are stored first
@@ -34,18 +37,23 @@ Workloads, and what latency means in each:
   short-lived  of a producer that connects, asks for metadata, sends one batch and leaves`
 
 const benchExamples = `  headgate bench
+  headgate bench --direct kafka:9092 -b headgate:9092
+  headgate bench --through upgrade
   headgate bench end-to-end -b kafka:9092 --rate 5000 --acks all
   headgate bench --against kafka=127.0.0.1:9092 --rate 2000,5000,10000,max --html report.html
   headgate bench --sweep num-io-threads=1,4,16 --sweep turn-bytes=64KiB,1MiB --rate 20000
   headgate bench --upstream kafka:9092 --sweep fan-in=false,true -c 1000 --acks all
   headgate bench --upstream kafka:9092 --sweep busy-poll=0,50us --rate 5000`
 
-// Telling a difference from noise takes several rounds, and shorter ones keep the wait about the same.
 const (
-	comparisonRounds   = 5
-	comparisonDuration = 2 * time.Second
-	idleConnections    = 5000
-	idleRate           = 1000
+	// Telling a difference from noise takes many rounds, and shorter ones keep the wait bearable.
+	comparisonDuration = time.Second
+	comparisonWarmUp   = 500 * time.Millisecond
+	// outageDuration leaves the time to cause one by hand.
+	outageDuration  = time.Minute
+	idleConnections = 5000
+	// lightRate is for where latency matters, and not capacity.
+	lightRate = 1000
 )
 
 type benchFlags struct {
@@ -66,13 +74,13 @@ func newBenchCommand() *cobra.Command {
 	}
 	flags, c := command.Flags(), &f.config
 	flags.SortFlags = false
-	flags.StringArrayVar(&f.rates, "rate", []string{"max"}, "requests per second, as `N,...`, in an open loop; max is a closed loop (idle: 1000)")
+	flags.StringArrayVar(&f.rates, "rate", []string{"max"}, "requests per second, as `N,...`, in an open loop; max is a closed loop (idle, --through: 1000; --direct: 1000,max)")
 	flags.Lookup("rate").DefValue = "max"
 	flags.IntVarP(&c.Connections, "connections", "c", c.Connections, "connections to open (idle: 5000)")
 	flags.IntVar(&c.Pipelining, "pipelining", c.Pipelining, "requests in flight on each connection")
-	flags.DurationVarP(&c.Duration, "duration", "d", c.Duration, "length of a measurement (several targets: 2s)")
-	flags.DurationVar(&c.WarmUp, "warm-up", c.WarmUp, "load before each measurement")
-	flags.IntVar(&c.Rounds, "rounds", c.Rounds, "measurements of each target, interleaved (several targets: 5)")
+	flags.DurationVarP(&c.Duration, "duration", "d", c.Duration, "length of a measurement (several targets: 1s; --through outage: 1m)")
+	flags.DurationVar(&c.WarmUp, "warm-up", c.WarmUp, "load before each measurement (several targets: 500ms)")
+	flags.IntVar(&c.Rounds, "rounds", c.Rounds, "measurements of each target, interleaved (several targets: enough to tell them from noise)")
 	flags.IntVar(&c.Threads, "threads", c.Threads, "threads of the generator")
 	flags.BoolVar(&c.Pin, "pin", c.Pin, "give our own server half of the CPUs and the generator the rest, on Linux")
 	flags.StringVarP(&c.Topic, "topic", "t", "", "a `topic` that exists is written to and kept (default: a new one, removed afterwards)")
@@ -111,8 +119,15 @@ func (f *benchFlags) run(command *cobra.Command, arguments []string) error {
 	if f.json {
 		write = report.WriteJSON
 	}
-	if err := write(command.OutOrStdout()); err != nil || f.htmlPath == "" {
+	if err := write(command.OutOrStdout()); err != nil {
 		return err
+	}
+	return errors.Join(f.writePage(report), report.Err())
+}
+
+func (f *benchFlags) writePage(report *bench.Report) error {
+	if f.htmlPath == "" {
+		return nil
 	}
 	page, err := os.Create(f.htmlPath)
 	if err != nil {
@@ -122,7 +137,7 @@ func (f *benchFlags) run(command *cobra.Command, arguments []string) error {
 }
 
 func (f *benchFlags) resolve(command *cobra.Command, arguments []string) (err error) {
-	c, given := &f.config, command.Flags().Changed
+	c := &f.config
 	if len(arguments) == 1 {
 		c.Workload = arguments[0]
 	}
@@ -138,22 +153,45 @@ func (f *benchFlags) resolve(command *cobra.Command, arguments []string) (err er
 	if err != nil {
 		return err
 	}
-	if len(c.Targets) > 1 && !given("rounds") {
-		c.Rounds = comparisonRounds
-	}
-	if len(c.Targets) > 1 && !given("duration") {
-		c.Duration = comparisonDuration
-	}
-	if c.Workload == "idle" && !given("connections") {
-		c.Connections = idleConnections
-	}
-	if c.Workload == "idle" && !given("rate") {
-		c.Rates = []float64{idleRate}
-	}
+	c.Through = bench.Outage(f.targets.through)
+	f.adaptDefaults(command.Flags().Changed)
 	if err := c.Check(); err != nil {
 		return exit.Usagef("%w", err)
 	}
-	return nil
+	if err := checkBenchFlags(*c, command.Flags()); err != nil {
+		return err
+	}
+	return f.targets.checkServeFlags(*c)
+}
+
+// adaptDefaults fits what was not given to the question that the run asks.
+func (f *benchFlags) adaptDefaults(given func(flag string) bool) {
+	c := &f.config
+	if c.Workload == "idle" && !given("connections") {
+		c.Connections = idleConnections
+	}
+	switch {
+	case given("rate"):
+	case c.Workload == "idle" || c.Through != "":
+		c.Rates = []float64{lightRate}
+	case given("direct"):
+		c.Rates = []float64{lightRate, 0}
+	}
+	if c.Through == bench.External && !given("duration") {
+		c.Duration = outageDuration
+	}
+	if len(c.Targets) < 2 {
+		return
+	}
+	if !given("rounds") {
+		c.Rounds = c.RoundsToDecide()
+	}
+	if !given("duration") {
+		c.Duration = comparisonDuration
+	}
+	if !given("warm-up") {
+		c.WarmUp = comparisonWarmUp
+	}
 }
 
 func parseRates(list string) (rates []float64, err error) {

@@ -38,6 +38,7 @@ func (l *brokerList) Set(text string) error {
 // dialFlags are the flags of every command that dials a broker. Secrets come in files, never as a flag's value.
 type dialFlags struct {
 	flags           *pflag.FlagSet
+	prefix          string // of the flags' names, where a command dials a second cluster
 	brokers         brokerList
 	ssl             bool
 	credentialsFile string
@@ -57,14 +58,18 @@ func tlsFileFlags(yield func(name string, setting tlsfile.Setting) bool) {
 
 func (d *dialFlags) register(command *cobra.Command) {
 	flags := command.Flags()
-	d.flags = flags
 	flags.VarP(&d.brokers, "brokers", "b", "brokers to start from, as `HOST:PORT,...`; SSL:// before one implies --ssl (default: the client file's, or "+localBroker+")")
-	flags.BoolVar(&d.ssl, "ssl", false, "use TLS (any other --ssl-* flag implies it)")
-	for name, setting := range tlsFileFlags {
-		flags.String(name, "", "`path` of "+strings.ToLower(setting.Help[:1])+strings.TrimSuffix(setting.Help[1:], "."))
-	}
-	flags.StringVar(&d.credentialsFile, "credentials-file", "", "client `file` of Java's clients, librdkafka or kcat, with a login, TLS settings or both")
+	d.registerSecurity(flags)
 	flags.DurationVar(&d.connectTimeout, "connect-timeout", 5*time.Second, "how long to wait for a broker to connect and log in")
+}
+
+func (d *dialFlags) registerSecurity(flags *pflag.FlagSet) {
+	d.flags = flags
+	flags.BoolVar(&d.ssl, d.prefix+"ssl", false, "use TLS (any other --"+d.prefix+"ssl-* flag implies it)")
+	for name, setting := range tlsFileFlags {
+		flags.String(d.prefix+name, "", "`path` of "+strings.ToLower(setting.Help[:1])+strings.TrimSuffix(setting.Help[1:], "."))
+	}
+	flags.StringVar(&d.credentialsFile, d.prefix+"credentials-file", "", "client `file` of Java's clients, librdkafka or kcat, with a login, TLS settings or both")
 }
 
 // config describes the cluster that -b names, or else the client file.
@@ -84,7 +89,7 @@ func (d *dialFlags) clientFile() (clientfile.File, error) {
 	if d.file == nil {
 		file, err := clientfile.Read(d.credentialsFile)
 		if err != nil {
-			return file, fmt.Errorf("--credentials-file: %w", err)
+			return file, fmt.Errorf("--%scredentials-file: %w", d.prefix, err)
 		}
 		d.file = &file
 	}
@@ -112,7 +117,7 @@ func (d *dialFlags) configFor(origin, brokers string) (config client.Config, err
 		return config, err
 	}
 	if schemes.Login && file.Credentials == nil {
-		return config, exit.Usagef("%s: a SASL_ scheme needs a login in --credentials-file", origin)
+		return config, exit.Usagef("%s: a SASL_ scheme needs a login in --%scredentials-file", origin, d.prefix)
 	}
 	security, err := file.Secure(options)
 	config.TLS, config.Credentials, config.ConnectTimeout = security.TLS, security.Credentials, d.connectTimeout
@@ -121,14 +126,15 @@ func (d *dialFlags) configFor(origin, brokers string) (config client.Config, err
 
 func (d *dialFlags) tlsOptions(schemes clientfile.Schemes) (options clientfile.Options, err error) {
 	for name, setting := range tlsFileFlags {
+		name = d.prefix + name
 		path := d.flags.Lookup(name).Value.String()
 		if other := options.Files.Origin(setting.Part); path != "" && other != "" {
-			return options, exit.Usagef("--%s and --%s give the same thing; keep one of them", strings.ReplaceAll(other, ".", "-"), name)
+			return options, exit.Usagef("--%s and --%s give the same thing; keep one of them", d.prefix+strings.ReplaceAll(other, ".", "-"), name)
 		}
 		options.Files.Set(setting, "--"+name, path)
 	}
 	if options.Files.HasHalfAPair() {
-		return options, exit.Usagef("--ssl-cert-file and --ssl-key-file go together")
+		return options, exit.Usagef("--%[1]sssl-cert-file and --%[1]sssl-key-file go together", d.prefix)
 	}
 	if d.ssl || schemes.TLS || !options.Files.Empty() {
 		options.Encryption = clientfile.Required
