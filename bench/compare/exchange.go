@@ -17,12 +17,12 @@ import (
 // The columns of a closed and of an open loop.
 var (
 	costMetrics = []harness.Metric{
-		harness.CPUPerRequest, harness.RequestRate, harness.WakeUps, harness.Allocations, harness.ServerBusy, harness.GeneratorBusy,
+		harness.CPUPerRequest, harness.RequestRate, harness.P50, harness.WakeUps, harness.Allocations, harness.ServerBusy, harness.GeneratorBusy,
 	}
-	latencyMetrics = []harness.Metric{harness.P99, harness.P50, harness.P999, harness.MaxLatency, harness.CPUPerRequest}
+	latencyMetrics = []harness.Metric{harness.P50, harness.P90, harness.P99, harness.P999, harness.MaxLatency, harness.CPUPerRequest}
 )
 
-// A side is a server that is started afresh for each measurement.
+// A side is a server that is started afresh for each round.
 type side struct {
 	name  string
 	start func(context.Context, *server.Server) error
@@ -99,6 +99,11 @@ func idleMemory(config load.Config) trial {
 			harness.Memory:              float64(resident[1]) / (1 << 20),
 		}}, nil
 	}
+}
+
+// latencyBeside compares Headgate's median and p90 with the best of the peers'.
+func latencyBeside(peers ...string) []harness.Comparison {
+	return []harness.Comparison{{Metric: harness.P50, Subject: headgate, Against: peers}, {Metric: harness.P90, Subject: headgate, Against: peers}}
 }
 
 // versus is the goal that Headgate's metric be within a factor of the best of the peers'.

@@ -34,10 +34,14 @@ func (b *brokers) kafka() broker {
 }
 
 func (b *brokers) startKafka(ctx context.Context) (err error) {
-	b.cluster, err = kafka.Start(ctx, kafka.Config{Tuned: true, CPUs: b.serverCPUs, Properties: map[string]string{
+	properties := map[string]string{
 		// Or deleted topics would fill the disk, and be removed in the middle of some later measurement.
 		"log.segment.delete.delay.ms": "100", "log.initial.task.delay.ms": "0",
-	}})
+	}
+	if b.syncs {
+		properties["log.flush.interval.messages"] = "1" // every topic's flush.messages
+	}
+	b.cluster, err = kafka.Start(ctx, kafka.Config{Tuned: true, CPUs: b.serverCPUs, Properties: properties})
 	if err != nil {
 		return err
 	}

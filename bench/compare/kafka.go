@@ -20,11 +20,12 @@ const apacheKafka = "Apache Kafka " + kafka.Version
 
 var startTime = harness.Metric{Key: "start_ms", Title: "ms from launch to serving"}
 
-// brokers measures the embedded broker and one node of Kafka on the same CPU. Neither syncs. Headgate starts
+// brokers measures the embedded broker and one node of Kafka on the same CPU. Headgate starts
 // afresh each time; the JVM stays up, to keep its compiled code.
 type brokers struct {
 	*session
 	cluster   *kafka.Cluster // nil until a scenario needs it
+	syncs     bool           // both answer acks=all from the disk; otherwise neither does
 	compilers process.Threads
 	warmUps   int // the most for each kind of work, in lengths of a measurement
 	topRates  map[string]float64
@@ -53,20 +54,20 @@ func kafkaSuite(ctx context.Context, s *session) error {
 	endToEnd := newJob("end to end", workload.EndToEnd, 64, 100, 1)
 	bulkIn, bulkOut := newJob("in", workload.Produce, 8, 1000, 256), newJob("out", workload.Consume, 8, 1000, 256)
 	bulkMetrics := []harness.Metric{harness.BytesPerCPUSecond, harness.ByteRate, harness.Memory, harness.ServerBusy, harness.Compiling, harness.GeneratorBusy}
-	openMetrics := append(latencyMetrics[:4:4], harness.RequestRate, harness.CPUPerRequest, harness.Compiling)
+	openMetrics := append(latencyMetrics[:5:5], harness.RequestRate, harness.CPUPerRequest, harness.Compiling)
 	against := func(metric harness.Metric, factor float64) []harness.Goal {
 		return []harness.Goal{versus(metric, factor, apacheKafka)}
 	}
 	return s.run(ctx, harness.Scenario{
 		Name: "small produce requests, 64 connections", Contenders: b.both(small, b.closedLoop(small)),
 		Metrics: []harness.Metric{harness.RequestsPerCPUSecond, harness.RequestRate, harness.Memory, harness.ServerBusy, harness.Compiling, harness.GeneratorBusy},
-		Goals:   append(against(harness.RequestsPerCPUSecond, 3), against(harness.Memory, 0.1)...),
+		Goals:   append(against(harness.RequestsPerCPUSecond, 3.3), against(harness.Memory, 0.1)...),
 	}, harness.Scenario{
 		Name: "produce latency at half of Kafka's top rate", Contenders: b.both(small, b.halfRate(small)),
-		Metrics: openMetrics, Goals: against(harness.P99, 1.0/3),
+		Metrics: openMetrics, Goals: against(harness.P99, 1.0/3), Comparisons: latencyBeside(apacheKafka),
 	}, harness.Scenario{
 		Name: "end-to-end latency at half of Kafka's top rate", Contenders: b.both(endToEnd, b.halfRate(endToEnd)),
-		Metrics: openMetrics, Goals: against(harness.P99, 1.0/3),
+		Metrics: openMetrics, Goals: against(harness.P99, 1.0/3), Comparisons: latencyBeside(apacheKafka),
 	}, harness.Scenario{
 		Name: "256 KB batches in", Contenders: b.both(bulkIn, b.onTouchedMemory(b.closedLoop(bulkIn))),
 		Metrics: bulkMetrics, Goals: against(harness.BytesPerCPUSecond, 1.5),
@@ -75,7 +76,7 @@ func kafkaSuite(ctx context.Context, s *session) error {
 		Metrics: bulkMetrics, Goals: against(harness.BytesPerCPUSecond, 1.5),
 	}, harness.Scenario{
 		Name: "a light client beside 100 MB/s of batches", Contenders: b.both(bulkIn, b.onTouchedMemory(b.lightBeside(bulkIn, 400))),
-		Metrics: openMetrics, Goals: against(harness.P99, 1),
+		Metrics: openMetrics, Goals: against(harness.P99, 1), Comparisons: latencyBeside(apacheKafka),
 	}, harness.Scenario{
 		Name: "a clean start", Contenders: s.contenders([]side{b.embedded()}, timeStart),
 		Metrics: []harness.Metric{startTime}, Goals: []harness.Goal{{Metric: startTime, Subject: headgate, Limit: 100}},
@@ -108,6 +109,9 @@ type brokerTrial func(context.Context, broker) (harness.Sample, error)
 
 func (b *brokers) embedded() side {
 	return side{headgate, func(ctx context.Context, target *server.Server) error {
+		if b.syncs {
+			return b.startHeadgate(ctx, target, "")
+		}
 		return b.startHeadgate(ctx, target, "", "--fsync=never")
 	}}
 }

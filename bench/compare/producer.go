@@ -36,7 +36,7 @@ func producerSuite(ctx context.Context, s *session) error {
 	return s.run(ctx,
 		scenario("asynchronous sends of 100 bytes", []harness.Metric{recordsPerCPUSecond, harness.RecordRate, allocationsPerRecord}),
 		scenario("synchronous sends of 100 bytes",
-			[]harness.Metric{harness.P99, harness.P50, harness.P999, recordsPerCPUSecond, allocationsPerRecord}, "-sync"),
+			[]harness.Metric{harness.P99, harness.P50, harness.P90, harness.P999, recordsPerCPUSecond, allocationsPerRecord}, "-sync"),
 	)
 }
 

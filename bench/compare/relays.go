@@ -17,6 +17,8 @@ const (
 	haproxy         = "HAProxy"
 	splicingHAProxy = "HAProxy, splicing"
 	nginx           = "nginx stream"
+	bareRelay       = "bare epoll relay"
+	busyPolling     = headgate + ", busy-poll"
 
 	// Forced, and with large pipes. Left to splice-auto, HAProxy spends about as much on bulk traffic over loopback
 	// as it does without splicing, which is several times more.
@@ -98,6 +100,12 @@ func (r relays) haproxy(name, option string, secure bool) side {
 			return err
 		}
 		return target.Start(ctx, program, "-db", "-f", path)
+	}}
+}
+
+func (r relays) bare() side {
+	return side{bareRelay, func(ctx context.Context, target *server.Server) error {
+		return target.StartBaseline(ctx, r.session.program("relay"), "-upstream", r.backEnd)
 	}}
 }
 

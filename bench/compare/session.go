@@ -32,7 +32,9 @@ type session struct {
 	serverCPUs, backEndCPUs []int
 	report                  harness.Report
 
-	suite, scenario, contender string // what is being measured
+	suite, scenario, contender string            // what is being measured
+	pace                                         // of that suite
+	stands                     map[string]*stand // of this round, by contender
 }
 
 func newSession(options options) (*session, error) {
@@ -45,16 +47,24 @@ func newSession(options options) (*session, error) {
 		return nil, errors.New("the comparisons need two CPUs: one for the server, one for the load")
 	}
 	s := &session{options: options, programs: filepath.Dir(self), serverCPUs: cpus[:1], backEndCPUs: cpus[1:2]}
+	s.stands = make(map[string]*stand)
+	var paces []string
+	for _, suite := range s.suites {
+		paces = append(paces, suite.name+": "+s.paceOf(suite).String())
+	}
 	if len(cpus) > 2 {
 		s.backEndCPUs = cpus[2:3]
 	}
 	s.report = harness.Report{Title: "Headgate beside its peers", Facts: []harness.Fact{
 		harness.Machine(),
 		{Name: "Pinning", Value: fmt.Sprintf("server on CPU %d, load on CPU %d, a proxy's back end on CPU %d", cpus[0], cpus[1], s.backEndCPUs[0])},
-		{Name: "Rounds", Value: fmt.Sprintf("%d of %s, each after %s of warm-up; medians, with the spread in brackets", s.rounds, s.duration, s.warmUp)},
+		{Name: "Rounds", Value: strings.Join(paces, "; ") + "; medians, with the spread in brackets"},
 	}}
 	if len(s.serverFlags) > 0 {
 		s.report.Facts = append(s.report.Facts, harness.Fact{Name: "Headgate's flags", Value: strings.Join(s.serverFlags, " ")})
+	}
+	if s.hasSecond() {
+		s.report.Facts = append(s.report.Facts, harness.Fact{Name: second, Value: strings.TrimSpace(s.secondBinary + " " + strings.Join(s.secondFlags, " "))})
 	}
 	// With a second P, a generator that waits in a system call does not hold up the meter.
 	runtime.GOMAXPROCS(2)
@@ -68,18 +78,18 @@ func (s *session) program(name string) string { return filepath.Join(s.programs,
 func (s *session) run(ctx context.Context, scenarios ...harness.Scenario) error {
 	for _, scenario := range scenarios {
 		scenario.Contenders = slices.DeleteFunc(slices.Clone(scenario.Contenders), func(contender harness.Contender) bool {
-			return !s.sides.MatchString(contender.Name)
+			return !s.sides.MatchString(contender.Name) && contender.Name != scenario.Baseline
 		})
-		if !s.scenarios.MatchString(scenario.Name) || len(scenario.Contenders) == 0 {
+		if s.hasSecond() {
+			scenario = withSecond(scenario)
+		}
+		if !s.scenarios.MatchString(scenario.Name) || !slices.ContainsFunc(scenario.Contenders, func(c harness.Contender) bool { return s.sides.MatchString(c.Name) }) {
 			continue
 		}
 		scenario.Name = s.suite + ": " + scenario.Name
 		s.scenario = scenario.Name
 		fmt.Fprint(os.Stderr, scenario.Name, " ")
-		result, err := harness.Run(ctx, scenario, s.rounds, func(_ int, contender string) {
-			s.contender = contender
-			fmt.Fprint(os.Stderr, ".")
-		})
+		result, err := s.plan(scenario).Run(ctx, scenario)
 		fmt.Fprintln(os.Stderr)
 		if err != nil {
 			return fmt.Errorf("%s: %w", scenario.Name, err)
@@ -88,6 +98,19 @@ func (s *session) run(ctx context.Context, scenarios ...harness.Scenario) error 
 		fmt.Print(result.Markdown())
 	}
 	return nil
+}
+
+func (s *session) plan(scenario harness.Scenario) harness.Plan {
+	shown := 0
+	plan := harness.Plan{MinRounds: s.rounds, MaxRounds: s.maxRounds, Turns: 1, EndRound: s.endRound, Starting: func(round int, contender string) {
+		s.contender = contender
+		fmt.Fprint(os.Stderr, strings.Repeat(".", round-shown))
+		shown = round
+	}}
+	if !slices.ContainsFunc(scenario.Contenders, func(c harness.Contender) bool { return !c.StaysUp }) {
+		plan.Turns = s.turns()
+	}
+	return plan
 }
 
 // launch starts a server on the server's CPU. The caller closes it.
@@ -111,7 +134,8 @@ func (s *session) startEmbedded(ctx context.Context, flags ...string) (*server.S
 }
 
 func (s *session) startHeadgate(ctx context.Context, target *server.Server, upstream string, flags ...string) error {
-	return target.StartHeadgate(ctx, filepath.Join(s.programs, "..", "headgate"), upstream, slices.Concat(flags, s.serverFlags)...)
+	program, extra := s.ourSide(filepath.Join(s.programs, "..", "headgate"))
+	return target.StartHeadgate(ctx, program, upstream, slices.Concat(flags, extra)...)
 }
 
 // meterConfig returns the settings for one measurement of a process. A rate of zero is a closed loop.

@@ -55,7 +55,10 @@ type replacing struct {
 	partitions int
 }
 
-func (r replacing) binary() string { return filepath.Join(r.programs, "..", "headgate") }
+func (r replacing) binary() string {
+	program, _ := r.ourSide(filepath.Join(r.programs, "..", "headgate"))
+	return program
+}
 
 func (r replacing) start(ctx context.Context, target *server.Server, upstream string) error {
 	if r.proxied {

@@ -1,9 +1,9 @@
 // Package harness compares contenders at the same work, and reports the outcome.
 //
-// A Scenario is run in rounds. Each round measures every contender once, in an order that rotates, so a machine that
-// drifts slows all of them alike. A figure is the median of its rounds, unless it has an overall value, as the greatest
-// latency always does. A ratio is taken within each round first, and its spread decides a Goal: met or missed only if
-// the whole spread is on one side, otherwise a tie.
+// A Scenario is run in rounds. Each round measures every contender in one or more turns, in a balanced order, so a
+// machine that drifts slows all of them alike. A figure is the median of its rounds, unless it has an overall value, as
+// the greatest latency always does. A ratio is taken within each turn first, and its spread over the rounds decides a
+// Goal: met or missed only if the whole spread is on one side, otherwise a tie. A Plan says when to stop.
 package harness
 
 import (
@@ -29,10 +29,11 @@ type Sample struct {
 	Notes   []string                // what the reader must know to trust the values
 }
 
-// A Contender is one side of a comparison. Measure is called once per round, never concurrently with another.
+// A Contender is one side of a comparison. Measure is called once per turn, never concurrently with another.
 type Contender struct {
 	Name    string
 	Measure func(context.Context) (Sample, error)
+	StaysUp bool // until its round ends, so that turns are cheap
 }
 
 // A Goal bounds the subject's metric: from above, or from below if higher is better.
@@ -44,22 +45,33 @@ type Goal struct {
 	Limit   float64
 }
 
+// A Comparison asks whether the subject is better or worse than the best of some others. It sets no goal.
+type Comparison struct {
+	Metric  Metric
+	Subject string
+	Against []string
+}
+
 // A Scenario is one piece of work and those who attempt it.
 type Scenario struct {
-	Name       string
-	Contenders []Contender
-	Metrics    []Metric // the table's columns; a contender may lack some
-	Goals      []Goal
+	Name        string
+	Contenders  []Contender
+	Metrics     []Metric // the table's columns; a contender may lack some
+	Goals       []Goal
+	Comparisons []Comparison
+	// Baseline, if set, names the contender whose median latency is taken from the others' to give AddedLatency.
+	Baseline string
 }
 
 // A Result is a Scenario's outcome.
 type Result struct {
-	Name     string    `json:"name"`
-	Rounds   int       `json:"rounds"`
-	Metrics  []Metric  `json:"metrics"`
-	Rows     []Row     `json:"rows"`
-	Verdicts []Verdict `json:"verdicts,omitempty"`
-	Remarks  []string  `json:"remarks,omitempty"`
+	Name        string    `json:"name"`
+	Rounds      int       `json:"rounds"`
+	Metrics     []Metric  `json:"metrics"`
+	Rows        []Row     `json:"rows"`
+	Verdicts    []Verdict `json:"verdicts,omitempty"`
+	Comparisons []Verdict `json:"comparisons,omitempty"` // each against a limit of 1
+	Remarks     []string  `json:"remarks,omitempty"`
 }
 
 // A Row is one contender's part of a Result.
@@ -78,29 +90,81 @@ type Percentile struct {
 	Microseconds float64 `json:"latency_us"`
 }
 
-// Run measures the scenario. It calls starting before each measurement, with rounds counted from 1. The first
-// error ends it: a figure from a run with errors would mean nothing.
+// Run measures the scenario for a fixed number of rounds, of one turn each.
 func Run(ctx context.Context, scenario Scenario, rounds int, starting func(round int, contender string)) (Result, error) {
-	count := len(scenario.Contenders)
-	samples := make([][]Sample, count)
-	for round := range rounds {
-		for turn := range count {
-			index := (round + turn) % count
-			contender := scenario.Contenders[index]
-			if err := ctx.Err(); err != nil {
-				return Result{}, err
+	return Plan{MinRounds: rounds, MaxRounds: rounds, Turns: 1, Starting: starting}.Run(ctx, scenario)
+}
+
+// Run measures the scenario. The first error ends it: a figure from a run with errors would mean nothing.
+func (p Plan) Run(ctx context.Context, scenario Scenario) (Result, error) {
+	return p.run(ctx, scenario, trims(p.MinRounds, p.MaxRounds))
+}
+
+func (p Plan) run(ctx context.Context, scenario Scenario, trimmed []int) (Result, error) {
+	tallies := make([]tally, len(scenario.Contenders))
+	baseline := slices.IndexFunc(scenario.Contenders, func(c Contender) bool { return c.Name == scenario.Baseline })
+	for round := 1; ; round++ {
+		samples, err := p.measureRound(ctx, scenario.Contenders, round)
+		if err != nil {
+			return Result{}, err
+		}
+		if scenario.Baseline != "" && baseline >= 0 {
+			subtractBaseline(samples, baseline)
+		}
+		for index := range tallies {
+			tallies[index].add(samples[index])
+		}
+		if round < p.MinRounds {
+			continue
+		}
+		result := newResult(scenario, tallies, round, trimmed[round])
+		if round < p.MaxRounds && result.undecided() {
+			continue
+		}
+		for index, row := range result.Rows {
+			if row.latency != nil {
+				result.Rows[index].Percentiles = percentiles(row.latency)
 			}
-			starting(round+1, contender.Name)
+		}
+		if p.MaxRounds > p.MinRounds {
+			remark := fmt.Sprintf("It took %d rounds.", round)
+			if result.undecided() {
+				remark = fmt.Sprintf("The cap of %d rounds came before a 5%% difference was decided.", round)
+			}
+			result.Remarks = append(result.Remarks, remark)
+		}
+		return result, nil
+	}
+}
+
+// measureRound returns each contender's samples, one for each turn.
+func (p Plan) measureRound(ctx context.Context, contenders []Contender, round int) ([][]Sample, error) {
+	if p.EndRound != nil {
+		defer p.EndRound()
+	}
+	samples := make([][]Sample, len(contenders))
+	for turn := range p.Turns {
+		// Counted so that the first turn, in which the servers start, goes through every order too.
+		for _, index := range order(len(contenders), round-1+turn) {
+			contender := contenders[index]
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			p.Starting(round, contender.Name)
 			sample, err := contender.Measure(ctx)
 			if err != nil {
-				return Result{}, fmt.Errorf("%s: %w", contender.Name, err)
+				return nil, fmt.Errorf("%s: %w", contender.Name, err)
 			}
 			samples[index] = append(samples[index], sample)
 		}
 	}
+	return samples, nil
+}
+
+func newResult(scenario Scenario, tallies []tally, rounds, trim int) Result {
 	result := Result{Name: scenario.Name, Rounds: rounds}
 	for index, contender := range scenario.Contenders {
-		result.Rows = append(result.Rows, newRow(contender.Name, samples[index]))
+		result.Rows = append(result.Rows, tallies[index].row(contender.Name, trim))
 	}
 	for _, metric := range scenario.Metrics {
 		if slices.ContainsFunc(result.Rows, func(row Row) bool { return row.has(metric) }) {
@@ -112,46 +176,19 @@ func Run(ctx context.Context, scenario Scenario, rounds int, starting func(round
 			result.Verdicts = append(result.Verdicts, verdict)
 		}
 	}
-	return result, nil
-}
-
-func newRow(name string, samples []Sample) Row {
-	row := Row{Name: name, Figures: make(map[string]Summary)}
-	values := make(map[string][]float64)
-	var latency *hdrhistogram.Histogram
-	for _, sample := range samples {
-		for metric, value := range sample.Values {
-			values[metric.Key] = append(values[metric.Key], value)
-		}
-		for _, note := range sample.Notes {
-			if !slices.Contains(row.Notes, note) {
-				row.Notes = append(row.Notes, note)
-			}
-		}
-		if latency == nil {
-			latency = sample.Latency
-		} else if sample.Latency != nil {
-			latency.Merge(sample.Latency)
+	for _, c := range scenario.Comparisons {
+		if verdict, measured := result.judge(Goal{c.Metric, c.Subject, c.Against, 1}); measured {
+			result.Comparisons = append(result.Comparisons, verdict)
 		}
 	}
-	for key, rounds := range values {
-		figure := Summarize(rounds)
-		if key == MaxLatency.Key {
-			figure.Overall = new(slices.Max(rounds))
-		}
-		row.Figures[key] = figure
-	}
-	if latency != nil && latency.TotalCount() > 0 {
-		row.latency, row.Percentiles = latency, percentiles(latency)
-	}
-	return row
+	return result
 }
 
 // PoolLatencies makes the tables give each percentile over the requests of all rounds, as the chart of percentiles does.
 // A median of the rounds would hide a stall that only one of them met.
 func (r *Result) PoolLatencies() {
 	for _, row := range r.Rows {
-		for metric, percent := range map[Metric]float64{P50: 50, P99: 99, P999: 99.9} {
+		for metric, percent := range map[Metric]float64{P50: 50, P90: 90, P99: 99, P999: 99.9} {
 			if figure, found := row.Figures[metric.Key]; found && row.latency != nil {
 				figure.Overall = new(percentile(row.latency, percent).Microseconds)
 				row.Figures[metric.Key] = figure

@@ -13,7 +13,7 @@ import (
 
 // scripted yields one value per round, under every metric that these tests use.
 func scripted(name string, rounds ...float64) Contender {
-	return Contender{name, func(context.Context) (Sample, error) {
+	return Contender{Name: name, Measure: func(context.Context) (Sample, error) {
 		value := rounds[0]
 		rounds = rounds[1:]
 		latency := hdrhistogram.New(1, 1e9, 3)
@@ -32,16 +32,16 @@ func run(t *testing.T, rounds int, goals []Goal, contenders ...Contender) Result
 	return result
 }
 
-func TestRoundsInterleaveAndRotate(t *testing.T) {
+func TestRoundsInterleave(t *testing.T) {
 	var order string
 	scenario := Scenario{Contenders: []Contender{scripted("a", 1, 1, 1), scripted("b", 1, 1, 1), scripted("c", 1, 1, 1)}}
-	if _, err := Run(t.Context(), scenario, 3, func(_ int, name string) { order += name }); err != nil || order != "abcbcacab" {
+	if _, err := Run(t.Context(), scenario, 3, func(_ int, name string) { order += name }); err != nil || order != "abccbabca" {
 		t.Errorf("order %s, error %v", order, err)
 	}
 }
 
 func TestFailureEndsTheScenarioAndNamesTheContender(t *testing.T) {
-	broken := Contender{"peer", func(context.Context) (Sample, error) { return Sample{}, errors.New("refused") }}
+	broken := Contender{Name: "peer", Measure: func(context.Context) (Sample, error) { return Sample{}, errors.New("refused") }}
 	_, err := Run(t.Context(), Scenario{Contenders: []Contender{scripted("a", 1), broken}}, 5, func(int, string) {})
 	if err == nil || err.Error() != "peer: refused" {
 		t.Errorf("got %v", err)

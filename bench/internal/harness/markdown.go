@@ -17,6 +17,13 @@ func (r Result) Markdown() string {
 	if len(r.Verdicts) > 0 {
 		writeTable(&text, goalTable(r.Verdicts))
 	}
+	if len(r.Comparisons) > 0 {
+		cells := [][]string{{"Comparison", "Ratio", "Finding"}}
+		for _, c := range r.Comparisons {
+			cells = append(cells, []string{c.Metric.Title + ": " + c.Subject + " ÷ " + c.Against, c.Measured.withSpread(), c.finding()})
+		}
+		writeTable(&text, cells)
+	}
 	if remarks := r.remarks(); len(remarks) > 0 {
 		fmt.Fprintf(&text, "- %s\n\n", strings.Join(remarks, "\n- "))
 	}

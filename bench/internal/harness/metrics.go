@@ -6,6 +6,8 @@ var (
 	RecordRate           = Metric{"records_per_second", "records/s", true}
 	ByteRate             = Metric{"megabytes_per_second", "MB/s", true}
 	P50                  = Metric{"p50_us", "p50 µs", false}
+	AddedLatency         = Metric{"added_p50_us", "µs added to p50", false}
+	P90                  = Metric{"p90_us", "p90 µs", false}
 	P99                  = Metric{"p99_us", "p99 µs", false}
 	P999                 = Metric{"p999_us", "p99.9 µs", false}
 	MaxLatency           = Metric{"max_us", "max µs", false}

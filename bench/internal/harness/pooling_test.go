@@ -8,7 +8,7 @@ import (
 
 func TestAStallInOneRoundShows(t *testing.T) {
 	steady := scripted("us", 1, 1, 2000)
-	stalling := Contender{"us", func(ctx context.Context) (Sample, error) {
+	stalling := Contender{Name: "us", Measure: func(ctx context.Context) (Sample, error) {
 		sample, err := steady.Measure(ctx)
 		sample.Values[MaxLatency] = sample.Values[P99]
 		return sample, err

@@ -3,7 +3,6 @@ package harness
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 )
 
@@ -19,6 +18,9 @@ type Summary struct {
 	Rounds []float64 `json:"rounds"` // in the order measured
 	// Overall, where it is set, is the figure of all rounds' requests taken together.
 	Overall *float64 `json:"overall,omitempty"`
+
+	turns [][]float64 // what each round is the median of
+	trim  int         // rounds left out at each end of the spread; negative if there are too few for any confidence
 }
 
 // shown returns the figure that tables and charts give.
@@ -33,21 +35,20 @@ func (s Summary) shown() float64 {
 // median with 90% confidence, whatever the distribution. Up to seven rounds that is the whole range; more rounds
 // narrow it, where a plain range would only grow.
 func Summarize(rounds []float64) Summary {
-	sorted, n := slices.Sorted(slices.Values(rounds)), len(rounds)
-	// The median lies below the k-th smallest value if fewer than k of n fair coins show heads.
-	trimmed, exactly := 0, math.Pow(0.5, float64(n))
-	for atMost := exactly; trimmed < (n-1)/2; trimmed++ {
-		exactly *= float64(n-trimmed) / float64(trimmed+1)
-		atMost += exactly
-		if atMost > 0.05 {
-			break
-		}
-	}
-	return Summary{
-		Median: (sorted[(n-1)/2] + sorted[n/2]) / 2,
-		Low:    sorted[trimmed], High: sorted[n-1-trimmed], Rounds: rounds,
-	}
+	return summarizeTurns(slices.Collect(slices.Chunk(rounds, 1)), trimsAt(risk, len(rounds), len(rounds))[len(rounds)])
 }
+
+func summarizeTurns(turns [][]float64, trim int) Summary {
+	s := Summary{turns: turns, trim: trim}
+	for _, values := range turns {
+		s.Rounds = append(s.Rounds, middle(slices.Sorted(slices.Values(values))))
+	}
+	sorted, left := slices.Sorted(slices.Values(s.Rounds)), min(max(trim, 0), (len(turns)-1)/2)
+	s.Median, s.Low, s.High = middle(sorted), sorted[left], sorted[len(sorted)-1-left]
+	return s
+}
+
+func middle(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }
 
 // An Outcome says how a goal fared.
 type Outcome string
@@ -82,19 +83,22 @@ func (r Result) judge(goal Goal) (Verdict, bool) {
 	verdict.Measured = ranked[subject].Figures[goal.Metric.Key]
 	if peer >= 0 {
 		verdict.Against = ranked[peer].Name
-		verdict.Measured = ratio(verdict.Measured, ranked[peer].Figures[goal.Metric.Key])
+		verdict.Measured = Ratio(verdict.Measured, ranked[peer].Figures[goal.Metric.Key])
 	}
 	verdict.Outcome = outcome(verdict.Measured, goal.Limit, goal.Metric.HigherIsBetter)
 	return verdict, true
 }
 
-func ratio(subject, peer Summary) Summary {
+// Ratio divides one figure by another of the same run, turn by turn.
+func Ratio(subject, peer Summary) Summary {
 	const smallestDivisor = 1e-9 // JSON has no infinity
-	ratios := make([]float64, min(len(subject.Rounds), len(peer.Rounds)))
+	ratios := make([][]float64, min(len(subject.turns), len(peer.turns)))
 	for round := range ratios {
-		ratios[round] = subject.Rounds[round] / max(peer.Rounds[round], smallestDivisor)
+		for turn := range min(len(subject.turns[round]), len(peer.turns[round])) {
+			ratios[round] = append(ratios[round], subject.turns[round][turn]/max(peer.turns[round][turn], smallestDivisor))
+		}
 	}
-	return Summarize(ratios)
+	return summarizeTurns(ratios, min(subject.trim, peer.trim))
 }
 
 func outcome(measured Summary, limit float64, higherIsBetter bool) Outcome {
@@ -103,7 +107,7 @@ func outcome(measured Summary, limit float64, higherIsBetter bool) Outcome {
 		best, worst, limit = -measured.High, -measured.Low, -limit
 	}
 	switch {
-	case len(measured.Rounds) < minRoundsToJudge:
+	case measured.trim < 0:
 		return Unjudged
 	case worst <= limit:
 		return Met
@@ -136,7 +140,7 @@ func (r *Result) Rank(metric Metric) {
 	best := ranked[0]
 	r.Remarks = append(r.Remarks, fmt.Sprintf("Ranked by %s: %s comes first.", metric.Title, best.Name))
 	for _, row := range ranked[1:] {
-		measured := ratio(row.Figures[metric.Key], best.Figures[metric.Key])
+		measured := Ratio(row.Figures[metric.Key], best.Figures[metric.Key])
 		judgement := "within the noise"
 		switch outcome(measured, 1, metric.HigherIsBetter) {
 		case Missed:

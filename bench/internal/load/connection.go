@@ -164,11 +164,15 @@ func (c *connection) check(data []byte) error {
 		return nil
 	}
 	c.awaiting = false
-	if id := binary.BigEndian.Uint32(c.cutter.Head()); id != c.correlationID {
-		return fmt.Errorf("request %d was answered with correlation id %d", c.correlationID, id)
+	return c.generator.config.checkResponse(c.correlationID, binary.BigEndian.Uint32(c.cutter.Head()), c.cutter.Size())
+}
+
+func (c *Config) checkResponse(asked, answered uint32, size int) error {
+	if answered != asked {
+		return fmt.Errorf("request %d was answered with correlation id %d", asked, answered)
 	}
-	if size, want := c.cutter.Size(), c.generator.config.ResponseBytes; size != want {
-		return fmt.Errorf("a response has %d bytes, not %d", size, want)
+	if size != c.ResponseBytes {
+		return fmt.Errorf("a response has %d bytes, not %d", size, c.ResponseBytes)
 	}
 	return nil
 }

@@ -162,6 +162,7 @@ func (m *Meter) Sample() (harness.Sample, error) {
 	values := map[harness.Metric]float64{
 		harness.RequestRate:   requests / seconds,
 		harness.P50:           float64(latency.ValueAtPercentile(50)) / 1e3,
+		harness.P90:           float64(latency.ValueAtPercentile(90)) / 1e3,
 		harness.P99:           float64(latency.ValueAtPercentile(99)) / 1e3,
 		harness.P999:          float64(latency.ValueAtPercentile(99.9)) / 1e3,
 		harness.MaxLatency:    float64(latency.Max()) / 1e3,

@@ -93,7 +93,7 @@ func run(broker, name string, synchronous bool, warmUp, duration time.Duration) 
 		"allocations_per_record": float64(after.allocations-before.allocations) / records,
 	}
 	if synchronous {
-		for key, percent := range map[string]float64{"p50_us": 50, "p99_us": 99, "p999_us": 99.9} {
+		for key, percent := range map[string]float64{"p50_us": 50, "p90_us": 90, "p99_us": 99, "p999_us": 99.9} {
 			figures[key] = float64(l.latency.ValueAtPercentile(percent)) / float64(time.Microsecond)
 		}
 	}

@@ -34,20 +34,34 @@ type connection struct {
 }
 
 type loop struct {
+	poller int
+	input  []byte
+}
+
+type responder struct {
+	loop
 	handle      Handler
-	poller      int
 	connections []connection // by descriptor
-	input       []byte
 	output      []byte
 }
 
 // Serve listens on an IPv4 host:port, and returns only if it fails.
 func Serve(address string, handle Handler) error {
+	r := &responder{handle: handle}
+	return r.run(address, r.admit, func(descriptor int, _ uint32) {
+		if open := r.serve(descriptor); !open {
+			_ = unix.Close(descriptor)
+		}
+	})
+}
+
+// run calls admit for each new client, and ready for each event of a watched socket.
+func (l *loop) run(address string, admit func(descriptor int) error, ready func(descriptor int, events uint32)) error {
 	listener, err := listen(address)
 	if err != nil {
 		return err
 	}
-	l := &loop{handle: handle, input: make([]byte, readBytes)}
+	l.input = make([]byte, readBytes)
 	l.poller, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return err
@@ -70,15 +84,12 @@ func Serve(address string, handle Handler) error {
 		for _, event := range events[:count] {
 			descriptor := int(event.Fd)
 			if descriptor == listener {
-				if err := l.accept(listener); err != nil {
+				if err := accept(listener, admit); err != nil {
 					return err
 				}
 				continue
 			}
-			open := l.serve(descriptor)
-			if !open {
-				_ = unix.Close(descriptor)
-			}
+			ready(descriptor, event.Events)
 		}
 	}
 }
@@ -104,70 +115,74 @@ func (l *loop) watch(operation, descriptor int, events uint32) error {
 	return unix.EpollCtl(l.poller, operation, descriptor, &unix.EpollEvent{Events: events, Fd: int32(descriptor)})
 }
 
-func (l *loop) accept(listener int) error {
+func accept(listener int, admit func(descriptor int) error) error {
 	descriptor, _, err := unix.Accept4(listener, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ECONNABORTED) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	for len(l.connections) <= descriptor {
-		l.connections = append(l.connections, connection{})
+	return admit(descriptor)
+}
+
+func (r *responder) admit(descriptor int) error {
+	for len(r.connections) <= descriptor {
+		r.connections = append(r.connections, connection{})
 	}
-	l.connections[descriptor] = connection{}
-	return l.watch(unix.EPOLL_CTL_ADD, descriptor, unix.EPOLLIN)
+	r.connections[descriptor] = connection{}
+	return r.watch(unix.EPOLL_CTL_ADD, descriptor, unix.EPOLLIN)
 }
 
 // serve reports whether the connection stays open.
-func (l *loop) serve(descriptor int) bool {
-	c := &l.connections[descriptor]
+func (r *responder) serve(descriptor int) bool {
+	c := &r.connections[descriptor]
 	if len(c.unsent) > 0 {
-		return c.flush(descriptor) && (len(c.unsent) > 0 || l.watch(unix.EPOLL_CTL_MOD, descriptor, unix.EPOLLIN) == nil)
+		return c.flush(descriptor) && (len(c.unsent) > 0 || r.watch(unix.EPOLL_CTL_MOD, descriptor, unix.EPOLLIN) == nil)
 	}
-	count, err := transfer(unix.SYS_READ, descriptor, l.input)
+	count, err := transfer(unix.SYS_READ, descriptor, r.input)
 	if count <= 0 {
 		return errors.Is(err, unix.EAGAIN)
 	}
-	l.output = l.output[:0]
-	for data := l.input[:count]; len(data) > 0; {
+	r.output = r.output[:0]
+	for data := r.input[:count]; len(data) > 0; {
 		var whole bool
 		data, whole = c.cutter.Next(data)
 		if !whole {
 			continue
 		}
-		answered := l.answer(c)
+		answered := r.answer(c)
 		if !answered {
 			return false
 		}
 	}
-	if len(c.unsent) == 0 && len(l.output) > 0 {
-		written, err := transfer(unix.SYS_WRITE, descriptor, l.output)
-		if written == len(l.output) || err != nil && !errors.Is(err, unix.EAGAIN) {
+	if len(c.unsent) == 0 && len(r.output) > 0 {
+		written, err := transfer(unix.SYS_WRITE, descriptor, r.output)
+		if written == len(r.output) || err != nil && !errors.Is(err, unix.EAGAIN) {
 			return err == nil
 		}
-		l.output = l.output[max(written, 0):]
+		r.output = r.output[max(written, 0):]
 	}
-	l.queueOutput(c)
-	return c.flush(descriptor) && (len(c.unsent) == 0 || l.watch(unix.EPOLL_CTL_MOD, descriptor, unix.EPOLLOUT) == nil)
+	r.queueOutput(c)
+	return c.flush(descriptor) && (len(c.unsent) == 0 || r.watch(unix.EPOLL_CTL_MOD, descriptor, unix.EPOLLOUT) == nil)
 }
 
-func (l *loop) answer(c *connection) bool {
+func (r *responder) answer(c *connection) bool {
 	head := c.cutter.Head()
-	response := l.handle(head)
-	l.output = append(binary.BigEndian.AppendUint32(l.output, uint32(4+len(response))), head[4:8]...)
+	response := r.handle(head)
+	r.output = append(binary.BigEndian.AppendUint32(r.output, uint32(4+len(response))), head[4:8]...)
 	if len(response) <= maxCopiedBytes {
-		l.output = append(l.output, response...)
+		r.output = append(r.output, response...)
 	} else {
-		l.queueOutput(c)
+		r.queueOutput(c)
 		c.unsent = append(c.unsent, response)
 	}
 	return response != nil
 }
 
 // queueOutput hands the loop's output buffer to the connection.
-func (l *loop) queueOutput(c *connection) {
-	if len(l.output) > 0 {
-		c.unsent, l.output = append(c.unsent, l.output), nil
+func (r *responder) queueOutput(c *connection) {
+	if len(r.output) > 0 {
+		c.unsent, r.output = append(c.unsent, r.output), nil
 	}
 }
 
