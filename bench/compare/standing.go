@@ -5,11 +5,13 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/headgate-kafka/headgate/bench/internal/harness"
 	"github.com/headgate-kafka/headgate/bench/internal/load"
 	"github.com/headgate-kafka/headgate/bench/internal/meter"
+	"github.com/headgate-kafka/headgate/bench/internal/process"
 	"github.com/headgate-kafka/headgate/bench/internal/server"
 )
 
@@ -24,9 +26,11 @@ const (
 
 // A stand is a server and the connections to it, kept up for one round.
 type stand struct {
-	target      *server.Server // nil if the load goes straight to the back end
-	generator   *load.Generator
-	allocations *float64 // per request; nil if the server does not tell
+	target    *server.Server // nil if the load goes straight to the back end
+	generator *load.Generator
+	turns     int
+	// allocations returns the server's for each request since the warm-up. It is nil if they are not counted.
+	allocations func() (float64, error)
 }
 
 // inTurns applies the raw generator's load in short turns. It suits servers that store nothing and cost nothing while
@@ -41,7 +45,12 @@ func (s *session) inTurns(sides []side, config load.Config, rate float64) []harn
 					return harness.Sample{}, err
 				}
 			}
-			return s.takeTurn(ctx, s.stands[s.contender], rate)
+			st := s.stands[s.contender]
+			sample, err := s.takeTurn(ctx, st, rate)
+			if err != nil && st.target != nil {
+				err = st.target.Explain(fmt.Errorf("under load: %w", err))
+			}
+			return sample, err
 		}})
 	}
 	return contenders
@@ -49,8 +58,7 @@ func (s *session) inTurns(sides []side, config load.Config, rate float64) []harn
 
 func (s *session) turns() int { return max(int(s.duration/turnLength), 1) }
 
-// raise starts the server, connects and warms up. Allocations are counted and profiles taken here, since either would
-// cost a short turn several percent.
+// raise starts the server, connects and warms up. A profile is taken here too, since it slows the server.
 func (s *session) raise(ctx context.Context, st *stand, side side, config load.Config, rate float64) (err error) {
 	if side.start == nil {
 		st.generator, err = load.Open(ctx, config)
@@ -62,45 +70,66 @@ func (s *session) raise(ctx context.Context, st *stand, side side, config load.C
 	if st.generator, err = open(ctx, st.target, config); err != nil {
 		return err
 	}
-	sample, err := s.measure(ctx, st.target, rate, func(window meter.Config) (harness.Sample, error) {
-		if s.profiles == "" {
-			window.WarmUp, window.Duration = s.warmUp/2, max(s.warmUp/2, turnLength/2)
-		}
-		sample, _, err := st.run(ctx, window)
-		return sample, err
-	})
-	if allocations, counted := sample.Values[harness.Allocations]; counted {
-		st.allocations = &allocations
+	if s.profiles != "" {
+		_, err = s.measure(ctx, st.target, rate, func(window meter.Config) (harness.Sample, error) { return st.generator.Run(ctx, window) })
+		return err
+	}
+	if _, err := st.generator.Run(ctx, meter.Config{WarmUp: s.warmUp, Rate: rate}); err != nil && !errors.Is(err, meter.ErrNothingCompleted) {
+		return st.target.Explain(fmt.Errorf("warming up: %w", err))
+	}
+	if st.target.Ours() && rate == 0 {
+		return st.countAllocations(ctx)
+	}
+	return nil
+}
+
+// countAllocations asks only before the first turn and after the last. Asking would cost a turn several percent.
+func (st *stand) countAllocations(ctx context.Context) error {
+	count, err := st.target.CountAllocations(ctx)
+	if err != nil {
+		return err
+	}
+	before, err := count()
+	answered := st.generator.Answered()
+	st.allocations = func() (float64, error) {
+		after, err := count()
+		return float64(max(after-before, 0)) / float64(st.generator.Answered()-answered), err
 	}
 	return err
 }
 
 func (s *session) takeTurn(ctx context.Context, st *stand, rate float64) (harness.Sample, error) {
 	window := meter.Config{WarmUp: turnWarmUp, Duration: s.duration / time.Duration(s.turns()), Rate: rate}
-	if st.target != nil {
-		window.ServerPID = st.target.PID()
+	if st.target == nil {
+		return st.run(ctx, window)
 	}
-	sample, repeated, err := st.run(ctx, window)
+	// CPU is counted from quiet to quiet. At the edges of so short a window, work in flight would blur it.
+	window.ServerPID = st.target.PID()
+	answered := st.generator.Answered()
+	before, err := process.CPUTime(window.ServerPID)
 	if err != nil {
-		if st.target != nil {
-			err = st.target.Explain(errors.Join(errors.New("under load"), err))
-		}
+		return harness.Sample{}, err
+	}
+	sample, err := st.run(ctx, window)
+	if err != nil {
 		return sample, err
 	}
-	if repeated {
-		sample.Notes = append(sample.Notes, "a whole turn passed without an answer, and was taken again")
+	after, err := process.CPUTime(window.ServerPID)
+	sample.Values[harness.CPUPerRequest] = 1e6 * (after - before).Seconds() / float64(st.generator.Answered()-answered)
+	if st.turns++; err == nil && st.turns == s.turns() && st.allocations != nil {
+		sample.Values[harness.Allocations], err = st.allocations()
 	}
-	if st.allocations != nil {
-		sample.Values[harness.Allocations] = *st.allocations
-	}
-	return sample, nil
+	return sample, err
 }
 
-func (st *stand) run(ctx context.Context, window meter.Config) (sample harness.Sample, repeated bool, err error) {
+func (st *stand) run(ctx context.Context, window meter.Config) (harness.Sample, error) {
 	for attempt := 1; ; attempt++ {
-		sample, err = st.generator.Run(ctx, window)
+		sample, err := st.generator.Run(ctx, window)
+		if attempt > 1 {
+			sample.Notes = append(sample.Notes, "a whole turn passed without an answer, and was taken again")
+		}
 		if attempt == emptyTurns || !errors.Is(err, meter.ErrNothingCompleted) {
-			return sample, attempt > 1, err
+			return sample, err
 		}
 	}
 }

@@ -52,6 +52,7 @@ type Generator struct {
 	idle             []*connection
 	firstIdle, idles int
 	armedFor         time.Duration
+	answered         int64
 }
 
 // Open dials the connections and makes one exchange on each, so that every one is really served.
@@ -100,6 +101,9 @@ func (g *Generator) Close() {
 	}
 	_, _ = unix.Close(g.timer), unix.Close(g.poller)
 }
+
+// Answered returns how many requests all runs have had answered, inside their windows or not.
+func (g *Generator) Answered() int64 { return g.answered }
 
 // Run applies the load for the meter's warm-up and window.
 func (g *Generator) Run(ctx context.Context, config meter.Config) (harness.Sample, error) {
@@ -160,6 +164,7 @@ func (g *Generator) serve(c *connection, events uint32, recorder *meter.Recorder
 		return err
 	}
 	now := recorder.Now()
+	g.answered++
 	recorder.Complete(c.intended, now, 0, len(g.config.Request)+g.config.ResponseBytes)
 	if g.idles == 0 {
 		recorder.Unblocked(now)
