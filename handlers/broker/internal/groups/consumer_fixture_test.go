@@ -131,10 +131,14 @@ func (f *fixture) dump() string {
 	}
 	text := fmt.Sprintln(g.epoch, g.targetEpoch, g.subscribed, g.votes, g.supporters, len(g.owners))
 	for _, m := range g.roster() {
-		text += fmt.Sprintln(m.id, *cmp.Or(m.instanceID, new("")), m.client, m.rebalanceMillis, m.sessionMillis, m.topics, m.pattern, m.protocols,
-			m.epoch, m.previousEpoch, m.progress, m.target, m.assigned, m.revoking)
+		text += dumpMember(m)
 	}
 	return text
+}
+
+func dumpMember(m *consumerMember) string {
+	return fmt.Sprintln(m.id, *cmp.Or(m.instanceID, new("")), m.client, m.rebalanceMillis, m.sessionMillis, m.topics, m.pattern, m.protocols,
+		m.epoch, m.previousEpoch, m.progress, m.target, m.assigned, m.revoking)
 }
 
 func (f *fixture) checkConsumerAccounts() {

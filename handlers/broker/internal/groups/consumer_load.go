@@ -55,6 +55,7 @@ func (c *Coordinator) restoreConsumerGroups() error {
 			g.unsaved.obsolete.add(groupKey(g.id))
 		}
 		clear(g.unsaved.patterns)
+		c.restoreTopics(g)
 		c.account(g)
 	}
 	for _, g := range c.consumerGroups {
@@ -64,6 +65,19 @@ func (c *Coordinator) restoreConsumerGroups() error {
 		c.account(g)
 	}
 	return nil
+}
+
+// restoreTopics finds in the targets which partitions the group had room for, so that it keeps them under a full budget.
+func (c *Coordinator) restoreTopics(g *consumerGroup) {
+	g.topics = make(map[string]topicShape)
+	for _, m := range g.members {
+		for _, p := range m.target {
+			if topic := c.store.TopicByID(p.Topic); topic != nil && topic.Partition(p.Index) != nil {
+				g.topics[topic.Name] = topicShape{topic.ID, max(g.topics[topic.Name].partitions, p.Index+1)}
+				g.partitions++
+			}
+		}
+	}
 }
 
 // restoreRecord returns false if what the record belongs to is missing.

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -138,7 +140,8 @@ func (c *Coordinator) recall(request *kmsg.ConsumerGroupHeartbeatRequest, s *sea
 // compilePattern returns an expression that prefers the longest match, which is the whole name if that matches at all.
 // Anchors around the text would be simpler, but the text could escape them.
 func compilePattern(text string) (*regexp.Regexp, error) {
-	if len(text) > maxPatternSteps {
+	beyondASCII := strings.Count(text, `\p`) + strings.Count(text, `\P`) + strings.Count(text, `\x{`) + len(text) - utf8.RuneCountInString(text)
+	if len(text)+beyondASCII*unicodeSteps > maxPatternSteps {
 		return nil, errLargePattern
 	}
 	parsed, err := syntax.Parse(text, syntax.Perl)

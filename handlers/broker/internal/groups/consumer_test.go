@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
-	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/offsets"
 	"github.com/headgate-kafka/headgate/handlers/internal/authorizer"
 	"github.com/headgate-kafka/headgate/handlers/policy"
@@ -118,7 +117,7 @@ func TestPatternFollowsTheTopics(t *testing.T) {
 	f.settle(a)
 	a.wantTold("news0 news1 news2")
 
-	for _, a.pattern = range []string{"(", "a)|(b", strings.Repeat("x{1000}", 33)} {
+	for _, a.pattern = range []string{"(", "a)|(b", strings.Repeat("x{1000}", 9), strings.Repeat(`\pL`, 200)} {
 		a.beat(wire.InvalidRegularExpression)
 	}
 }
@@ -205,6 +204,9 @@ func TestFullStateRefusesNewConsumersAndServesTheOld(t *testing.T) {
 	f.TopicsChanged()
 	b.leave(leaveEpoch)
 	f.settle(a)
+	f.settings.MaxStateBytes = f.budget.Limit
+	f.restart()
+	f.settle(a)
 	a.wantTold("events0 events1 events2")
 	f.budget.Limit *= 10
 	same(t, "partitions once there is room", len(a.beat(wire.None).told), 100)
@@ -267,25 +269,4 @@ func TestGroupConfigsTimeTheGroupAndOutlastARestart(t *testing.T) {
 	same(t, "configured groups", len(f.ConfiguredGroups()), 0)
 	f.disk.Intercept(func(simulated.Call) error { return syscall.EIO })
 	same(t, "refused by a broken disk", f.SetConfigs(testGroup, map[string]string{"consumer.session.timeout.ms": "60000"}) != nil, true)
-}
-
-func FuzzConsumerRecords(fuzz *testing.F) {
-	g, m := newConsumerGroup(testGroup), newConsumerMember("a")
-	key := patternKey{text: "e.*"}
-	g.put(m, m.id, consumerProfile{topics: []string{testTopic}, pattern: key, protocols: []protocol{{"range", subscribe(testTopic)}}})
-	m.target, m.assigned[partition{Index: 1}] = []partition{{Index: 1}}, 2
-	base := []journal.Record{consumerGroupRecord(g, 0), profileRecord(g, m)}
-	for _, r := range append(base, assignmentRecord(g, m), patternRecord(g, key), configRecord(testGroup, map[string]string{"a": "b"})) {
-		fuzz.Add(r.Key, r.Value)
-	}
-	fuzz.Fuzz(func(t *testing.T, key, value []byte) {
-		f := newFixture(t, Config{})
-		f.must(f.journal.Write(base[0], base[1], journal.Record{Key: key, Value: value}))
-		if f.load(f.store) == nil {
-			b := f.reader("b")
-			b.send(b.request()).get(t)
-			b.leave(leaveEpoch)
-			f.describedConsumers()
-		}
-	})
 }

@@ -19,7 +19,10 @@ const (
 
 	// maxPatternSteps bounds a regular expression, both as text and with its repeats written out. Matching one name
 	// can take that many steps for each of its characters.
-	maxPatternSteps = 32 << 10
+	maxPatternSteps = 8 << 10
+	// unicodeSteps is charged for each part of an expression that goes beyond ASCII. No topic's name does, and parsing
+	// one can take thousands of times its length.
+	unicodeSteps = 64
 
 	// recordOverheadBytes is the most that a batch spends on a record beside its key and value.
 	recordOverheadBytes = 32
@@ -43,7 +46,7 @@ const (
 	repeatsMessage = "The request repeats its groups too often."
 )
 
-var errLargePattern = fmt.Errorf("it is longer than %d characters, with its repeats written out", maxPatternSteps)
+var errLargePattern = fmt.Errorf("it is longer than %d characters, with its repeats written out and %d for each that is beyond ASCII", maxPatternSteps, unicodeSteps)
 
 func (c *Coordinator) charge(g *group, bytes int64) {
 	g.bytes += bytes

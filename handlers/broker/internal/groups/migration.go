@@ -145,6 +145,7 @@ func (c *Coordinator) downgrade(g *consumerGroup, isStable bool) {
 func (c *Coordinator) makeClassic(g *consumerGroup) {
 	obsolete := c.dropConsumerGroup(g)
 	classic := c.ensureGroup(g.id)
-	classic.obsolete = obsolete
+	classic.obsolete, classic.protocolType = obsolete, consumerProtocolType // so its offsets count as used until now
+	c.charge(classic, int64(len(classic.protocolType)))
 	c.saveMembers(classic, func() {})
 }
