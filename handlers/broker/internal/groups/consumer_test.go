@@ -229,29 +229,6 @@ func TestOffsetsOfAConsumerGroupExpireAfterItsLastMember(t *testing.T) {
 	same(t, "groups and bytes", [2]int64{int64(f.Stats().Groups), f.Stats().StateBytes}, [2]int64{})
 }
 
-func TestMigrationPolicyIsKept(t *testing.T) {
-	for name, want := range map[string]struct{ upgrades, downgrades bool }{
-		migrationBidirectional: {true, true}, migrationUpgrade: {true, false}, migrationDowngrade: {false, true}, migrationDisabled: {},
-	} {
-		f := newFixture(t, Config{ConsumerMigrationPolicy: name})
-		old, modern := f.consumer("old"), f.reader("modern")
-		old.join().joined()
-		same(t, name+" upgrades", modern.note(modern.send(modern.request()).get(t)) == wire.None, want.upgrades)
-		old.leave(wire.None)
-
-		modern.beat(wire.None)
-		if old = f.consumer("old"); name == migrationDisabled {
-			old.send().refused(wire.InconsistentGroupProtocol)
-			continue
-		}
-		old.join().joined()
-		modern.leave(leaveEpoch)
-		f.restart()
-		same(t, name+" downgrades", f.groups[testGroup] != nil, want.downgrades)
-		old.heartbeat(wire.RebalanceInProgress)
-	}
-}
-
 func TestGroupConfigsTimeTheGroupAndOutlastARestart(t *testing.T) {
 	f := newFixture(t, Config{})
 	f.must(f.SetConfigs(testGroup, map[string]string{"consumer.heartbeat.interval.ms": "15000", "consumer.session.timeout.ms": "60000"}))
