@@ -35,7 +35,7 @@ func proxySuite(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	return s.run(ctx, slices.Concat(r.plaintextScenarios(), r.tlsScenarios(), r.policyScenarios())...)
+	return s.run(ctx, slices.Concat(r.plaintextScenarios(), r.tlsScenarios(), r.policyScenarios(), r.watchingScenarios())...)
 }
 
 func (r relays) plaintextScenarios() []harness.Scenario {
