@@ -3,6 +3,7 @@ package metrics
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"reflect"
@@ -185,6 +186,20 @@ func TestATopicIDIsNamedOnlyByMetadataThatSucceeded(t *testing.T) {
 	}
 	slices.Sort(got)
 	equal(t, "topics", strings.Join(got, "; "), "AwAAAAAAAAAAAAAAAAAAAA 1 []; forged 0 [{Metadata UNKNOWN_TOPIC_OR_PARTITION 1}]; orders 1 []; payments 1 []")
+}
+
+func TestOnlyATopicThatExistsTakesASeries(t *testing.T) {
+	set, kept := watchedSet(), &series{topics: newCappedSums(2)}
+	c := connect(set, "a")
+	exchange(c, produceTo("empty"), &kmsg.ProduceResponse{Topics: []kmsg.ProduceResponseTopic{{Topic: "empty"}}}, Phases{})
+	exchange(c, produceTo("missing"), producedTo("missing", wire.UnknownTopicOrPartition), Phases{})
+	for _, topic := range []string{"a", "b", "c"} {
+		exchange(c, produceTo(topic), producedTo(topic, wire.None), Phases{})
+		sample, _ := set.sample(0, false)
+		kept.add(sample, &set.topicNames)
+	}
+	equal(t, "series", fmt.Sprint(slices.Sorted(maps.Keys(kept.topics.byName))), "[a b other]")
+	equal(t, "the others' records", kept.topics.byName[otherLabel].Records, 3)
 }
 
 func TestInventedNamesAreSummedAndNothingIsLost(t *testing.T) {

@@ -152,6 +152,8 @@ func (r *Request) SeeResponse(piece []byte) {
 		case field.Kind == schema.ErrorCode && field.Number != 0:
 			r.lastError = wire.ErrorCode(field.Number)
 			r.noteError(r.lastError)
+		case field.Kind == schema.ErrorCode && r.key == wire.Produce && r.topics.any():
+			r.topics.current().stored = true
 		case field.Kind == schema.ErrorCode:
 		case field.Kind == schema.Throttle:
 			r.throttle = time.Duration(max(field.Number, 0)) * time.Millisecond
@@ -252,6 +254,7 @@ func (r *Request) Unanswered(phases *Phases) {
 // Abandoned ends a relayed request whose connection closed before its response had left.
 func (r *Request) Abandoned(phases *Phases) {
 	if r.connection != nil {
+		r.responseBytes = 0 // How much of it arrived is not known.
 		r.end(phases.times(), phases.Excused, abandoned)
 	}
 }

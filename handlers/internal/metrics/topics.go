@@ -35,6 +35,7 @@ type topicShare struct {
 	keyEnd         int // in topicShares.keys
 	bytes, records int64
 	code           wire.ErrorCode // the first
+	stored         bool           // a Produce has succeeded for one of its partitions
 }
 
 // topicShares has the topics of one message, in order.
@@ -137,7 +138,7 @@ func (t *topicTable) addAnswered(shard int, key wire.APIKey, topics *topicShares
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, share := range topics.shares {
-		if key != wire.Produce && share.bytes == 0 && share.code == wire.None {
+		if !share.stored && share.bytes == 0 && share.code == wire.None {
 			continue
 		}
 		row := s.row(topics.key(i))

@@ -76,6 +76,7 @@ func TestNoWebPageAndNoStrangerReachesTheOperatorsRoutes(t *testing.T) {
 	operatorCall{header: forwarded}.expect(t, server, http.StatusForbidden, "own machine")
 	operatorCall{header: http.Header{"Origin": {"null"}}}.expect(t, server, http.StatusForbidden, "web pages")
 	operatorCall{header: http.Header{"Sec-Fetch-Site": {"cross-site"}}}.expect(t, server, http.StatusForbidden, "web pages")
+	operatorCall{header: http.Header{"User-Agent": {"Mozilla/5.0"}}}.expect(t, server, http.StatusForbidden, "web pages")
 	operatorCall{tls: harness.NewAuthority(t).ClientConfig()}.expect(t, server, 0, "tls")
 	for body, want := range map[string]int{`{}`: 400, `{"principal":"a","clientid":"b"}`: 400, `{"address":"somewhere"}`: 400, `[`: 400} {
 		if status, text := (operatorCall{}).do(t, server, http.MethodPost, "/kick", body); status != want {
@@ -115,6 +116,16 @@ func TestASuperUserReachesThemOverTLS(t *testing.T) {
 	call(authority.ClientConfig(authority.Issue("admin")), "", "").expect(t, server, http.StatusOK, `"connections"`)
 	call(authority.ClientConfig(authority.Issue("app")), "admin", "x").expect(t, server, http.StatusForbidden, "not in super.users")
 	call(config, "admin", "right-password").expect(t, server, http.StatusForbidden, "certificates")
+
+	config = authority.ClientConfig(authority.Issue("admin"))
+	config.ServerName = "localhost"
+	kept := tls.Client(harness.Dial(t, server.HTTP), config)
+	harness.Must(t, kept.HandshakeContext(t.Context()))
+	harness.Must(t, server.Reload(""))
+	_, err := io.WriteString(kept, "GET /activity HTTP/1.1\r\nHost: elsewhere\r\n\r\n")
+	harness.Must(t, err)
+	answer, _ := io.ReadAll(kept)
+	harness.ExpectText(t, string(answer), "403", "connect again")
 }
 
 // askAs sends a Metadata request under each client id, in one write, and reads the responses.

@@ -2,9 +2,11 @@ package proxy
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -254,4 +256,32 @@ func TestASilentBrokerShowsInItsOwnFiguresAndALongPollDoesNot(t *testing.T) {
 	harness.Eventually(t, "it to be down", func() bool {
 		return server.Metric("headgate_broker_up") == 1 && server.Metric("headgate_broker_requests_in_flight") == 1
 	})
+}
+
+func TestABrokerThatStallsWithinAFollowedResponseIsGivenUp(t *testing.T) {
+	t.Parallel()
+	cluster := newMockCluster(t, 1)
+	server := startProxy(t, cluster.address(1), "--socket-request-stall-ms=300")
+	cluster.handle(func(e *exchange) bool {
+		frame := e.encode(&kmsg.OffsetCommitResponse{Topics: []kmsg.OffsetCommitResponseTopic{{Partitions: make([]kmsg.OffsetCommitResponseTopicPartition, 100)}}})
+		e.write(frame[:len(frame)-60]) // It ends with a whole partition.
+		return true
+	})
+	c := dial(t, nodeAddress(server, 1))
+	c.send(&kmsg.OffsetCommitRequest{Version: 2})
+	if _, err := readFrame(c); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("the response ended with %v", err)
+	}
+}
+
+func TestAResponseThatNeverLeftIsLoggedAsClosed(t *testing.T) {
+	t.Parallel()
+	cluster := newMockCluster(t, 1)
+	server := startProxy(t, cluster.address(1), "--access-log-sample=1", "--upstream-rewrite-max-bytes=64MiB")
+	cluster.handle(func(e *exchange) bool { e.reply(fetchResponse(make([]byte, 16<<20))); return true })
+	c := dial(t, nodeAddress(server, 1))
+	c.send(fetchRequest())
+	_, err := c.Read(make([]byte, 1))
+	harness.Must(t, errors.Join(err, c.Close()))
+	harness.ExpectText(t, server.WaitForLog(`"message":"request"`, `"api":"Fetch"`), `"outcome":"closed"`, `"response_bytes":0`)
 }

@@ -45,8 +45,8 @@ func (s *server) serveActivity(response http.ResponseWriter, request *http.Reque
 	}
 	before := s.measureLoad()
 	for report := range reports {
-		if operator != localOperator && s.applied.Load() != admittedAt {
-			return // It may have lost its rights, so it must log in again.
+		if s.role.Load() == retired || operator != localOperator && s.applied.Load() != admittedAt {
+			return // It must ask the successor, or log in again since it may have lost its rights.
 		}
 		after := s.measureLoad()
 		report.Server, before = s.describe(before, after), after

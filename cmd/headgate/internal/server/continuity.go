@@ -73,6 +73,9 @@ func isCarried(family *dto.MetricFamily) bool {
 	if strings.HasPrefix(name, "go_") || strings.HasPrefix(name, "process_") || strings.HasSuffix(name, "_idle_seconds_total") {
 		return false
 	}
+	if strings.HasPrefix(name, "principal_") || strings.HasPrefix(name, "topic_") { // Each upgrade could add as many names again.
+		return false
+	}
 	return family.GetType() == dto.MetricType_COUNTER || family.GetType() == dto.MetricType_HISTOGRAM || family.GetName() == openConnections
 }
 

@@ -33,8 +33,9 @@ type eitherConn struct {
 	net.Conn
 	server *server
 
-	stream net.Conn  // nil until then
-	issuer *listener // whose certificate it shows; nil without TLS
+	stream  net.Conn  // nil until then
+	issuer  *listener // whose certificate it shows; nil without TLS
+	changes uint64    // of the settings, at the handshake
 }
 
 type peekedConn struct {
@@ -68,6 +69,7 @@ func (c *eitherConn) Write(p []byte) (int, error) {
 
 // chooseTLS takes the control listener's TLS, or else the first that there is.
 func (c *eitherConn) chooseTLS(*tls.ClientHelloInfo) (*tls.Config, error) {
+	c.changes = c.server.applied.Load()
 	now := c.server.current.Load()
 	for _, options := range now.config.Listeners {
 		if l := now.listeners[options.Name]; l != nil && options.TLS() && (c.issuer == nil || options.Control) {

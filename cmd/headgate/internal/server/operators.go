@@ -15,11 +15,13 @@ import (
 const (
 	// localOperator is who a caller on the server's own machine is in the log.
 	localOperator = "local"
+	// browserAgent starts every browser's User-Agent. It is all that marks a page's plain GET to an address that is not loopback.
+	browserAgent = "Mozilla/"
 	// operatorFailureDelay follows a wrong password, and holds up the next attempt too.
 	operatorFailureDelay = 250 * time.Millisecond
 )
 
-// A browser adds one of the first two to whatever a page asks for. The others show a caller that a local proxy has passed on.
+// A browser adds one of the first two to what a page asks for, also if the page sets its own User-Agent. The others show a caller that a local proxy has passed on.
 var (
 	browserHeaders   = []string{"Origin", "Sec-Fetch-Site"}
 	forwardedHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip", "Via"}
@@ -30,6 +32,7 @@ func (s *server) forOperators(serve func(response http.ResponseWriter, request *
 	return func(response http.ResponseWriter, request *http.Request) {
 		operator, err := s.identifyOperator(request)
 		if err != nil {
+			response.Header().Set("Connection", "close")
 			http.Error(response, err.Error(), http.StatusForbidden)
 			return
 		}
@@ -45,12 +48,14 @@ func (s *server) identifyOperator(request *http.Request) (string, error) {
 	conn := connOf(request)
 	secured, _ := conn.stream.(*tls.Conn)
 	switch {
-	case hasAny(request.Header, browserHeaders):
+	case hasAny(request.Header, browserHeaders) || strings.HasPrefix(request.UserAgent(), browserAgent):
 		return "", errors.New("this route is not served to web pages; use headgate top or headgate kick")
 	case isLocal(request, conn.LocalAddr()):
 		return localOperator, nil
 	case secured == nil:
 		return "", errors.New("this route is served only to the server's own machine, asked by its IP address or as localhost, and over TLS to super.users")
+	case conn.changes != s.applied.Load(): // Its authority or its listener may be gone.
+		return "", errors.New("the server's settings have changed since this connection's handshake: connect again")
 	}
 	// Passwords take turns, so that guessing is slow and hashing cannot take the loops' CPU.
 	select {

@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"errors"
+
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
 	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
@@ -83,9 +85,10 @@ func (d *downstream) Notify(_ *reactor.Conn, event reactor.Event) {
 }
 
 // Closed ends the relay when the reactor has closed the client.
-func (d *downstream) Closed(*reactor.Conn, error) {
+func (d *downstream) Closed(_ *reactor.Conn, cause error) {
+	orderly := d.life == closed && (cause == nil || errors.Is(cause, d.cause))
 	d.close(nil)
-	d.abandonRecords()
+	d.abandonRecords(orderly)
 	if d.input != examining { // Otherwise the worker still has the client.
 		d.client.Close()
 	}

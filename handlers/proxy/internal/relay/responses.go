@@ -107,6 +107,9 @@ func (u *dedicated) relayResponses(data []byte) (consumed int) {
 		unseen := d.exchanges.oldest.record.Skip(end - consumed)
 		u.left = int32(end - consumed - unseen)
 		u.conn.Pass(unseen)
+		if u.left > 0 {
+			u.conn.Want(1) // The broker may still stall within the frame.
+		}
 	}
 	return consumed
 }

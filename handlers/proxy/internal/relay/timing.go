@@ -88,7 +88,7 @@ func (d *downstream) timeBroker(e *exchange, end time.Duration) {
 	start := min(max(e.sent, d.times.flushedAt), end)
 	e.phases.Download = max(start-e.sent, 0)
 	e.phases.Upstream = max(end-start, 1)
-	e.phases.Excused = min(max(e.record.Wait(), d.times.polledAt-start), e.phases.Upstream)
+	e.phases.Excused = min(e.record.Wait()+max(d.times.polledAt-start, 0), e.phases.Upstream)
 	if e.record.Wait() > 0 {
 		d.times.polledAt = end
 	}
@@ -113,15 +113,19 @@ func (t *timeline) total(now time.Duration) *metrics.Phases {
 // settleTimes ends the exchanges whose responses have left, and publishes what the broker owes.
 func (d *downstream) settleTimes() {
 	unsent := d.conn.Unsent() > 0
-	if unsent && d.leaving.length > 0 {
+	switch {
+	case d.leaving.length == 0:
+	case unsent:
 		d.conn.AwaitFlush()
-		d.retire(maxLeaving)
-	} else {
-		d.retire(0)
+		d.retire(maxLeaving, (*metrics.Request).Relayed)
+	case d.conn.AcceptsOutput() || d.life == lastCall:
+		d.retire(0, (*metrics.Request).Relayed)
+	default: // A write has failed.
+		d.retire(0, (*metrics.Request).Abandoned)
 	}
 	pending, owedSince := d.exchanges.length, time.Duration(0)
 	switch e := d.exchanges.oldest; {
-	case e == nil && d.input == awaitingUpstream:
+	case e == nil && d.input == awaitingUpstream && !unsent:
 		pending, owedSince = 1, d.times.heldAt
 	case e != nil && e.sent != stillUploading && e.written == 0 && !unsent:
 		owedSince = max(e.sent, d.times.flushedAt, d.times.polledAt) + e.record.Wait()
@@ -129,20 +133,23 @@ func (d *downstream) settleTimes() {
 	d.client.Listed().SetInFlight(pending, owedSince)
 }
 
-func (d *downstream) retire(keep int) {
+func (d *downstream) retire(keep int, end func(*metrics.Request, *metrics.Phases)) {
 	if d.leaving.length <= keep {
 		return
 	}
 	for now := metrics.Now(); d.leaving.length > keep; {
 		e := d.leaving.pop()
-		e.record.Relayed(e.total(now))
+		end(e.record, e.total(now))
 		e.recycle()
 	}
 }
 
 // abandonRecords ends all of them when the connection has closed. Fan-in may still hold an exchange, so none is recycled.
-func (d *downstream) abandonRecords() {
-	d.retire(0)
+func (d *downstream) abandonRecords(orderly bool) {
+	if orderly { // What had been written was sent first.
+		d.retire(0, (*metrics.Request).Relayed)
+	}
+	d.retire(0, (*metrics.Request).Abandoned)
 	now := metrics.Now()
 	for e := d.exchanges.oldest; e != nil; e = e.next {
 		if e.written == 0 && e.reply == nil {
