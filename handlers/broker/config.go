@@ -174,6 +174,7 @@ func (c Config) resolve() (Config, error) {
 	c.ProducerExpiration = cmp.Or(c.ProducerExpiration, defaults.ProducerExpiration)
 	c.CleanerBackoff = cmp.Or(c.CleanerBackoff, defaults.CleanerBackoff)
 	c.MaxProducerStateBytes = cmp.Or(c.MaxProducerStateBytes, defaults.MaxProducerStateBytes)
+	c.Transactions.MaxTimeout = cmp.Or(c.Transactions.MaxTimeout, defaults.Transactions.MaxTimeout)
 	c.CompactionBytes = cmp.Or(c.CompactionBytes, defaults.CompactionBytes)
 
 	err := c.checkRanges()

@@ -4,6 +4,7 @@ package broker
 // the read-only few that tools consult.
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -101,6 +102,7 @@ func (b *Broker) brokerConfigs(name string) ([]describedConfig, error) {
 		staticConfig("min.insync.replicas", kmsg.ConfigTypeInt, "1"),
 		staticConfig("node.id", kmsg.ConfigTypeInt, id),
 		staticConfig("num.partitions", kmsg.ConfigTypeInt, strconv.Itoa(int(b.config.DefaultPartitions))),
+		staticConfig("transaction.max.timeout.ms", kmsg.ConfigTypeInt, strconv.FormatInt(min(b.config.Transactions.MaxTimeout.Milliseconds(), math.MaxInt32), 10)),
 	}
 	for i := range topicconfig.Keys {
 		if key := &topicconfig.Keys[i]; !key.Inert {

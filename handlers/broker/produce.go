@@ -164,6 +164,9 @@ func (b *Broker) producePartition(p *production, result *wire.ProduceResult) err
 	var appended storage.Appended
 	if batch.IsTransactional() {
 		appended, err = b.appendTransactional(p, batch)
+		if _, refused := errors.AsType[*wire.Error](err); refused {
+			return err // not by the log, so without its start
+		}
 	} else {
 		appended, err = log.Append(batch)
 	}

@@ -36,6 +36,10 @@ type marker struct {
 	LeaderEpoch    int32  `json:"leader_epoch"`     // no batch has a later one
 	// CacheID is that of the run in progress, and empty after a clean stop. Format 1 has none.
 	CacheID string `json:"cache_id,omitempty"`
+	// NeverSync says that records may have been acknowledged without a sync since the last clean stop.
+	NeverSync bool `json:"never_sync,omitempty"`
+	// LostAcknowledged is set by a start that may have lost such records, until the transactions have been seen to.
+	LostAcknowledged bool `json:"lost_acknowledged,omitempty"`
 	gapHistory
 }
 

@@ -58,7 +58,10 @@ func (h *gapHistory) since(epoch int32) int64 {
 // stop, nor when only the process died and the page cache is still there.
 func (s *Store) judgeLastRun() {
 	last, current := s.marker.CacheID, s.files.CacheID(s.path(lockName))
-	if last != "" && last != current {
+	lost := last != "" && last != current
+	s.marker.LostAcknowledged = s.marker.LostAcknowledged || lost && s.marker.NeverSync
+	s.marker.NeverSync = s.options.NeverSync || s.marker.NeverSync && last != "" && !lost
+	if lost {
 		s.marker.add(s.leaderEpoch)
 		s.options.Logger.Info().Int("gap", offsetGap).
 			Msg("the last run did not stop cleanly, and records that it had not synced may be lost; new records skip their offsets")
@@ -72,8 +75,22 @@ func (s *Store) judgeLastRun() {
 // LostUnsynced reports whether the last run may have lost what it had not synced.
 func (s *Store) LostUnsynced() bool { return slices.Contains(s.gaps.Epochs, s.leaderEpoch) }
 
-// NeverSyncs reports Options.NeverSync.
-func (s *Store) NeverSyncs() bool { return s.options.NeverSync }
+// LostAcknowledged reports whether a run with Options.NeverSync may have lost what AfterSync had called durable. Each
+// start says so until ForgetLoss is called.
+func (s *Store) LostAcknowledged() bool {
+	s.identity.Lock()
+	defer s.identity.Unlock()
+	return s.marker.LostAcknowledged
+}
+
+// ForgetLoss ends that. If it cannot be written, the next start only says it again.
+func (s *Store) ForgetLoss() {
+	s.identity.Lock()
+	defer s.identity.Unlock()
+	next := s.marker
+	next.LostAcknowledged = false
+	_ = s.fault("write", markerName, s.writeMarker(next))
+}
 
 // setCacheID tells the next start how this run ended. If that cannot be written,
 // the run counts as killed, so the error is of no use to the caller.

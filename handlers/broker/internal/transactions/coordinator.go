@@ -134,7 +134,7 @@ func (c *Coordinator) findCurrent(sender Sender) (*producer, wire.ErrorCode) {
 		return nil, wire.InvalidProducerIDMapping
 	}
 	code := p.check(sender.Identity)
-	if code == wire.None && p.phase != settled {
+	if code == wire.None && p.busy() {
 		code = wire.ConcurrentTransactions
 	}
 	if code != wire.None {

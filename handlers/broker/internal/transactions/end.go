@@ -13,11 +13,10 @@ type Ending struct {
 	Commit bool
 	// Bump gives the producer its next epoch, so that nothing late can pass for part of its next transaction.
 	Bump bool
-	// renumber gives it a new producer id instead.
-	renumber bool
-}
 
-var abortAndBump = Ending{Bump: true}
+	renumber bool // Bump gives a new producer id instead
+	timedOut bool
+}
 
 // End commits or aborts the sender's transaction, and replies once that is on disk and consumers can see it.
 func (c *Coordinator) End(sender Sender, ending Ending, reply Reply) {
@@ -54,11 +53,11 @@ func (p *producer) judge(sender Identity, ending Ending) (repeated bool, code wi
 	switch {
 	case !repeated && code != wire.None:
 		return false, code
-	case repeated && ending.Bump && ending.Commit && p.status == aborted:
-		return false, wire.ProducerFenced // it timed out, which clients survive only with this code
+	case repeated && ending.Bump && ending.Commit && p.timedOut:
+		return false, wire.ProducerFenced // the only code from which Kafka Streams recovers
 	case repeated && ending.Commit != (p.status == committed):
 		return false, wire.InvalidTxnState
-	case p.phase != settled:
+	case p.busy():
 		return false, wire.ConcurrentTransactions
 	case repeated || p.status == ongoing:
 		return repeated, wire.None
@@ -131,7 +130,7 @@ func afterSyncs(wanted []logPrefix, done func(failed bool)) {
 func (c *Coordinator) decide(p *producer, ending Ending, reply Reply) {
 	p.forgetSynced()
 	next := c.begun(p)
-	next.status = aborted
+	next.status, next.timedOut = aborted, ending.timedOut
 	if ending.Commit {
 		next.status = committed
 	}
@@ -176,7 +175,7 @@ func (c *Coordinator) write(p *producer, next state) error {
 // save unlocks the producer, and replies once its record is on disk. No marker goes before that: if one partition
 // kept its marker through a power cut that took the decision, the others could come to the opposite end.
 func (c *Coordinator) save(p *producer, reply Reply) {
-	p.phase, p.forgetful = saving, false
+	p.phase, p.loss = saving, nothing
 	c.recharge(p)
 	p.mu.Unlock()
 	c.options.Journal.AfterSync(func(err error) {

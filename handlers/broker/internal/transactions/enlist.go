@@ -30,7 +30,7 @@ func (c *Coordinator) Enlist(sender Sender, partitions []Partition) wire.ErrorCo
 	for _, partition := range fresh {
 		p.enlist(partition, 0)
 	}
-	// This is for a restart that comes before the partition's first batch. It needs no sync: see producer.forgetful.
+	// This is for a restart that comes before the partition's first batch. It needs no sync: see loss.
 	p.forgetSynced()
 	err := c.write(p, c.begun(p))
 	if err != nil {
@@ -66,7 +66,7 @@ func (c *Coordinator) Write(sender Sender, partition Partition, enlists bool, wr
 	defer p.mu.Unlock()
 	switch _, known := p.partitions[partition.partitionName]; {
 	case known:
-	case !enlists && !p.forgetful:
+	case !enlists && p.loss != enlistments:
 		return wire.TransactionAbortable
 	case !c.hasRoomForPartitions(p, partition.bytes()):
 		return overLimit
@@ -85,7 +85,7 @@ func (c *Coordinator) begun(p *producer) state {
 	next := p.state
 	next.updateMillis = c.nowMillis()
 	if next.status != ongoing {
-		next.status, next.startMillis = ongoing, next.updateMillis
+		next.status, next.timedOut, next.startMillis = ongoing, false, next.updateMillis
 	}
 	return next
 }

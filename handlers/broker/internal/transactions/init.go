@@ -27,21 +27,21 @@ func (c *Coordinator) Init(sender Sender, timeoutMillis int32, reply Reply) {
 		reply(Nobody, overLimit)
 		return
 	}
-	isNew, retry := p.current == Nobody, p.wasPrevious(sender.Identity) && p.status != ongoing
+	newcomer, retry := p.current == Nobody || sender.Identity == Nobody, p.wasPrevious(sender.Identity)
 	switch {
-	case p.phase != settled:
+	case p.busy():
 		p.refuse(reply, wire.ConcurrentTransactions)
-	case !isNew && !retry && sender.Identity != Nobody && sender.Identity != p.current:
-		p.refuse(reply, wire.ProducerFenced)
-	case p.status == ongoing:
-		c.end(p, abortAndBump, func(_ Identity, code wire.ErrorCode) {
+	case p.status == ongoing && (newcomer || retry || sender.ProducerID == p.current.ProducerID): // at any epoch, as in Kafka
+		c.end(p, Ending{Bump: true}, func(_ Identity, code wire.ErrorCode) {
 			if code == wire.None {
 				code = wire.ConcurrentTransactions
 			}
 			reply(Nobody, code)
 		})
-	default:
+	case newcomer || retry || sender.Identity == p.current:
 		c.incarnate(p, sender.Identity, retry, timeoutMillis, reply)
+	default:
+		p.refuse(reply, wire.ProducerFenced)
 	}
 }
 
@@ -50,6 +50,7 @@ func (c *Coordinator) incarnate(p *producer, sender Identity, retry bool, timeou
 	p.forgetSynced()
 	next := p.state
 	next.status, next.timeoutMillis, next.startMillis, next.updateMillis = empty, timeoutMillis, -1, c.nowMillis()
+	next.timedOut = false
 	var err error
 	if !retry {
 		if p.current != Nobody {

@@ -45,7 +45,9 @@ func (c *Coordinator) Start() error {
 	owners, decided := make(map[int64]*producer, len(producers)), make(map[logProducer]bool)
 	for _, p := range producers {
 		owners[p.current.ProducerID] = p
-		p.forgetful = store.LostUnsynced()
+		if store.LostUnsynced() {
+			p.loss = enlistments
+		}
 		p.findLostMarkers(decided)
 		if p.status == ongoing {
 			c.open.Add(1)
@@ -62,8 +64,8 @@ func (c *Coordinator) Start() error {
 			_ = c.write(p, p.state) // so that the next restart does not put the timeout off again
 		}
 	}
-	if store.LostUnsynced() && store.NeverSyncs() {
-		c.renumber(producers)
+	if store.LostAcknowledged() && c.renumber(producers) {
+		store.ForgetLoss()
 	}
 	c.scheduleSweep()
 	return nil
@@ -123,13 +125,26 @@ func (c *Coordinator) abortStray(owner *producer, partition Partition, open stor
 }
 
 // renumber fences every producer after a power cut without syncs. Its transaction may lack acknowledged batches, and
-// the logs may know later epochs of its id than the journal does.
-func (c *Coordinator) renumber(producers []*producer) {
+// the logs may know later epochs of its id than the journal does. It reports whether that is on disk for them all.
+func (c *Coordinator) renumber(producers []*producer) bool {
+	codes := make(chan wire.ErrorCode, len(producers))
 	for _, p := range producers {
-		if p.mu.Lock(); p.phase != settled {
-			p.mu.Unlock()
-			continue
-		}
-		c.end(p, Ending{Bump: true, renumber: true}, func(Identity, wire.ErrorCode) {})
+		p.mu.Lock()
+		p.loss = acknowledged
+		c.fence(p, func(_ Identity, code wire.ErrorCode) { codes <- code })
 	}
+	done := true
+	for range producers {
+		done = <-codes == wire.None && done
+	}
+	return done
+}
+
+// fence unlocks the producer. If the disk does not allow it, the producer takes no request until a sweep succeeds.
+func (c *Coordinator) fence(p *producer, reply Reply) {
+	if p.phase != settled {
+		p.refuse(reply, journal.Unavailable)
+		return
+	}
+	c.end(p, Ending{Bump: true, renumber: true, timedOut: true}, reply)
 }

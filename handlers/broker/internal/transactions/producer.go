@@ -57,6 +57,7 @@ type state struct {
 	// previous lets the incarnation that was bumped to current learn of that. It is Nobody after a newcomer took over.
 	previous      Identity
 	status        kmsg.TransactionState
+	timedOut      bool // is why the status is aborted
 	timeoutMillis int32
 	startMillis   int64 // of the latest transaction, or -1
 	updateMillis  int64
@@ -73,9 +74,20 @@ type producer struct {
 	partitions     map[partitionName]enlisted // of the transaction that is open, or being ended
 	partitionBytes int64
 	charged        int64 // to the coordinator's stateBytes
-	// forgetful says that a power cut may have taken the record of an enlisted partition.
-	forgetful bool
+	loss           loss  // until its next decision or incarnation
 }
+
+// A loss is what a power cut may have taken from a producer.
+type loss uint8
+
+const (
+	nothing      loss = iota
+	enlistments       // the record that it enlisted a partition, so a write may do so
+	acknowledged      // anything, so it must be fenced
+)
+
+// busy says that the producer takes no request now.
+func (p *producer) busy() bool { return p.phase != settled || p.loss == acknowledged }
 
 type partitionName struct {
 	topic string

@@ -38,19 +38,24 @@ func (c *Coordinator) Sweep() {
 	}
 }
 
+// unheard is the Reply where nobody waits.
+func unheard(Identity, wire.ErrorCode) {}
+
 // sweep unlocks the producer.
 func (c *Coordinator) sweep(p *producer, now int64) {
 	switch {
 	case p.phase == inDoubt:
-		c.save(p, func(Identity, wire.ErrorCode) {})
+		c.save(p, unheard)
 	case p.phase != settled:
 		p.mu.Unlock()
+	case p.loss == acknowledged:
+		c.fence(p, unheard)
 	case p.status != ongoing:
 		c.tidy(p, now)
 		p.mu.Unlock()
 	case now-p.startMillis > int64(p.timeoutMillis):
 		c.warnings.Warn().Str("transactional_id", p.name).Int32("timeout_ms", p.timeoutMillis).Msg("aborting a transaction that has timed out")
-		c.end(p, abortAndBump, func(Identity, wire.ErrorCode) {})
+		c.end(p, Ending{Bump: true, timedOut: true}, unheard)
 	default:
 		p.mu.Unlock()
 	}
