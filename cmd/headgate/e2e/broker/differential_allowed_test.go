@@ -68,8 +68,13 @@ var allowedDifferences = []allowance{
 		"the broker's configs are read-only here: they change by a reload or on the control listener"),
 	allow(`^IncrementalAlterConfigs Resources\[1\]\.ErrorCode$`, are("0", "42"),
 		"for that reason, altering them is refused"),
-	allow(`^FindCoordinator `, func(d difference) bool { return d.request.(*kmsg.FindCoordinatorRequest).CoordinatorType == 1 },
-		"there is no transaction coordinator"),
+	allow(`^(DescribeTransactions .*Start|DescribeProducers .*Last|ListOffsets Topics\[ledger\].*)Timestamp$`, bothJustNow,
+		"each server reads the clock at its own moment, when a transaction begins and for its markers"),
+	allow(`^EndTxn ErrorCode$`, func(d difference) bool {
+		return d.request.(*kmsg.EndTxnRequest).TransactionalID == "new-late" && are("48", "90")(d)
+	}, "a commit after the timeout fails on both; Kafka 4.4 says INVALID_TXN_STATE, which kills a thread of Kafka Streams, and Headgate PRODUCER_FENCED"),
+	allow(`^Fetch .*AbortedTransactions\[`, beginsAfterTheRecords,
+		"Kafka also lists aborted transactions that begin after the batches that it sends, which clients have no use for"),
 }
 
 // compareDepartures provokes the differences that would make the servers drift
@@ -109,7 +114,6 @@ func (p *pair) compareDepartures() {
 		{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "1", Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "log.retention.ms", Value: new("1")}}},
 		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: "__consumer_offsets", Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "retention.ms", Value: new("1")}}},
 	}})
-	compare[kmsg.Response](p, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorType: 1, CoordinatorKey: "transaction"})
 }
 
 // difference is one field on which the servers disagree.

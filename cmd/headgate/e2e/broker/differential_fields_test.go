@@ -33,7 +33,10 @@ func (f fields) get(path string) string {
 }
 
 // keyFields name an item of a list. The first that it has, and that is set, counts.
-var keyFields = []string{"Topic", "TopicID", "Partition", "ResourceName", "Name", "Group", "MemberID", "Key", "ApiKey", "NodeID", "RelativeOffset"}
+var keyFields = []string{
+	"Topic", "TopicID", "Partition", "ResourceName", "Name", "Group", "MemberID", "Key", "ApiKey", "NodeID", "RelativeOffset",
+	"TransactionalID", "FirstOffset", "ProducerID",
+}
 
 // flatten lists the fields of a message, with each id replaced by its alias. A
 // nil message stands for a closed connection.
@@ -66,6 +69,8 @@ func (f fields) add(path string, value reflect.Value, rename aliases) {
 			f[item] = "present"
 			f.add(item, value.Index(i), rename)
 		}
+	case strings.HasPrefix(path, "TransactionStates[") && strings.HasSuffix(path, ".Partitions"): // a set
+		f[path] = fmt.Sprint(slices.Sorted(slices.Values(value.Interface().([]int32))))
 	case strings.HasSuffix(path, ".RecordBatches"), strings.HasSuffix(path, ".Records"):
 		f.addBatches(path, value.Bytes())
 	default:
@@ -131,7 +136,7 @@ func (f fields) addRecords(at string, batch wire.Batch) {
 		fmt.Fprintf(&times, "%d ", record.Timestamp)
 	}
 	f[at+".Content"] = content.String()
-	if batch.IsLogAppendTime() {
+	if batch.IsLogAppendTime() || batch.IsControl() { // a marker has the server's time
 		f[at+".LogAppendTime"] = strconv.FormatInt(batch.MaxTimestamp(), 10)
 	} else {
 		f[at+".Times"] = fmt.Sprintf("%smax %d", &times, batch.MaxTimestamp())

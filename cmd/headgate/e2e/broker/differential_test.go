@@ -61,6 +61,7 @@ func TestAnswersAgreeWithKafka(t *testing.T) {
 		{"migrations", (*pair).compareMigrations},
 		{"group configs", (*pair).compareGroupConfigs},
 		{"departures", (*pair).compareDepartures},
+		{"transactions", (*pair).compareTransactions},
 	} {
 		t.Run(part.name, func(t *testing.T) {
 			p.t, p.random, p.reports = t, rand.New(rand.NewPCG(*seed, 0)), 0
@@ -126,13 +127,15 @@ func startPair(t *testing.T) *pair {
 		"group.coordinator.append.linger.ms": "0",
 		"group.initial.rebalance.delay.ms":   "0",
 		"offsets.topic.num.partitions":       "1",
+
+		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200",
 	})})
 	harness.Must(t, err)
 	t.Cleanup(cluster.Close)
 
 	p := &pair{
 		t: t, random: rand.New(rand.NewPCG(*seed, 0)),
-		kafkaAddress: cluster.Bootstrap(), headgateAddress: harness.Serve(t, withGroupFlags("--fsync=never")...).Address(),
+		kafkaAddress: cluster.Bootstrap(), headgateAddress: harness.Serve(t, withGroupFlags("--fsync=never", "--transaction-abort-timed-out-transaction-cleanup-interval-ms=200")...).Address(),
 		aliases: make(aliases), sessions: make(sessionIDs), topicIDs: map[string][16]byte{"absent": {1}},
 		versions: make(map[wire.APIKey][]int16), turns: make(map[wire.APIKey]int),
 		compared: make(map[apiVersion]bool), excused: make(map[int]bool),

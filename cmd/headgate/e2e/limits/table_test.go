@@ -37,7 +37,8 @@ func (r row) under(budget int) int {
 func trials() map[string]func(*trial) {
 	all := map[string]func(*trial){}
 	for _, section := range []map[string]func(*trial){
-		connectionTrials, requestTrials, queueTrials, loginTrials, recordTrials, topicTrials, groupTrials, consumerGroupTrials, proxyTrials, policyTrials, activityTrials, processTrials,
+		connectionTrials, requestTrials, queueTrials, loginTrials, recordTrials, topicTrials, groupTrials, consumerGroupTrials, transactionTrials,
+		proxyTrials, policyTrials, activityTrials, processTrials,
 	} {
 		maps.Copy(all, section)
 	}

@@ -22,7 +22,8 @@ import (
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// The goroutines that are ignored are those that ants starts when it is imported.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
 
 const (
 	patience  = time.Minute
