@@ -16,8 +16,8 @@ type Probed struct {
 	Address string
 	Node    int32 // -1 for a seed that is at no broker's advertised address
 	// Steps are name, connection, TLS, login and cluster id. They end with the one that failed, if one did.
-	Steps []ProbeStep
-	Err   error // why it failed, or nil
+	Steps   []ProbeStep
+	Failure string // the reason, or empty if none did
 }
 
 // ProbeStep is one step toward a broker. Its Outcome is a word or two for people.
@@ -55,7 +55,10 @@ func Probe(ctx context.Context, config Config, listeners []Listener) ([]Probed, 
 			f.Failed, f.Cause = cluster.StepLogin, errors.New(
 				"the broker demands a login, which --upstream-auth own leaves to Headgate, so give --upstream-credentials-file")
 		}
-		results[i] = Probed{Address: f.Address, Node: f.Node, Steps: config.steps(f), Err: f.Cause}
+		results[i] = Probed{Address: f.Address, Node: f.Node, Steps: config.steps(f)}
+		if f.Cause != nil {
+			results[i].Failure = cluster.Brief(f.Address, f.Cause)
+		}
 	}
 	return results, nil
 }

@@ -75,8 +75,8 @@ func printProbed(command *cobra.Command, results []proxy.Probed) error {
 			fmt.Fprint(columns, "\t", cmp.Or(printable.Text(outcome), "-"))
 		}
 		fmt.Fprintln(columns)
-		if result.Err != nil {
-			failures = append(failures, fmt.Sprintf("%s: %s failed: %v", result.Address, result.Steps[len(result.Steps)-1].Name, result.Err))
+		if result.Failure != "" {
+			failures = append(failures, fmt.Sprintf("%s: %s failed: %s", result.Address, result.Steps[len(result.Steps)-1].Name, result.Failure))
 		}
 	}
 	if err := columns.Flush(); err != nil || len(failures) == 0 {

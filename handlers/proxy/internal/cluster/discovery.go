@@ -70,7 +70,7 @@ func (c *Cluster) targetsToWatch() map[*Target]bool {
 	})
 	for target, needed := range wanted {
 		if !needed {
-			target.health, target.absent = unprobed, false
+			target.health, target.absent, target.askedAt = unprobed, false, time.Time{}
 			delete(wanted, target)
 		}
 	}
@@ -93,6 +93,7 @@ func (c *Cluster) probeOneSoon() {
 func (c *Cluster) watch(ctx context.Context, loop *reactor.Loop, target *Target) {
 	p := prober{cluster: c, loop: loop, target: target, mechanism: "PLAIN", expectsLogin: c.demandsLogin.Load()}
 	for setbacks := 0; ; {
+		c.beginProbe(target)
 		metadata, err := p.probe(ctx)
 		refused := err != nil && p.refuses(ctx)
 		if ctx.Err() != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"syscall"
 
 	"github.com/headgate-kafka/headgate/wire/client"
@@ -47,4 +48,11 @@ func (c *Cluster) explain(err error) error {
 		return err
 	}
 	return fmt.Errorf("%w (%s)", err, remedy)
+}
+
+// Brief words a failure for a place that shows the address already, where each layer has named it again.
+func Brief(address string, err error) string {
+	return strings.NewReplacer(
+		"broker "+address+": ", "", "dial "+address+": ", "", "dial tcp "+address+": connect: ", "", client.ErrDisconnected.Error()+": ", "",
+	).Replace(err.Error())
 }

@@ -32,6 +32,7 @@ type Target struct {
 	// The rest is guarded by the cluster's mu.
 	health       health
 	probedAt     time.Time
+	askedAt      time.Time // when the probe that is under way began; zero if none is
 	cause        error     // why it is failing
 	failingSince time.Time // zero unless a probe or a client's connection has failed since the last success
 	logged       bool      // that failure
@@ -108,12 +109,19 @@ func (c *Cluster) probeAllSoon() {
 	}
 }
 
+func (c *Cluster) beginProbe(target *Target) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	target.askedAt = time.Now()
+}
+
 // record takes the outcome of a probe, and logs what it changes.
 func (c *Cluster) record(target *Target, outcome health, cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	previous := target.health
 	target.health, target.cause, target.probedAt = outcome, cause, time.Now()
+	target.askedAt = time.Time{}
 	if outcome != previous {
 		c.moves.send()
 	}
