@@ -149,7 +149,9 @@ func fieldNames(t *testing.T) []string {
 	proxy := harness.Serve(t, "--upstream", embedded.Address())
 	output(t, "\xff\n", "produce", "-b", embedded.Address(), "-t", "orders", "-H", "h=1")
 	harness.Must(t, embedded.Reload(""))
+	unready := harness.Serve(t, "--upstream", harness.Loopback(harness.FreePorts(t, 1))) // so that top has advice
 	return slices.Concat(
+		jsonFields(t, "top", output(t, "", "top", "--once", "--json", "--window=1s", "--http", unready.HTTP)),
 		jsonFields(t, "consume", output(t, "", "consume", "-b", embedded.Address(), "-t", "orders", "-e", "--json")),
 		jsonFields(t, `log "serving"`, embedded.WaitForLog(`"message":"serving"`)),
 		jsonFields(t, `log "serving"`, proxy.WaitForLog(`"message":"serving"`)),

@@ -147,13 +147,18 @@ func (d *dialFlags) upstreamFlags(config client.Config) (flags []string) {
 	if config.TLS != nil {
 		flags = append(flags, "--upstream-ssl=true")
 	}
+	return append(flags, d.fileFlags("--upstream-")...)
+}
+
+// fileFlags repeats each flag that named a file, with the prefix before its name.
+func (d *dialFlags) fileFlags(prefix string) (flags []string) {
 	names := []string{"credentials-file"}
 	for name := range tlsFileFlags {
 		names = append(names, name)
 	}
 	for _, name := range names {
 		if path := d.flags.Lookup(name).Value.String(); path != "" {
-			flags = append(flags, "--upstream-"+name+"="+path)
+			flags = append(flags, prefix+name+"="+path)
 		}
 	}
 	return flags

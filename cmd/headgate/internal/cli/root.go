@@ -45,7 +45,8 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate(versionLine())
-	root.AddCommand(newServeCommand(), newUpgradeCommand(), newConfigCommand(), newPolicyCommand(), newProduceCommand(), newConsumeCommand(), newBenchCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newUpgradeCommand(), newConfigCommand(), newPolicyCommand(), newTopCommand(), newKickCommand(),
+		newProduceCommand(), newConsumeCommand(), newBenchCommand(), newVersionCommand())
 	return root
 }
 

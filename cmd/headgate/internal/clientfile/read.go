@@ -23,6 +23,7 @@ type File struct {
 	Options
 	Brokers     string              // bootstrap.servers as it was written
 	Credentials *client.Credentials // nil for no login
+	Password    func() string       // of Credentials; a function, so that no printing of the struct can show it
 
 	path string
 }
@@ -112,7 +113,7 @@ func parse(content []byte) (file File, err error) {
 	}
 	mentionsLogin := v[mechanismKey].Value+v[userKey].Value+v[passwordKey].Value+v[jaasKey].Value != ""
 	if strings.HasPrefix(protocol, "SASL_") || protocol == "" && mentionsLogin {
-		file.Credentials, err = v.credentials()
+		err = v.readLogin(&file)
 	}
 	return file, err
 }
@@ -207,18 +208,19 @@ func ParseHostCheck(text string) (Check, error) {
 	}
 }
 
-func (v values) credentials() (*client.Credentials, error) {
+func (v values) readLogin(file *File) (err error) {
 	var module map[string]string
 	if text := v[jaasKey].Value; text != "" {
-		var err error
 		if module, err = parseJAAS(text); err != nil {
-			return nil, fmt.Errorf("%s: %w", jaasKey, err)
+			return fmt.Errorf("%s: %w", jaasKey, err)
 		}
 	}
 	mechanism := v[mechanismKey].Value
 	user, password := cmp.Or(module[userKey], v[userKey].Value), cmp.Or(module[passwordKey], v[passwordKey].Value)
 	if mechanism == "" || user == "" || password == "" {
-		return nil, errors.New("a login needs values for sasl.mechanism and either sasl.jaas.config or both username and password")
+		return errors.New("a login needs values for sasl.mechanism and either sasl.jaas.config or both username and password")
 	}
-	return client.NewCredentials(mechanism, user, password)
+	file.Password = func() string { return password }
+	file.Credentials, err = client.NewCredentials(mechanism, user, password)
+	return err
 }

@@ -6,12 +6,38 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
 // Text returns s with an escape such as \x1b or \u202e in place of each byte that is not
 // UTF-8, and of each character that a terminal would obey or hide. It leaves its own output alone.
 func Text(s string) string { return escape(s, false) }
+
+// Name is [Text] of at most limit characters of s. An ellipsis stands for the rest.
+func Name(s string, limit int) string {
+	for offset := range s {
+		if limit--; limit < 0 {
+			return Text(s[:offset]) + "…"
+		}
+	}
+	return Text(s)
+}
+
+// JSON returns a document from encoding/json with the same meaning, in which whatever [Text] would escape is escaped.
+func JSON(document []byte) []byte {
+	out := make([]byte, 0, len(document))
+	for _, r := range string(document) {
+		if visible(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
+}
 
 var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
 

@@ -1,6 +1,7 @@
 package printable
 
 import (
+	"encoding/json"
 	"os/exec"
 	"strings"
 	"testing"
@@ -39,6 +40,22 @@ func TestBashReadsAShellWordAsTheText(t *testing.T) {
 		if err != nil || string(got) != "["+text+"]" {
 			t.Errorf("bash reads %s as %q, %v; want %q", word, got, err, text)
 		}
+	}
+}
+
+func TestJSONKeepsItsMeaning(t *testing.T) {
+	for text := range shown {
+		document, _ := json.Marshal(text)
+		var want, got string
+		if safe := JSON(document); json.Unmarshal(document, &want) != nil || json.Unmarshal(safe, &got) != nil || got != want || Text(string(safe)) != string(safe) {
+			t.Errorf("%s became %s", document, safe)
+		}
+	}
+}
+
+func TestNameIsCutBetweenCharacters(t *testing.T) {
+	if got := Name("注\x1b文字", 3) + Name("abc", 3); got != `注\x1b文…abc` {
+		t.Error(got)
 	}
 }
 

@@ -20,6 +20,9 @@ import (
 	"github.com/headgate-kafka/headgate/reactor"
 )
 
+// DefaultHTTPAddress is where a server listens for HTTP, and where top and kick look for one.
+const DefaultHTTPAddress = "127.0.0.1:9644"
+
 // Off is the value that disables a setting.
 const Off = "off"
 
@@ -143,7 +146,7 @@ func defaults() *Config {
 		Proxy:    proxy.DefaultConfig(),
 		Upstream: UpstreamSecurity{verify: true},
 
-		HTTPAddress:         "127.0.0.1:9644",
+		HTTPAddress:         DefaultHTTPAddress,
 		RequestMetrics:      true,
 		CertificateInterval: time.Minute,
 		LogLevel:            zerolog.InfoLevel,
