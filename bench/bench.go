@@ -27,8 +27,8 @@ import (
 )
 
 var columns = []harness.Metric{
-	harness.RequestRate, harness.RecordRate, harness.ByteRate, harness.P50, harness.P99, harness.P999, harness.MaxLatency,
-	harness.CPUPerRequest, harness.Memory, harness.MemoryPerConnection,
+	harness.RequestRate, harness.RecordRate, harness.ByteRate, harness.P50, harness.P90, harness.P99, harness.P999,
+	harness.MaxLatency, harness.CPUPerRequest, harness.Memory, harness.MemoryPerConnection,
 }
 
 // Progress says how far a run has come.

@@ -49,11 +49,7 @@ func (j judge) weigh(paired harness.Summary, same float64) change {
 }
 
 func (j judge) ratio(subject, peer harness.Row, metric harness.Metric) change {
-	ratios := slices.Clone(subject.Figures[metric.Key].Rounds)
-	for round, value := range peer.Figures[metric.Key].Rounds {
-		ratios[round] /= max(value, 1e-9)
-	}
-	return j.weigh(harness.Summarize(ratios), 1)
+	return j.weigh(harness.Ratio(subject.Figures[metric.Key], peer.Figures[metric.Key]), 1)
 }
 
 func (j judge) difference(subject, peer harness.Row, metric harness.Metric) change {

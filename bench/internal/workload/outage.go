@@ -65,6 +65,10 @@ type tally struct {
 	measured, resent, lostConnections int64
 }
 
+func (t *tally) record(latency time.Duration) {
+	_ = t.latency.RecordValue(min(int64(latency), t.latency.HighestTrackableValue())) // fails only out of range
+}
+
 // A producer is a writer that behaves as a real client does: it finds the leader anew after a failure, and sends the
 // same batch again until it is acknowledged. It has one in flight, and belongs to its thread.
 type producer struct {
@@ -255,6 +259,12 @@ func (p *producer) next(intended time.Time) {
 func (p *producer) stopIfIdle() {
 	if stopped := p.stopped; stopped != nil && p.ended == nil {
 		p.stopped = nil
+		// Batches that were due and never sent count with the wait that they had run up, or a long pause would hardly show.
+		for now := time.Now(); p.interval > 0 && p.due.Add(p.interval).Before(now); p.due = p.due.Add(p.interval) {
+			if p.due.After(p.measuredFrom) {
+				p.tally.record(now.Sub(p.due))
+			}
+		}
 		p.close()
 		stopped(nil)
 	}
@@ -332,7 +342,7 @@ func (p *producer) answered(err error) {
 		if !p.measuredFrom.IsZero() && now.After(p.measuredFrom) {
 			p.tally.measured++
 			p.tally.longestPause = max(p.tally.longestPause, pause)
-			_ = p.tally.latency.RecordValue(min(int64(now.Sub(p.intended)), p.tally.latency.HighestTrackableValue())) // fails only out of range
+			p.tally.record(now.Sub(p.intended))
 		}
 	case client.Retriable(err) && pause < maxPause:
 		p.resend.Reset(resendInterval)
