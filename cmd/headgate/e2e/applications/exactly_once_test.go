@@ -65,7 +65,8 @@ func copiers(t *testing.T) []*copier {
 	}
 	node := program([]string{"NODE_PATH=" + clients.NodeModules(t, clients.KafkaJS)}, clients.Program(t, "node"), "testdata/"+directory+"kafkajs.js")
 	return []*copier{
-		{name: "java", driver: java("Copy.java")},
+		{name: "java", driver: java("Copy.java", "classic")},
+		{name: "java-consumer-protocol", driver: java("Copy.java", "consumer")},
 		{name: "streams", driver: java("Count.java", t.TempDir()), counts: true},
 		{name: "confluent-kafka", driver: python(clients.ConfluentKafka, directory+"confluent.py")(t)},
 		{name: "franz-go", driver: goProgram(directory+"franz-go", "")(t)},

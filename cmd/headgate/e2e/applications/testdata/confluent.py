@@ -18,14 +18,10 @@ def produce(address: str, topic: str) -> None:
         sys.exit(f"not delivered: {results}")
 
 
-def consume(address: str, topic: str, group: str, protocol: str | None = None) -> None:
+def consume(address: str, topic: str, group: str) -> None:
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    settings = {"bootstrap.servers": address, "group.id": group, "auto.offset.reset": "earliest"}
-    if protocol:
-        # Only the debug log says that a broker lacks the protocol.
-        settings |= {"group.protocol": protocol, "debug": "cgrp"}
-    consumer = Consumer(settings)
+    consumer = Consumer({"bootstrap.servers": address, "group.id": group, "auto.offset.reset": "earliest"})
     consumer.subscribe([topic])
     while not stop.is_set():
         message = consumer.poll(0.1)

@@ -9,12 +9,12 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
-/** Copies a topic in transactions. The package's doc.go gives the arguments. */
+/** Copies a topic in transactions. The package's doc.go gives the arguments; a fourth is the group protocol. */
 public class Copy {
     public static void main(String[] arguments) throws Exception {
         String address = arguments[0], source = arguments[1], name = arguments[2];
         Map<String, Object> producing = Map.of("bootstrap.servers", address, "transactional.id", name);
-        Map<String, Object> consuming = Map.of("bootstrap.servers", address, "group.id", name,
+        Map<String, Object> consuming = Map.of("bootstrap.servers", address, "group.id", name, "group.protocol", arguments[3],
             "auto.offset.reset", "earliest", "enable.auto.commit", false, "isolation.level", "read_committed");
         var input = new BufferedReader(new InputStreamReader(System.in));
         try (var producer = new KafkaProducer<>(producing, new StringSerializer(), new StringSerializer());
