@@ -157,26 +157,29 @@ func (p *pair) describeConsumerGroups(groups ...string) *kmsg.ConsumerGroupDescr
 type consumerRun struct {
 	*pair
 	consumers []*consumer
+	producer  *kmsg.InitProducerIDResponse // has a transaction open on both servers
 }
 
-var consumedTopics = []string{"left", "right", "fickle"}
+var consumedTopics = []string{"leek", "radish", "fickle"}
 
 func (p *pair) compareConsumerGroups() {
-	p.createTopic("left", 5)
-	p.createTopic("right", 3)
-	r := &consumerRun{pair: p, consumers: []*consumer{{member: member{group: "alone", id: "only"}, topics: []string{"left"}}}}
+	p.createTopic("leek", 5)
+	p.createTopic("radish", 3)
+	r := &consumerRun{pair: p, consumers: []*consumer{{member: member{group: "alone", id: "only"}, topics: []string{"leek"}}}}
 	for _, name := range []string{"a", "b", "c", "d", "static-1", "static-2"} {
-		c := &consumer{member: member{group: "crowd", id: name}, assignor: new("range"), topics: []string{"left", "right"}}
+		c := &consumer{member: member{group: "crowd", id: name}, assignor: new("range"), topics: []string{"leek", "radish"}}
 		if len(name) > 1 {
 			c.instance = &name
 		}
 		r.consumers = append(r.consumers, c)
 	}
+	r.beginTransaction()
 	for range 6 {
 		p.repeat(*steps/4, r.join, r.idle, r.idle, r.follow, r.follow, r.follow, r.follow, r.resubscribe, r.leave, r.beatWrongly, r.beatWrongly,
-			r.commit, r.commit, r.fetchOffsets, r.describe, r.describe, r.administer)
+			r.commit, r.commit, r.commitInTransaction, r.fetchOffsets, r.describe, r.describe, r.administer)
 		r.changeTopic()
 	}
+	compare[kmsg.Response](p, &kmsg.EndTxnRequest{Version: 3, TransactionalID: consumersTransaction, ProducerID: r.producer.ProducerID})
 	for _, c := range r.consumers {
 		p.depart(c, -1)
 	}
@@ -210,7 +213,7 @@ func (r *consumerRun) idle() {
 func (r *consumerRun) resubscribe() {
 	c := r.someone()
 	request := r.beat(c)
-	c.topics = mostly(r.pair, some(r.pair, 3, consumedTopics...), []string{}, []string{"left", "left"})
+	c.topics = mostly(r.pair, some(r.pair, 3, consumedTopics...), []string{}, []string{"leek", "leek"})
 	request.SubscribedTopicNames, request.RackID = c.topics, pick(r.pair, nil, new("east"), new("west"))
 	request.Topics = pick(r.pair, nil, c.held, []heldTopic{})
 	if c.group == "alone" {
@@ -247,7 +250,7 @@ func (r *consumerRun) beatWrongly() {
 			request.Version, request.SubscribedTopicRegex = 1, pick(r.pair, new("("), new("a{1001}"), new(`(?=a)`))
 		},
 		func() { join(); request.RebalanceTimeoutMillis = -1 },
-		func() { join(); request.Topics = pick(r.pair, nil, []heldTopic{{TopicID: r.topicIDs["left"]}}) },
+		func() { join(); request.Topics = pick(r.pair, nil, []heldTopic{{TopicID: r.topicIDs["leek"]}}) },
 		func() { join(); request.SubscribedTopicNames = nil },
 		func() { join(); request.Version, request.MemberID = 1, "" },
 		func() { join(); request.Version, request.Group, request.SubscribedTopicRegex = 1, "absent", new("[") },
@@ -268,13 +271,41 @@ func (r *consumerRun) commit() {
 		Version: mostly[int16](r.pair, pick[int16](r.pair, 9, 10), 8, 3), RetentionTimeMillis: -1,
 		Group: m.group, MemberID: m.id, Generation: m.generation, InstanceID: m.instance,
 	}
-	for _, name := range mostly(r.pair, some(r.pair, 1, "left", "right"), []string{"left", "right"}) {
+	for _, name := range mostly(r.pair, some(r.pair, 1, "leek", "radish"), []string{"leek", "radish"}) {
 		request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{
 			Topic: name, TopicID: r.topicIDs[name],
 			Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: r.random.Int32N(4), Offset: r.random.Int64N(100), LeaderEpoch: -1}},
 		})
 	}
 	compare[kmsg.Response](r.pair, request)
+}
+
+const consumersTransaction = "of consumers"
+
+func (r *consumerRun) beginTransaction() {
+	harness.Eventually(r.t, "Kafka's transaction coordinator is ready", func() bool {
+		ask[kmsg.Response](r.t, r.link.kafka, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorType: 1, CoordinatorKey: consumersTransaction})
+		described := ask[*kmsg.DescribeTransactionsResponse](r.t, r.link.kafka, &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{consumersTransaction}})
+		return described.TransactionStates[0].ErrorCode == int16(wire.TransactionalIDNotFound)
+	})
+	r.producer = compare[*kmsg.InitProducerIDResponse](r.pair, &kmsg.InitProducerIDRequest{
+		TransactionalID: new(consumersTransaction), TransactionTimeoutMillis: groupTimeoutMillis,
+	})
+	harness.Must(r.t, wire.ErrorCode(r.producer.ErrorCode).Err())
+	for _, group := range []string{"alone", "crowd"} {
+		compare[kmsg.Response](r.pair, &kmsg.AddOffsetsToTxnRequest{TransactionalID: consumersTransaction, ProducerID: r.producer.ProducerID, Group: group})
+	}
+}
+
+func (r *consumerRun) commitInTransaction() {
+	m := r.sender()
+	compare[kmsg.Response](r.pair, &kmsg.TxnOffsetCommitRequest{
+		Version: r.version(wire.TxnOffsetCommit), TransactionalID: consumersTransaction, ProducerID: r.producer.ProducerID,
+		Group: m.group, MemberID: m.id, Generation: m.generation, InstanceID: m.instance,
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: "leek", TopicID: r.topicIDs["leek"], Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{
+			{Partition: r.random.Int32N(5), Offset: 1, LeaderEpoch: -1},
+		}}},
+	})
 }
 
 func (r *consumerRun) fetchOffsets() {
@@ -284,7 +315,7 @@ func (r *consumerRun) fetchOffsets() {
 		asked.MemberID = mostly(r.pair, nil, &m.id)
 	}
 	if pick(r.pair, true, false) {
-		asked.Topics = []kmsg.OffsetFetchRequestGroupTopic{{Topic: "left", TopicID: r.topicIDs["left"], Partitions: []int32{0, 3}}}
+		asked.Topics = []kmsg.OffsetFetchRequestGroupTopic{{Topic: "leek", TopicID: r.topicIDs["leek"], Partitions: []int32{0, 3}}}
 	}
 	compare[kmsg.Response](r.pair, &kmsg.OffsetFetchRequest{Version: pick[int16](r.pair, 8, 9, 10), Groups: []kmsg.OffsetFetchRequestGroup{asked}})
 }
@@ -302,7 +333,7 @@ func (r *consumerRun) administer() {
 		func() { compare[kmsg.Response](r.pair, &kmsg.DeleteGroupsRequest{Groups: []string{c.group}}) },
 		func() {
 			compare[kmsg.Response](r.pair, &kmsg.OffsetDeleteRequest{Group: c.group, Topics: []kmsg.OffsetDeleteRequestTopic{
-				{Topic: pick(r.pair, "left", "right"), Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{}}},
+				{Topic: pick(r.pair, "leek", "radish"), Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{}}},
 			}})
 		},
 		func() {
@@ -336,7 +367,7 @@ func askEach[Response kmsg.Response](p *pair, request kmsg.Request) (theirs, our
 
 // In version 0 the server chooses a member's id.
 func (p *pair) compareChosenMemberID() {
-	c := &consumer{member: member{group: "nameless"}, topics: []string{"left"}}
+	c := &consumer{member: member{group: "nameless"}, topics: []string{"leek"}}
 	request := p.fullBeat(c)
 	request.Version = 0
 	theirs, ours := askEach[*kmsg.ConsumerGroupHeartbeatResponse](p, request)
@@ -362,7 +393,7 @@ func (p *pair) compareUniformShares() {
 		return counts
 	}
 	var members []*consumer
-	for i, topics := range [][]string{{"left", "right"}, {"left", "right"}, {"left", "right"}, {"right"}, {"left"}} {
+	for i, topics := range [][]string{{"leek", "radish"}, {"leek", "radish"}, {"leek", "radish"}, {"radish"}, {"leek"}} {
 		members = append(members, &consumer{member: member{group: "uniform", id: strconv.Itoa(i)}, topics: topics})
 		askEach[kmsg.Response](p, p.fullBeat(members[i]))
 		theirs, ours := askEach[*kmsg.ConsumerGroupDescribeResponse](p, &kmsg.ConsumerGroupDescribeRequest{Groups: []string{"uniform"}})
@@ -377,7 +408,7 @@ func (p *pair) compareUniformShares() {
 
 // Kafka matches a pattern in the background, so only the outcome can be compared.
 func (p *pair) comparePatterns() {
-	for i, pattern := range []string{"le.*", "left|right", "lef", "(?i)RIGHT", `^\pL{4}$`, "l|left", `\Qleft`, "__consumer.*"} {
+	for i, pattern := range []string{"lee.*", "leek|radish", "lee", "(?i)RADISH", `^\pL{3}k$`, "l|leek", `\Qleek`, "__consumer.*"} {
 		c := &consumer{member: member{group: "pattern" + strconv.Itoa(i), id: "first"}, assignor: new("range"), topics: []string{}}
 		p.enter(c)
 		request := p.fullBeat(c)
