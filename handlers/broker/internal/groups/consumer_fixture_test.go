@@ -27,6 +27,7 @@ type reader struct {
 	assignor *string
 	rights   *authorizer.Rights
 
+	code  wire.ErrorCode // of the last response
 	epoch int32
 	told  []partition // in the last response
 	held  []partition // it takes what it is told at once, and lets go only in letGo
@@ -55,11 +56,10 @@ func (r *reader) send(request *heartbeatRequest) answer[*heartbeatResponse] {
 	return result
 }
 
-func (r *reader) note(response *heartbeatResponse) wire.ErrorCode {
-	code := wire.ErrorCode(response.ErrorCode)
-	if code != wire.None {
+func (r *reader) note(response *heartbeatResponse) {
+	if r.code = wire.ErrorCode(response.ErrorCode); r.code != wire.None {
 		r.epoch, r.told, r.held = joinEpoch, nil, nil
-		return code
+		return
 	}
 	r.epoch = response.MemberEpoch
 	if response.Assignment != nil {
@@ -71,12 +71,12 @@ func (r *reader) note(response *heartbeatResponse) wire.ErrorCode {
 		}
 		r.held = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(r.held, r.told)), assignor.Compare))
 	}
-	return code
 }
 
 func (r *reader) beat(want wire.ErrorCode) *reader {
 	r.f.t.Helper()
-	same(r.f.t, r.id+"'s heartbeat", r.note(r.send(r.request()).get(r.f.t)), want)
+	r.note(r.send(r.request()).get(r.f.t))
+	same(r.f.t, r.id+"'s heartbeat", r.code, want)
 	return r
 }
 
@@ -85,10 +85,10 @@ func (r *reader) letGo() *reader {
 	return r
 }
 
-func (r *reader) leave(epoch int32) wire.ErrorCode {
+func (r *reader) leave(epoch int32) {
 	r.epoch, r.told, r.held = epoch, nil, nil
-	defer func() { r.epoch = joinEpoch }()
-	return wire.ErrorCode(r.send(r.request()).get(r.f.t).ErrorCode)
+	r.note(r.send(r.request()).get(r.f.t))
+	r.epoch = joinEpoch
 }
 
 func (r *reader) wantTold(want string) {

@@ -65,7 +65,8 @@ func TestStaticMemberKeepsItsPlaceWhileItRestarts(t *testing.T) {
 	f.settle(old, a)
 	epoch := a.epoch
 	successor.beat(wire.UnreleasedInstanceID)
-	same(t, "leave", old.leave(awayEpoch), wire.None)
+	old.leave(awayEpoch)
+	same(t, "leave", old.code, wire.None)
 	f.cutPower()
 	a.beat(wire.None).wantTold("events2")
 	successor.beat(wire.None).wantTold("events0 events1")

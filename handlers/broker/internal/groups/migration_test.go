@@ -13,7 +13,8 @@ func TestMigrationPolicyIsKept(t *testing.T) {
 		f := newFixture(t, Config{ConsumerMigrationPolicy: name})
 		old, modern := f.consumer("old"), f.reader("modern")
 		old.join().joined()
-		same(t, name+" upgrades", modern.note(modern.send(modern.request()).get(t)) == wire.None, want.upgrades)
+		modern.note(modern.send(modern.request()).get(t))
+		same(t, name+" upgrades", modern.code == wire.None, want.upgrades)
 		old.leave(wire.None)
 
 		modern.beat(wire.None)
