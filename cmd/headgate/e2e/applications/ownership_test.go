@@ -67,8 +67,15 @@ func TestJavaToolsManageAConsumerGroup(t *testing.T) {
 	o.settle("consumer")
 	wantText(t, o.tool(kafka.ConsumerGroups, "--describe --state --verbose --group "+group), "uniform Stable 2 2 1")
 	o.tool(kafka.Configs, "--alter --group "+group+" --add-config consumer.session.timeout.ms=60000")
+	o.leave("a") // which commits
 	o.Kill()
 	o.Restart()
+
+	// Kafka's formatter passes over the records that are Headgate's own, which come first.
+	formatter := start(t, javaTool(t, kafka.ConsoleConsumer, o.Address(), "--topic", "__consumer_offsets", "--partition", "0", "--offset", "earliest",
+		"--formatter", "org.apache.kafka.tools.consumer.OffsetsMessageFormatter"))
+	eventually(t, "a formatted offset", func() bool { return strings.Contains(formatter.stdout.String(), `"group":"readers","topic":"events"`) })
+	formatter.stop()
 	wantText(t, o.tool(kafka.Configs, "--describe --entity-type groups"), "for group "+group+" are: consumer.session.timeout.ms=60000")
 }
 
