@@ -57,13 +57,20 @@ func (l *Listener) Retire(ctx context.Context, spread time.Duration) error {
 // Retiring reports whether the connection's listener has had Retire.
 func (c *Conn) Retiring() bool { return c.accepted() && c.peer.listener.retiredBy.Load() != 0 }
 
+// RetirementLeft is the time until a retiring listener has drained its last connection.
+func (c *Conn) RetirementLeft() time.Duration {
+	if !c.accepted() {
+		return 0
+	}
+	return max(time.Duration(c.peer.listener.retiredBy.Load())-c.loop.now, 0)
+}
+
 // planRetirement brings forward the deadline that a serving connection has for its age.
 func (c *Conn) planRetirement() {
 	if c.phase != serving || !c.Retiring() {
 		return
 	}
-	left := max(time.Duration(c.peer.listener.retiredBy.Load())-c.loop.now, 0)
-	if delay := rand.N(left + 1); c.watchdog.deadline == 0 || c.loop.now+delay < c.watchdog.deadline {
+	if delay := rand.N(c.RetirementLeft() + 1); c.watchdog.deadline == 0 || c.loop.now+delay < c.watchdog.deadline {
 		c.watchdog.setDeadline(delay)
 	}
 }
@@ -78,15 +85,23 @@ func (l *Listener) Quiesce(ctx context.Context, patience time.Duration) error {
 	defer cancel()
 	l.awaitHandlers(hurried)
 	l.quiesced.Store(true)
+	l.advancePipelines()
+	if !l.awaitHandlers(ctx) {
+		err = errors.Join(err, ctx.Err())
+	}
+	return err
+}
+
+// CloseLast keeps the request's connection open through a Quiesce, though it is served no more, until the Close that follows.
+// It is for clients to which the order matters in which their connections end. Call it during Handle.
+func (r *Request) CloseLast() { r.closesLast = true }
+
+func (l *Listener) advancePipelines() {
 	l.eachConn(func(c *Conn) {
 		if p, is := c.driver.(*pipeline); is {
 			p.advance()
 		}
 	})
-	if !l.awaitHandlers(ctx) {
-		err = errors.Join(err, ctx.Err())
-	}
-	return err
 }
 
 func (l *Listener) awaitHandlers(ctx context.Context) (ended bool) {

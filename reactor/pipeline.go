@@ -40,6 +40,7 @@ type pipeline struct {
 	ending        bool // no more frames are cut
 	answered      bool // it has had a reply, other than a greeting
 	oneWay        bool // a request has ended with no reply
+	closesLast    bool // see Request.CloseLast
 	gone          bool // the connection has closed
 	spent         bool // no handler will run again
 	interruptions WakeReason
@@ -231,7 +232,7 @@ func (p *pipeline) advance() {
 	case stopped || p.ending && len(p.frames) == 0:
 		c.Pause()
 		switch {
-		case p.unqueued != nil:
+		case p.unqueued != nil, !stopped && p.closesLast && c.peer.listener.quiescing.Load():
 		case !stopped && (c.phase == drained || quiesced) && !p.answered:
 			c.Flush()
 			c.Reset(nil)
@@ -271,7 +272,7 @@ func (p *pipeline) queueReplies() {
 	for r := p.unqueued; r != nil && r.ended; r = r.next {
 		p.unqueued = r.next
 		p.answered = p.answered || r.size > 0 && !r.greeting
-		p.oneWay = p.oneWay || r.size == 0
+		p.oneWay, p.closesLast = p.oneWay || r.size == 0, p.closesLast || r.closesLast
 		if c.AcceptsOutput() {
 			c.out.Add(r.segments...)
 			clear(r.segments)

@@ -26,6 +26,14 @@ var processTrials = map[string]func(*trial){
 	"Workers": func(x *trial) {
 		x.tryStart("num.io.threads", func(n int) string { return fmt.Sprint("num.io.threads=", n) })
 	},
+	"Commands that wait for an upgrade": func(x *trial) {
+		x.definedIn("cmd/headgate/internal/handover/outcomes.go", "maxWaiters")
+		x.triedIn("cmd/headgate/internal/handover/handover_test.go", "TestAWaiterOverTheLimitTakesThePlaceOfTheOldest")
+	},
+	"Message between the two processes of an upgrade": func(x *trial) {
+		x.definedIn("cmd/headgate/internal/handover/channel.go", "maxMessageBytes")
+		x.triedIn("cmd/headgate/internal/handover/handover_test.go", "TestAMessageOverTheLimitIsRefused")
+	},
 	"Properties file": func(x *trial) {
 		x.tryStart("too large", func(n int) string { return strings.Repeat("#", n) })
 	},

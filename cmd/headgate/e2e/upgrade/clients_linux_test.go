@@ -30,7 +30,6 @@ import (
 const (
 	user, password = "alice", "alice-secret"
 	secured        = "SASL_SSL"
-	upgradesInARow = 20
 )
 
 // A program is one library's running producers and consumer.
@@ -67,7 +66,7 @@ func (p *program) start(t *testing.T, words, environment []string, address strin
 	stop = func() { cancel(); reading.Wait() }
 	t.Cleanup(func() {
 		if stop(); t.Failed() {
-			t.Logf("%s said %q, and its log ends with:\n%s", p.name, p.events, log.String()[max(0, log.Len()-2000):])
+			t.Logf("%s said %q, and its log ends with:\n%s", p.name, p.events, log.String()[max(0, log.Len()-16<<10):])
 		}
 	})
 	return stop
@@ -109,51 +108,89 @@ func awaitFlow(t *testing.T, programs []*program) {
 	}
 }
 
+func java(t *testing.T) []string {
+	command, err := kafka.Command(t.Context(), "testdata/Numbers.java")
+	harness.Must(t, err)
+	return command.Args
+}
+
 func installLibraries(t *testing.T) map[string][]string {
 	franz := filepath.Join(t.TempDir(), "franz")
 	if output, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", franz, "./testdata/franz").CombinedOutput(); err != nil {
 		t.Fatalf("building the Go client: %v\n%s", err, output)
 	}
-	java, err := kafka.Command(t.Context(), "testdata/Numbers.java")
-	harness.Must(t, err)
-	return map[string][]string{"java": java.Args, "librdkafka": {clients.Python(t, clients.ConfluentKafka), "testdata/confluent.py"}, "franz-go": {franz}}
+	return map[string][]string{"java": java(t), "librdkafka": {clients.Python(t, clients.ConfluentKafka), "testdata/confluent.py"}, "franz-go": {franz}}
+}
+
+// security is what servers and clients need for TLS and SASL.
+type security struct {
+	authority   *harness.Authority
+	certificate harness.Certificate
+	users       string
+}
+
+func newSecurity(t *testing.T) security {
+	s := security{authority: harness.NewAuthority(t), users: filepath.Join(t.TempDir(), "users.json")}
+	s.certificate = s.authority.Issue("server")
+	if added := (harness.Command{Arguments: []string{"config", "add-user", user, "--sasl-users-file", s.users}, Stdin: password + "\n"}).Run(t); added.ExitCode != 0 {
+		t.Fatal(added.Stderr)
+	}
+	return s
+}
+
+func (s security) serve(t *testing.T, config string) *harness.Server {
+	server := harness.Start(t, harness.Options{Config: fmt.Sprintf("listeners=%s://%s\nssl.cert.file=%s\nssl.key.file=%s\n%s",
+		secured, harness.Loopback(harness.FreePorts(t, 8)), s.certificate.CertFile, s.certificate.KeyFile, config)})
+	server.WaitUntilReady()
+	return server
+}
+
+// Java's consumer starts a rebalance if it loses its only broker at the wrong moment, which most moments are.
+func TestJavaKeepsItsPartitionsBeforeAClusterOfOneBroker(t *testing.T) {
+	t.Parallel()
+	s := newSecurity(t)
+	server := s.serve(t, "upgrade.spread=500ms\nupstream.auth=own\nsasl.users.file="+s.users+"\nupstream="+harness.Serve(t).Address())
+	liveThroughUpgrades(t, "one-broker", server, map[string][]string{"java": java(t)}, s.authority, 6)
 }
 
 func TestRealClientsLiveThroughTwentyUpgrades(t *testing.T) {
-	libraries, authority := installLibraries(t), harness.NewAuthority(t)
-	certificate, users := authority.Issue("server"), filepath.Join(t.TempDir(), "users.json")
-	if added := (harness.Command{Arguments: []string{"config", "add-user", user, "--sasl-users-file", users}, Stdin: password + "\n"}).Run(t); added.ExitCode != 0 {
-		t.Fatal(added.Stderr)
-	}
-	cluster, err := kafka.Start(t.Context(), kafka.Config{
-		Nodes: 2, Listeners: []kafka.Listener{{Name: secured, Protocol: secured}}, Users: map[string]string{user: password},
-		CertificateFile: certificate.CertFile, KeyFile: certificate.KeyFile, Properties: map[string]string{"offsets.topic.num.partitions": "2"},
+	libraries, s := installLibraries(t), newSecurity(t)
+	authority, certificate, users := s.authority, s.certificate, s.users
+	proxying := sync.OnceValue(func() string {
+		cluster, err := kafka.Start(t.Context(), kafka.Config{
+			Nodes: 2, Listeners: []kafka.Listener{{Name: secured, Protocol: secured}}, Users: map[string]string{user: password},
+			CertificateFile: certificate.CertFile, KeyFile: certificate.KeyFile, Properties: map[string]string{"offsets.topic.num.partitions": "2"},
+		})
+		if err != nil {
+			t.Error(err)
+			return ""
+		}
+		t.Cleanup(cluster.Close)
+		return fmt.Sprintf("\nupgrade.spread=1s\nupstream=%s\nupstream.ssl.ca.file=%s\n", cluster.Addresses(secured)[0], authority.File)
 	})
-	harness.Must(t, err)
-	t.Cleanup(cluster.Close)
-
-	proxying := fmt.Sprintf("upgrade.spread=1s\nupstream=%s\nupstream.ssl.ca.file=%s\n", cluster.Addresses(secured)[0], authority.File)
 	credentials := harness.WriteFile(t, "credentials", fmt.Sprintf("mechanism=PLAIN\nusername=%s\npassword=%s\n", user, password))
 	// t.Parallel would run only as many at once as there are CPUs.
 	var runs sync.WaitGroup
 	for name, config := range map[string]string{
 		"embedded": "sasl.users.file=" + users,
-		"proxy":    proxying, // With no login of its own, it knows only the brokers that carry over.
-		"fan-in":   proxying + "fan.in=true\nupstream.auth=own\nsasl.users.file=" + users + "\nupstream.credentials.file=" + credentials,
+		"proxy":    "", // With no login of its own, it knows only the brokers that carry over.
+		"fan-in":   "fan.in=true\nupstream.auth=own\nsasl.users.file=" + users + "\nupstream.credentials.file=" + credentials,
 	} {
 		runs.Go(func() {
 			t.Run(name, func(t *testing.T) {
-				server := harness.Start(t, harness.Options{Config: fmt.Sprintf("listeners=%s://%s\nssl.cert.file=%s\nssl.key.file=%s\n%s",
-					secured, harness.Loopback(harness.FreePorts(t, 8)), certificate.CertFile, certificate.KeyFile, config)})
-				server.WaitUntilReady()
-				liveThroughUpgrades(t, name, server, libraries, authority)
+				if name != "embedded" {
+					if config += proxying(); proxying() == "" {
+						t.Fatal("Kafka did not start")
+					}
+				}
+				liveThroughUpgrades(t, name, s.serve(t, config), libraries, authority, 20)
 			})
 		})
 	}
 	runs.Wait()
 }
 
-func liveThroughUpgrades(t *testing.T, name string, server *harness.Server, libraries map[string][]string, authority *harness.Authority) {
+func liveThroughUpgrades(t *testing.T, name string, server *harness.Server, libraries map[string][]string, authority *harness.Authority, upgrades int) {
 	access := []kgo.Opt{
 		kgo.SeedBrokers(server.Address()), kgo.DialTLSConfig(authority.ClientConfig()), kgo.SASL(plain.Auth{User: user, Pass: password}.AsMechanism()),
 	}
@@ -177,7 +214,7 @@ func liveThroughUpgrades(t *testing.T, name string, server *harness.Server, libr
 
 	stopKnocking := watch(t, 100*time.Millisecond, knock(append(brokers, server.Address())...))
 	stopScraping := scrape(t, 200*time.Millisecond, server.HTTP)
-	for range upgradesInARow {
+	for range upgrades {
 		harness.Must(t, server.Upgrade())
 		awaitOneProcess(t, server)
 		awaitFlow(t, programs)

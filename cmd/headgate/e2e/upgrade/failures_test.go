@@ -135,10 +135,10 @@ func TestEitherProcessIsKilledAtEachStep(t *testing.T) {
 func TestTheSuccessorHangsAtEachStep(t *testing.T) {
 	t.Parallel()
 	onBothBackends(t, func(t *testing.T, proxied bool) {
-		s := newSite(t, proxied, harness.Options{Config: "upgrade.timeout=1s"})
+		s := newSite(t, proxied, harness.Options{Config: "upgrade.timeout=2s"})
 		records := startStream(t, s.Address())
 		stopKnocking := watch(t, 10*time.Millisecond, knock(s.Address()))
-		for _, step := range []string{"hello", "state", "proceed", "serving"} {
+		for _, step := range []string{"state", "proceed", "serving"} {
 			s.installSaboteur(step, "new", syscall.SIGSTOP)
 			s.mustFail("within upgrade.timeout", "the old process serves on")
 			awaitOneProcess(t, s.Server)

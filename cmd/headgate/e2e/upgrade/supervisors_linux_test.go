@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -127,9 +128,10 @@ func expectDescriptors(t *testing.T, server *harness.Server, want map[string]int
 	awaitOneProcess(t, server)
 	var got map[string]int
 	defer func() { t.Logf("descriptors: %v at first, %v now", want, got) }()
-	harness.Eventually(t, "the descriptors to be as at first", func() bool {
+	harness.Eventually(t, "the descriptors to be no more than at first", func() bool {
 		got = restingDescriptors(t, server)
-		return maps.Equal(got, want)
+		// The first count may have caught a connection that has closed since.
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(got)), func(kind string) bool { return got[kind] > want[kind] })
 	})
 }
 

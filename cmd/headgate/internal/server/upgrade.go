@@ -188,10 +188,11 @@ func (s *server) releaseDirectory(ctx context.Context, embedded embeddedBackend)
 	}
 	quiescing.Wait()
 	s.metrics.keepCounts()
-	for _, l := range now.dataListeners() {
+	err := embedded.broker.Release()
+	for _, l := range now.dataListeners() { // Only now, so that consumers have seen their other connections end.
 		s.removals.Go(func() { s.closeListener(l, now.config) })
 	}
-	if err := embedded.broker.Release(); err != nil {
+	if err != nil {
 		return fmt.Errorf("closing the log: %w", err)
 	}
 	return nil

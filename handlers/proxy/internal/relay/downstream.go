@@ -112,7 +112,7 @@ func (d *downstream) settle() {
 	d.settleTimes()
 	// A client that has left is not spared the idle timeout.
 	d.conn.SetOwed(d.presence == present && (pending > 0 || d.input == awaitingUpstream))
-	if d.life != serving || d.presence != present || d.stopping || d.dismissed {
+	if d.life != serving || d.presence != present || d.stopping || d.dismissal != undismissed {
 		d.windDown()
 	}
 }
@@ -144,6 +144,9 @@ func (d *downstream) responded() {
 	e := d.exchanges.pop()
 	if !isGreeting(e.key) && e.asker == theClient {
 		d.history |= served
+	}
+	if e.key == wire.Fetch {
+		d.history |= fetched
 	}
 	e.reply, e.rest = nil, nil
 	d.leaving.push(e)

@@ -13,8 +13,6 @@ const (
 	// stopTimeout is how long a silent broker may hold up a stop with requests that the
 	// client can safely send again, such as a long poll or a join.
 	stopTimeout = time.Second
-	// greetingTimeout is how long a retiring listener waits for a silent client to log in or to send a real request.
-	greetingTimeout = 10 * time.Second
 )
 
 // life only ever moves down this list.
@@ -43,6 +41,7 @@ type history uint8
 const (
 	served             history = 1 << iota // the client has had a response to more than greetings
 	sentUnacknowledged                     // a request with acks=0 has been relayed
+	fetched                                // the client has had a response to a Fetch
 	refused                                // it is at fault, and a retry would not help
 )
 
@@ -56,13 +55,11 @@ const (
 
 // ending is how far a downstream has come toward closing.
 type ending struct {
-	life     life
-	presence presence
-	history  history
-	stopping bool // the listener is closing
-	// dismissed is set while a drain waits for the client to be established. Until then only a reset could end it, which
-	// might cross a first request with acks=0, and which some clients report as a failed login.
-	dismissed bool
+	life      life
+	presence  presence
+	history   history
+	stopping  bool // the listener is closing
+	dismissal dismissal
 
 	waiting requestKinds // of what is in the input, whole or in part
 	call    *call        // nil before the last call
@@ -87,11 +84,6 @@ func (d *downstream) usesUnacknowledged() bool {
 // needsLastCall reports whether a close could drop such a request. A retiring listener has the time to assume so of every client.
 func (d *downstream) needsLastCall() bool {
 	return d.usesUnacknowledged() || d.conn.Retiring() && d.established()
-}
-
-// established reports whether the client would take a FIN for an ordinary end. See drop.
-func (d *downstream) established() bool {
-	return d.history != 0 || d.input != examining && d.client.LoggedIn()
 }
 
 // survey looks at the requests that have not been taken. It leaves those beyond MaxInFlight for when their turn is nearer.
@@ -124,15 +116,6 @@ func kindOf(frame []byte) requestKinds {
 	return unrepeatable
 }
 
-// drain begins the end that the reactor asks for.
-func (d *downstream) drain() {
-	if d.conn.Retiring() {
-		d.dismissed = true
-	} else {
-		d.life = max(d.life, finishing)
-	}
-}
-
 func (d *downstream) endInput() {
 	d.life, d.presence = max(d.life, finishing), gone
 	if d.exchanges.length == 0 {
@@ -144,9 +127,7 @@ func (d *downstream) endInput() {
 
 // windDown closes a connection that is ending as soon as that harms nobody.
 func (d *downstream) windDown() {
-	if d.dismissed && (d.established() || d.stopping) {
-		d.life, d.dismissed = max(d.life, finishing), false
-	}
+	d.followDismissal()
 	switch {
 	case d.life == closed:
 	case d.life == lastCall && d.presence != gone:
@@ -169,7 +150,7 @@ func (d *downstream) setPatience() {
 		patience = stopTimeout
 	case d.presence != present:
 		patience = abandonTimeout
-	case d.dismissed && d.exchanges.length == 0 && d.input == reading:
+	case d.dismissal == awaitingEstablishment && d.exchanges.length == 0 && d.input == reading:
 		patience = greetingTimeout
 	}
 	if patience != d.patience {

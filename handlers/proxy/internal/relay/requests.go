@@ -135,6 +135,9 @@ func (d *downstream) forward(request *gate.Request, verdict *gate.Verdict, now t
 			return d.take(request, verdict, now)
 		}
 	}
+	if header.Key == wire.Metadata && d.isLoneConsumer() {
+		d.life = max(d.life, finishing)
+	}
 	ready := d.followLogin() && (acks == 0 || d.mayBeginExchange())
 	if !ready {
 		return d.passOver(request)

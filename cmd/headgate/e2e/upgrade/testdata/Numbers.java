@@ -16,6 +16,11 @@ import org.apache.kafka.common.serialization.StringSerializer;
 /** Drives Kafka's own client. The package's doc.go gives the arguments and the output. */
 public class Numbers {
     public static void main(String[] arguments) throws IOException, InterruptedException {
+        // The log should say why a rebalance began, and not repeat every retry.
+        System.setProperty("org.slf4j.simpleLogger.log.org.apache.kafka.clients.consumer.internals.ConsumerCoordinator", "info");
+        System.setProperty("org.slf4j.simpleLogger.log.org.apache.kafka.clients.Metadata", "info");
+        System.setProperty("org.slf4j.simpleLogger.log.org.apache.kafka.clients.producer.internals.Sender", "error");
+        System.setProperty("org.slf4j.simpleLogger.showDateTime", "true");
         new Thread(() -> consume(settings(arguments[0]), arguments[1])).start();
         var producers = new LinkedHashMap<String, KafkaProducer<String, String>>();
         for (int i = 1; i < arguments.length; i++) {
