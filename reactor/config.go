@@ -42,6 +42,8 @@ type Config struct {
 	TurnBytes int
 	// BusyPoll is how long a loop with nothing to do keeps asking for events before it sleeps.
 	BusyPoll time.Duration
+	// PlainCalls makes each read and send a system call of its own. Otherwise a busy loop gives small ones to io_uring together, where Linux allows that.
+	PlainCalls bool
 	// FrameStallTimeout closes a connection that sends no more of a half-sent
 	// frame, unless we are not reading it. It also closes one that takes none of its
 	// output, if that is its last or if others lack the memory that it holds.

@@ -9,7 +9,9 @@ import (
 
 	"github.com/headgate-kafka/headgate/reactor/internal/input"
 	"github.com/headgate-kafka/headgate/reactor/internal/memory"
+	"github.com/headgate-kafka/headgate/reactor/internal/output"
 	"github.com/headgate-kafka/headgate/reactor/internal/poller"
+	"github.com/headgate-kafka/headgate/reactor/internal/socket"
 	"github.com/headgate-kafka/headgate/reactor/internal/transport"
 	"github.com/headgate-kafka/headgate/reactor/internal/wheel"
 )
@@ -51,6 +53,8 @@ type Loop struct {
 	dispatched    bool    // the ring got something, and no worker was woken yet
 	memoryWaiters memory.Queues
 
+	batch       *batch // nil if each read and send is a call of its own
+	packer      output.Packer
 	slab        input.Slab
 	holdBuffer  holdBuffer
 	shared      transport.Shared
@@ -78,6 +82,11 @@ func newLoop(r *Reactor, id int) (*Loop, error) {
 	l.slab = input.Slab{TurnBytes: r.config.TurnBytes, Pool: &r.requestMemory.Pool}
 	l.shared.Calls, l.shared.PipeBytes = r.config.calls, uncopiedTurns*r.config.TurnBytes
 	l.memoryWaiters = memory.Queues{Post: l.Post, Recheck: func() { l.awaitSignal(signalMemory) }}
+	if err == nil && !r.config.PlainCalls {
+		if calls, err := socket.NewBatch(); err == nil { // Otherwise plain calls do the same.
+			l.batch = &batch{Batch: calls}
+		}
+	}
 	return l, err
 }
 
@@ -91,19 +100,23 @@ func (l *Loop) run() {
 	for ended := false; !ended; ended = l.finished() && l.inbox.close() {
 		l.noteEvents(l.await())
 		l.heedSignals()
-		l.each(toRead, (*Conn).serveInput)
+		l.serveReaders()
 		l.startWorkers()
 		l.inbox.drain()
 		for t := l.timers.Expire(l.now); t != nil; t = l.timers.Expire(l.now) {
 			t.Owner.expire()
 		}
 		l.callBeforeFlush()
-		l.each(toFlush, (*Conn).settleOutput)
+		l.flush()
 		l.each(toReap, l.reap)
 		l.moveConns()
 	}
 	l.reactor.forgetLoop(l)
 	l.shared.ClosePipe()
+	l.packer.Release()
+	if l.batch != nil {
+		l.batch.Close()
+	}
 	if err := l.poller.Close(); err != nil {
 		l.config.Logger.Error("cannot close a loop's poller", "error", err)
 	}

@@ -11,9 +11,10 @@ import (
 type readingFlags uint8
 
 const (
-	paused  readingFlags = 1 << iota
-	unshown              // Receive should see the unconsumed bytes again, though none were added
-	bulk                 // the last frame was large and passed on, so the next read is kept small
+	paused   readingFlags = 1 << iota
+	unshown               // Receive should see the unconsumed bytes again, though none were added
+	bulk                  // the last frame was large and passed on, so the next read is kept small
+	sizeable              // its last read was too large for a batch
 )
 
 // Want, called in Receive, asks for no further call until there are size
@@ -156,6 +157,7 @@ func (c *Conn) receiveOnce(budget int) (n int, refused memory.Claim) {
 		if c.in.Pass == 0 && n >= window { // A short read, such as the end of a large frame, says nothing about the next.
 			c.reading &^= bulk
 		}
+		c.noteSize(len(c.in.Bytes))
 		c.showInput()
 	}
 	return n, refused

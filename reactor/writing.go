@@ -33,7 +33,7 @@ func (c *Conn) AcceptsOutput() bool { return c.transport.OutputOpen() }
 // dialling, and is dropped once the connection is closing or broken.
 func (c *Conn) Write(p []byte) {
 	if len(p) > 0 && c.AcceptsOutput() {
-		c.out.Copy(p)
+		c.out.Copy(p, &c.loop.packer)
 		c.list(toFlush)
 	}
 }
@@ -49,6 +49,10 @@ func (c *Conn) WriteOwned(p []byte) {
 // Forward is Write for a part of the data that Receive is being given. It is
 // sent by the time Receive returns, and copied only if the socket will not take it.
 func (c *Conn) Forward(p []byte) {
+	if c.loop.crowded() && len(p) <= output.MaxPackedBytes && c.sendsAtOnce() && (c.partner == nil || c.partner.in.Pass == 0) {
+		c.Write(p)
+		return
+	}
 	// A small run is nearly always all that the turn has for c, and skips the queue.
 	if len(p) > 0 && len(p) < memory.MinBufferBytes && c.sendsAtOnce() {
 		_, sent, err := c.transport.Write(append(c.loop.shared.Pieces[:0], p), false)
@@ -101,6 +105,15 @@ func (c *Conn) AwaitFlush() {
 func (c *Conn) Flush() {
 	if c.phase != closed {
 		c.transmit()
+	}
+}
+
+// FlushSoon is Flush, except that in a turn with many connections the output may wait a moment, to leave with theirs.
+func (c *Conn) FlushSoon() {
+	if c.loop.crowded() && c.out.SmallRun() != nil {
+		c.AwaitFlush()
+	} else {
+		c.Flush()
 	}
 }
 

@@ -104,7 +104,7 @@ func (s *socket) writeFrame(key wire.APIKey, version int16, encode func([]byte, 
 		s.frame = nil
 	}
 	s.conn.WriteOwned(frame)
-	s.conn.Flush()
+	s.conn.FlushSoon()
 	return s.correlationID
 }
 

@@ -55,6 +55,13 @@ func (in *Input) Read(from *transport.Transport, slab *Slab, pool *memory.Pool, 
 	return n, refused, err
 }
 
+// Put is Read, on an empty input, for bytes that have been read elsewhere. They are at most MaxCarryBytes.
+func (in *Input) Put(data []byte, slab *Slab) {
+	space := slab.Space(len(data))
+	in.Bytes, in.Buffer = space[:copy(space, data)], slab.buffer.Retain()
+	slab.used += len(data)
+}
+
 // gather reads straight into the connection's own buffer, and no further than is wanted.
 func (in *Input) gather(from *transport.Transport, pool *memory.Pool, limit int) (n int, refused memory.Claim, err error) {
 	have, goal := len(in.Bytes), in.Want

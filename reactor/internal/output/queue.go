@@ -49,7 +49,7 @@ func (q *Queue) pending() []Segment {
 }
 
 // Copy queues a copy of p.
-func (q *Queue) Copy(p []byte) {
+func (q *Queue) Copy(p []byte, packer *Packer) {
 	if pending := q.pending(); len(pending) > 0 {
 		last := &pending[len(pending)-1]
 		if last.owner != nil && last.Region == nil && cap(last.Data)-len(last.Data) >= len(p) {
@@ -57,6 +57,13 @@ func (q *Queue) Copy(p []byte) {
 			q.Unsent += len(p)
 			return
 		}
+		if last.owner != nil && last.Region == nil && packer.extend(last, p) {
+			q.Unsent += len(p)
+			return
+		}
+	} else if len(p) <= MaxPackedBytes {
+		q.add(packer.pack(p))
+		return
 	}
 	b := memory.NewBuffer(len(p))
 	q.AddBuffer(b, copy(b.Bytes, p))
@@ -137,7 +144,7 @@ func (q *Queue) Send(to *transport.Transport) (sent int, err error) {
 	pending := q.pending()
 	if to.Unsent() == 0 && len(pending[0].Data) == 0 {
 		sent, err = pending[0].Region.send(to)
-		q.take(sent)
+		q.Take(sent)
 		return sent, err
 	}
 	pieces, more := to.Shared.Pieces[:0], false
@@ -152,12 +159,20 @@ func (q *Queue) Send(to *transport.Transport) (sent int, err error) {
 		}
 	}
 	taken, sent, err := to.Write(pieces, more)
-	q.take(taken)
+	q.Take(taken)
 	return sent, err
 }
 
-// take removes n bytes from the front.
-func (q *Queue) take(n int) {
+// SmallRun returns the queue's bytes if they are one small run, and otherwise nil.
+func (q *Queue) SmallRun() []byte {
+	if pending := q.pending(); len(pending) == 1 && len(pending[0].Data) == q.Unsent && q.Unsent > 0 && q.Unsent <= memory.MinBufferBytes {
+		return pending[0].Data
+	}
+	return nil
+}
+
+// Take removes n bytes from the front.
+func (q *Queue) Take(n int) {
 	if n == 0 {
 		return
 	}
@@ -204,7 +219,7 @@ func (q *Queue) release(s *Segment) {
 }
 
 // Drop forgets what is queued, as if it had been sent.
-func (q *Queue) Drop() { q.take(q.Unsent) }
+func (q *Queue) Drop() { q.Take(q.Unsent) }
 
 // Charge tells the pool what is pinned, with extra bytes beside it. It is called after an
 // attempt to send, so output that leaves within its turn never touches the pool's shared counter.

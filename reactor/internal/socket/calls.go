@@ -6,6 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// MaxBatch is how many calls a [Batch] takes at once.
+const MaxBatch = 32
+
 // Calls are the system calls whose rare outcomes tests provoke: short counts, interruptions and a lack of descriptors.
 type Calls struct {
 	Accept  func(listener int) (int, netip.AddrPort, unix.Errno)

@@ -96,12 +96,20 @@ func (t *Transport) receive(p []byte) (int, error) {
 		if errno == unix.EINTR {
 			continue
 		}
-		if errno == 0 && n < len(p) {
-			t.emptied()
-		}
-		return t.checkReceived(n, errno)
+		return t.Took(n, errno, len(p))
 	}
 	return 0, nil
+}
+
+// Took takes the outcome of a read that had so much room, such as one that was made for t in a batch.
+func (t *Transport) Took(n int, errno unix.Errno, room int) (int, error) {
+	if errno == unix.EINTR {
+		return 0, nil
+	}
+	if errno == 0 && n < room {
+		t.emptied()
+	}
+	return t.checkReceived(n, errno)
 }
 
 // emptied leaves it to the poller to report what comes next. Only an end that it has reported already needs another read.
@@ -154,6 +162,9 @@ func (t *Transport) send(pieces [][]byte, more bool) (int, error) {
 	n, errno := t.Shared.Calls.Send(t.FD(), pieces, more)
 	return t.checkSent(n, errno, more)
 }
+
+// Sent takes the outcome of a send that was made for t in a batch.
+func (t *Transport) Sent(n int, errno unix.Errno) (int, error) { return t.checkSent(n, errno, false) }
 
 // SendFile is for plaintext only. If it sends nothing and t stays Writable, the file is too short.
 func (t *Transport) SendFile(file int, offset int64, length int) (int, error) {

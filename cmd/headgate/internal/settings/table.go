@@ -331,6 +331,9 @@ func (c *Config) reactorSettings() []setting {
 		key: "busy.poll", value: duration(&r.BusyPoll, 0, 0),
 		help: "How long an idle loop spins before it parks. It trades CPU for latency.",
 	}, {
+		key: "plain.calls", value: onOff(&r.PlainCalls),
+		help: "Makes each read and send a system call of its own. Otherwise a busy loop gives small ones to io_uring together, where Linux allows that.",
+	}, {
 		key: "memory.limit", value: sizeOrAuto(&c.memoryLimit, 32*mebibyte, math.MaxInt64), defaultText: "the cgroup's limit",
 		help: "One budget for the process. The request and response pools and Go's own soft limit derive from it.",
 	}}

@@ -75,8 +75,5 @@ func (e *exchange) Respond(frame []byte, form fanin.Form, atBroker time.Duration
 		d.conn.Write(rest)
 		d.responded()
 		d.sendCompleted()
-		if d.exchanges.length == 0 {
-			d.conn.Flush() // Hundreds may be answered in one turn, and so they all use the same buffer.
-		}
 	}
 }
