@@ -3,6 +3,7 @@ package broker
 // What a Fetch does with its session: open it, continue it, close it.
 
 import (
+	"slices"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
@@ -25,6 +26,9 @@ func (b *Broker) closeSession(id int32, owner sessionOwner) {
 
 // openSession remembers a full fetch that has gathered its answers. It returns the session's id, or 0 if there is no room.
 func (f *fetch) openSession() int32 {
+	if slices.ContainsFunc(f.topics, hasOverlongName) {
+		return 0
+	}
 	cache := f.broker.fetchSessions
 	s := cache.open(*f.opener, f.version >= firstTopicIDVersion, f.entries())
 	if s == nil {

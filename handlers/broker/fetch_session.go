@@ -96,6 +96,12 @@ func referenceTo(topic wire.TopicHeader) topicReference {
 	return topicReference{name: string(topic.Name), id: topic.ID}
 }
 
+// hasOverlongName is true of no topic that can exist. A session keeps none, since a response may repeat a name for each partition.
+func hasOverlongName(topic wire.TopicHeader) bool {
+	const maxNameBytes = 249
+	return len(topic.Name) > maxNameBytes
+}
+
 // topic finds a topic of the session, or adds it. Add a partition to it next.
 func (s *fetchSession) topic(named wire.TopicHeader) *sessionTopic {
 	topic := s.topics[topicReference{name: string(named.Name), id: named.ID}] // spelled out, it does not allocate
@@ -159,6 +165,9 @@ func (s *fetchSession) update(request *wire.FetchRequest, maxEntries int) (fits 
 		named := request.NextTopic()
 		if named.Partitions == 0 {
 			continue
+		}
+		if hasOverlongName(named) {
+			return false
 		}
 		topic := s.topic(named)
 		for range named.Partitions {

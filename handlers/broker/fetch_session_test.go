@@ -141,6 +141,17 @@ func TestASessionLooksOnlyAtPartitionsWithTraffic(t *testing.T) {
 	}
 }
 
+func TestASessionKeepsNoNameThatNoTopicCanHave(t *testing.T) {
+	c, long := startServer(t).dial(t), strings.Repeat("x", 250)
+	c.createTopic("t", 1)
+	s := c.openSession(fetchRequest("t", 0))
+	adding := s.next(0, 0)
+	adding.Topics[0].Topic = long
+	expect(t, "adding it", wire.ErrorCode(ask[*kmsg.FetchResponse](c, adding).ErrorCode), wire.FetchSessionIDNotFound)
+	adding.SessionID, adding.SessionEpoch = 0, 0
+	expect(t, "a session that opens with it", ask[*kmsg.FetchResponse](c, adding).SessionID, 0)
+}
+
 func TestOnlyRecordsCostAPartitionItsTurn(t *testing.T) {
 	c := startServer(t).dial(t)
 	c.createTopic("t", 3)
