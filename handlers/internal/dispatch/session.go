@@ -36,7 +36,9 @@ func (t *Table) Sessions(listener *handlers.Listener) func(*reactor.Peer) reacto
 	shared := &service{table: t, listener: listener}
 	rules := gate.New(gate.Config{Listener: listener, Backend: shared, Now: time.Now, TopicName: t.TopicName, MatchesPatterns: true})
 	return func(peer *reactor.Peer) reactor.Session {
-		return &session{service: shared, client: rules.Open(peer, activity.BootstrapNode)}
+		s := &session{service: shared}
+		rules.Open(&s.client, peer, activity.BootstrapNode)
+		return s
 	}
 }
 
@@ -65,7 +67,7 @@ func (*service) NewestAPIVersions() int16 { return served[wire.APIVersions].Max 
 // session is one connection. The reactor runs its methods one at a time.
 type session struct {
 	*service
-	client *gate.Client
+	client gate.Client
 }
 
 // spareCalls gives a Call to each running handler, so that no idle connection has one.

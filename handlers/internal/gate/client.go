@@ -33,18 +33,20 @@ type Peer interface {
 // Client is the gate's state for one connection. It is for one goroutine at a time.
 type Client struct {
 	gate     *Gate
-	peer     Peer
 	login    login
-	standing *standing           // nil without a policy
-	listed   *metrics.Connection // nil without metrics
+	standing *standing // nil without a policy
 	// Interned, since an idle connection must be small and a fleet shares its names.
 	id, software unique.Handle[string]
 	greetings    uint8 // the requests that it made without a standing
+
+	listed metrics.Connection // unused without metrics
+	peer   Peer
 }
 
-// Open returns the client of a new connection, which has dialled a node. Close it when the connection has ended.
-func (g *Gate) Open(peer Peer, node int32) *Client {
-	c := &Client{gate: g, peer: peer, id: unique.Make(""), software: unique.Make("")}
+// Open makes c the client of a new connection, which has dialled a node. Close it when the connection has ended.
+// The caller has it within its own state for the connection, so that a request touches fewer pages of memory.
+func (g *Gate) Open(c *Client, peer Peer, node int32) {
+	c.gate, c.peer, c.id, c.software = g, peer, unique.Make(""), unique.Make("")
 	switch {
 	case g.PassesLogins:
 		c.login = &passedLogin{client: c}
@@ -56,12 +58,18 @@ func (g *Gate) Open(peer Peer, node int32) *Client {
 	if g.Listener.SASL == nil {
 		peer.MarkLoggedIn()
 	}
-	c.listed = g.metrics.Open(peer, node, c.names())
-	return c
+	if g.metrics != nil {
+		g.metrics.Open(&c.listed, peer, node, c.names())
+	}
 }
 
-// Listed returns the client's entry among those who are connected.
-func (c *Client) Listed() *metrics.Connection { return c.listed }
+// Listed returns the client's entry among those who are connected, or nil without metrics.
+func (c *Client) Listed() *metrics.Connection {
+	if c.gate.metrics == nil {
+		return nil
+	}
+	return &c.listed
+}
 
 func (c *Client) names() metrics.Names {
 	return metrics.Names{Principal: unique.Make(c.Principal()), ClientID: c.id, Software: c.software}
@@ -69,7 +77,7 @@ func (c *Client) names() metrics.Names {
 
 // rename must follow each change of the principal, the id or the software.
 func (c *Client) rename() {
-	if c.listed != nil {
+	if c.Listed() != nil {
 		c.listed.Rename(c.names())
 	}
 }
@@ -78,7 +86,7 @@ func (c *Client) rename() {
 func (c *Client) Close() {
 	c.login.close()
 	c.leavePolicy()
-	c.listed.Close()
+	c.Listed().Close()
 }
 
 // LoggedIn reports whether the client has logged in with SASL, here or at the broker.

@@ -36,7 +36,9 @@ func open(listener *handlers.Listener) *client { return openWith(gate.Config{Lis
 func openWith(config gate.Config) *client {
 	config.Backend, config.Now = servesAll{}, time.Now
 	p := new(peer)
-	return &client{gate.New(config).Open(p, -1), p}
+	c := &client{new(gate.Client), p}
+	gate.New(config).Open(c.Client, p, -1)
+	return c
 }
 
 // decide returns the final verdict on a frame, which arrives no faster than the gate asks for it.

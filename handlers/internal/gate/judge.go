@@ -31,7 +31,7 @@ func (c *Client) serves(header wire.RequestHeader, size int) error {
 	case !header.Key.Known():
 		return fmt.Errorf("%w %d", wire.ErrUnknownAPI, int16(header.Key))
 	}
-	c.listed.NoteVersion(header.Key, header.Version)
+	c.Listed().NoteVersion(header.Key, header.Version)
 	return c.gate.Backend.Serves(header.Key, header.Version, size)
 }
 

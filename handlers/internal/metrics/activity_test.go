@@ -40,7 +40,9 @@ func watchedSet() *Set {
 }
 
 func connect(set *Set, id string) *Connection {
-	return set.Listener("A").Open(&peer{address: "10.0.0.1:1"}, 1, named(id))
+	c := new(Connection)
+	set.Listener("A").Open(c, &peer{address: "10.0.0.1:1"}, 1, named(id))
+	return c
 }
 
 func reportOf(set *Set, match string) activity.Report {
@@ -285,7 +287,7 @@ func TestAKickTakesThoseThatMatchEveryField(t *testing.T) {
 		set, got := new(Set), ""
 		peers := []*peer{{address: "10.0.0.1:1"}, {address: "[::ffff:10.0.0.1]:2"}, {address: "10.0.0.2:1"}, {address: "[::1]:1"}}
 		for i, id := range []string{"a", "", "a", long[:MaxClientIDBytes]} {
-			set.Listener("A").Open(peers[i], 1, named(id))
+			set.Listener("A").Open(new(Connection), peers[i], 1, named(id))
 		}
 		count, err := set.Kick(test.kick)
 		for i, p := range peers {

@@ -35,16 +35,18 @@ type Names struct{ Principal, ClientID, Software unique.Handle[string] }
 
 // Connection is what is known of one client's connection. Its methods are for any goroutine, and do nothing on nil.
 type Connection struct {
-	// Set by Open.
-	listener *Listener
-	peer     Peer
-	id       uint64
-	opened   time.Duration
-	node     int32
-
-	place    int32           // in Set.connections, under Set.mu; -1 once it has closed
+	// What every request uses comes first, to share a cache line.
+	listener *Listener       // set by Open
 	broker   *brokerCounters // for the connection's loop; nil until its broker has answered
 	inFlight atomic.Int64
+
+	// Set by Open.
+	peer   Peer
+	id     uint64
+	opened time.Duration
+	node   int32
+
+	place int32 // in Set.connections, under Set.mu; -1 once it has closed
 
 	mu      sync.Mutex // guards the rest
 	names   Names
@@ -75,18 +77,16 @@ var oldestVersions = [...]int16{
 	wire.RenewDelegationToken: 1, wire.ExpireDelegationToken: 1, wire.DescribeDelegationToken: 1,
 }
 
-// Open lists a new connection, which has dialled a node. Close it when it has ended, after its requests.
-func (m *Listener) Open(peer Peer, node int32, names Names) *Connection {
-	if m == nil {
-		return nil
-	}
-	c, s := &Connection{listener: m, peer: peer, opened: Now(), node: node, names: names}, m.set
+// Open lists a new connection, which has dialled a node. The caller has the memory for it, beside its own.
+// Close it when it has ended, after its requests.
+func (m *Listener) Open(c *Connection, peer Peer, node int32, names Names) {
+	c.listener, c.peer, c.opened, c.node, c.names = m, peer, Now(), node, names
+	s := m.set
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lastID++
 	c.id, c.place = s.lastID, int32(len(s.connections))
 	s.connections = append(s.connections, c)
-	return c
 }
 
 // Close forgets the connection, and leaves its counts to the interval.

@@ -3,6 +3,7 @@ package metrics
 import (
 	"encoding/binary"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/internal/schema"
@@ -28,22 +29,48 @@ var (
 // Request follows one request and its response as their bytes go by. It is for one goroutine at a time, and can be
 // used again after it has ended. One that has not begun does nothing.
 type Request struct {
-	connection    *Connection // nil unless it is under way
-	shard         int
-	key           wire.APIKey
-	version       int16
-	correlationID int32
-	wait          time.Duration
+	connection *Connection // nil unless it is under way
+	listener   *Listener   // the connection's, which saves a look at that
+	// contents is nil unless a message is being followed or somebody has a use for what was found. Thousands of
+	// requests may wait for a broker, and they should not each fill the CPU's cache with one.
+	*contents
+	wait time.Duration
 
 	requestBytes, responseBytes int
-	records                     int64
-	throttle                    time.Duration
-	codes                       []wire.ErrorCode // those in the response, each once
-	topics                      topicShares
+	correlationID, shard        int32
+	key                         wire.APIKey
+	version                     int16
+}
 
+// contents is what has been found in a request and its response.
+type contents struct {
 	follower  follower
 	lastError wire.ErrorCode // of the field just before, since in Metadata a topic's name follows its error
+
+	records  int64
+	throttle time.Duration
+	codes    []wire.ErrorCode // those in the response, each once
+	topics   topicShares
 }
+
+var spareContents = sync.Pool{New: func() any { return new(contents) }}
+
+func (r *Request) needContents() {
+	if r.contents == nil {
+		r.contents = spareContents.Get().(*contents)
+	}
+}
+
+func (r *Request) dropContents() {
+	if found := r.contents; found != nil {
+		found.topics.clear()
+		found.follower.active, found.lastError, found.records, found.throttle, found.codes = false, wire.None, 0, 0, found.codes[:0]
+		spareContents.Put(found)
+		r.contents = nil
+	}
+}
+
+func (r *Request) following() bool { return r.contents != nil && r.follower.active }
 
 // Phases is where a relayed request's time went.
 type Phases struct {
@@ -58,9 +85,9 @@ func (r *Request) Begin(c *Connection, shard int, header wire.RequestHeader, siz
 	if c == nil {
 		return
 	}
-	r.connection, r.shard, r.key, r.version, r.correlationID = c, shard, header.Key, header.Version, header.CorrelationID
+	r.connection, r.listener, r.shard, r.key, r.version, r.correlationID = c, c.listener, int32(shard), header.Key, header.Version, header.CorrelationID
 	r.requestBytes, r.responseBytes, r.wait = PrefixBytes+size, 0, waitOf(header, body)
-	s := c.listener.set
+	s := r.listener.set
 	watched := s.watched.Load()
 	if watched {
 		t := c.lockTally()
@@ -73,6 +100,7 @@ func (r *Request) Begin(c *Connection, shard int, header wire.RequestHeader, siz
 		c.mu.Unlock()
 	}
 	if header.Key == wire.Produce && (watched || s.log.Load() != nil) {
+		r.needContents()
 		r.follower.begin(producedFields, header.Key, header.Version, len(body)+missing)
 		r.SeeRequest(body)
 	}
@@ -100,11 +128,16 @@ func (r *Request) Wait() time.Duration { return r.wait }
 
 // Skip takes up to limit bytes of the request, or of the response once that has begun, as gone by unseen.
 // It returns how many that is. The byte after them must be shown.
-func (r *Request) Skip(limit int) int { return r.follower.skip(limit) }
+func (r *Request) Skip(limit int) int {
+	if !r.following() {
+		return limit
+	}
+	return r.follower.skip(limit)
+}
 
 // SeeRequest shows the next bytes of the request.
 func (r *Request) SeeRequest(piece []byte) {
-	if !r.follower.active {
+	if !r.following() {
 		return
 	}
 	r.follower.see(piece)
@@ -119,10 +152,10 @@ func (r *Request) SeeRequest(piece []byte) {
 			r.topics.begin(field)
 		}
 	}
-	if c := r.connection; !r.follower.active && c.listener.set.watched.Load() {
+	if c := r.connection; !r.follower.active && r.listener.set.watched.Load() {
 		c.lockTally().Records += r.records
 		c.mu.Unlock()
-		c.listener.set.topics.addProduced(r.shard, &r.topics)
+		r.listener.set.topics.addProduced(int(r.shard), &r.topics)
 	}
 }
 
@@ -132,16 +165,17 @@ func (r *Request) BeginResponse(size int) {
 		return
 	}
 	query := outcomeFields
-	if r.key == wire.Metadata || (r.key == wire.Produce || r.key == wire.Fetch || r.key == wire.ShareFetch) && r.connection.listener.set.detailed() {
+	if r.key == wire.Metadata || (r.key == wire.Produce || r.key == wire.Fetch || r.key == wire.ShareFetch) && r.listener.set.detailed() {
 		query = topicFields
 	}
+	r.needContents()
 	r.topics.clear()
 	r.follower.begin(query, r.key, r.version, size)
 }
 
 // SeeResponse shows the next bytes of the response.
 func (r *Request) SeeResponse(piece []byte) {
-	if !r.follower.active {
+	if !r.following() {
 		return
 	}
 	r.follower.see(piece)
@@ -166,6 +200,9 @@ func (r *Request) SeeResponse(piece []byte) {
 			r.topics.begin(field)
 		}
 	}
+	if !r.follower.active && !r.listener.set.detailed() {
+		r.dropContents()
+	}
 }
 
 // seeDescribedTopic learns the names of topic ids. Of all the topics in Metadata it keeps only those that failed.
@@ -173,7 +210,7 @@ func (r *Request) seeDescribedTopic(field schema.Field, code wire.ErrorCode) {
 	switch {
 	case field.Kind == schema.TopicID:
 		if name := r.topics.described; len(name) > 0 {
-			r.connection.listener.set.topicNames.Learn([16]byte(field.Value), name)
+			r.listener.set.topicNames.Learn([16]byte(field.Value), name)
 		}
 	case code == wire.None:
 		r.topics.describe(field.Value)
@@ -193,10 +230,18 @@ func (r *Request) noteError(code wire.ErrorCode) {
 	}
 	r.codes = append(r.codes, code)
 	c := r.connection
-	c.listener.countError(r.shard, r.key, code)
+	r.listener.countError(int(r.shard), r.key, code)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.trouble.errorAt, c.trouble.errorKey, c.trouble.errorCode = Now(), r.key, code
+}
+
+// SeeSuccess is BeginResponse and SeeResponse for a whole Produce response that is known to hold no error and no throttle time.
+func (r *Request) SeeSuccess(frame []byte) {
+	if r.contents != nil {
+		r.BeginResponse(len(frame))
+		r.SeeResponse(frame)
+	}
 }
 
 // AddResponseBytes counts bytes that go to the client, the length included.
@@ -216,7 +261,7 @@ func (r *Request) Answered(phases *Phases) {
 	if c == nil || r.key < 0 {
 		return
 	}
-	counters := c.listener.count(r.shard, Kind(r.key, r.version))
+	counters := r.listener.count(int(r.shard), Kind(r.key, r.version))
 	counters.phases[uploadPhase].add(phases.Upload)
 	if phases.Upstream == 0 {
 		return
@@ -224,7 +269,7 @@ func (r *Request) Answered(phases *Phases) {
 	counters.phases[upstreamPhase].add(phases.Upstream)
 	if r.wait == 0 {
 		if c.broker == nil {
-			c.broker = c.listener.set.broker(c.node)
+			c.broker = r.listener.set.broker(c.node)
 		}
 		c.broker.latency[uint(r.shard)%shardCount].add(phases.Upstream - phases.Excused)
 	}
@@ -236,7 +281,7 @@ func (r *Request) Relayed(phases *Phases) {
 		return
 	}
 	if r.key >= 0 {
-		counters := r.connection.listener.counters(r.shard, r.key)
+		counters := r.listener.counters(int(r.shard), r.key)
 		counters.phases[headgatePhase].add(phases.Headgate)
 		counters.phases[downloadPhase].add(phases.Download)
 	}
@@ -246,7 +291,7 @@ func (r *Request) Relayed(phases *Phases) {
 // Unanswered ends a relayed request that expects no response, and counts it.
 func (r *Request) Unanswered(phases *Phases) {
 	if r.connection != nil {
-		r.connection.listener.count(r.shard, Kind(r.key, r.version))
+		r.listener.count(int(r.shard), Kind(r.key, r.version))
 		r.end(phases.times(), 0, unacknowledged)
 	}
 }
@@ -286,7 +331,8 @@ const (
 )
 
 func (r *Request) end(spent times, excused time.Duration, how outcome) {
-	if s := r.connection.listener.set; s.detailed() {
+	if s := r.listener.set; s.detailed() {
+		r.needContents()
 		var total time.Duration
 		for _, phase := range spent {
 			total += phase
@@ -298,8 +344,8 @@ func (r *Request) end(spent times, excused time.Duration, how outcome) {
 			log.write(r, &spent, total, excused, how)
 		}
 	}
-	r.topics.clear()
-	*r = Request{codes: r.codes[:0], topics: r.topics}
+	r.dropContents()
+	*r = Request{}
 }
 
 func (r *Request) tally(latency, atBroker time.Duration, how outcome) {
@@ -322,6 +368,6 @@ func (r *Request) tally(latency, atBroker time.Duration, how outcome) {
 	}
 	c.mu.Unlock()
 	if r.responseBytes > 0 && r.topics.any() {
-		c.listener.set.topics.addAnswered(r.shard, r.key, &r.topics, latency, r.throttle)
+		r.listener.set.topics.addAnswered(int(r.shard), r.key, &r.topics, latency, r.throttle)
 	}
 }

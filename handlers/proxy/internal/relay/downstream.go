@@ -29,7 +29,6 @@ const (
 type downstream struct {
 	config    *Config
 	conn      *reactor.Conn
-	client    *gate.Client
 	upstream  upstream
 	exchanges exchanges
 	leaving   exchanges // whose responses have been written, until those have been sent
@@ -45,6 +44,7 @@ type downstream struct {
 	times   clientTimes
 
 	ending
+	client gate.Client
 }
 
 // Advertise makes a downstream the [rewrite.Directory] for its own responses.

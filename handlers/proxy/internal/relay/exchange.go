@@ -31,7 +31,7 @@ type exchange struct {
 	asker         asker
 
 	timeline
-	record *metrics.Request // its own; begun only for a client's request
+	record metrics.Request // begun only for a client's request
 
 	// reply is the response with its length, once the exchange is complete and waits for
 	// its turn. One that is relayed straight from a broker's connection never has it.
@@ -49,7 +49,7 @@ func (e *exchange) stamp(start []byte, size int) (done bool) {
 }
 
 // Exchanges are pooled, so that relaying allocates nothing and an idle client holds none.
-var spareExchanges = sync.Pool{New: func() any { return &exchange{record: new(metrics.Request)} }}
+var spareExchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 func newExchange(header wire.RequestHeader) *exchange {
 	e := spareExchanges.Get().(*exchange)
@@ -59,7 +59,7 @@ func newExchange(header wire.RequestHeader) *exchange {
 
 // recycle is for an exchange whose record has ended, and to which nobody holds on.
 func (e *exchange) recycle() {
-	*e = exchange{record: e.record}
+	*e = exchange{}
 	spareExchanges.Put(e)
 }
 

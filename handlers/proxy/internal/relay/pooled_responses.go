@@ -39,11 +39,15 @@ func (e *exchange) Respond(frame []byte, form fanin.Form, atBroker time.Duration
 		return
 	}
 	if e.receipt.Wanted() {
-		frame = slices.Clone(frame)
+		frame, form = slices.Clone(frame), fanin.Lasting
 		e.stamp(frame, len(frame))
 	}
-	e.record.BeginResponse(len(frame))
-	e.record.SeeResponse(frame)
+	if form == fanin.Plain {
+		e.record.SeeSuccess(frame)
+	} else {
+		e.record.BeginResponse(len(frame))
+		e.record.SeeResponse(frame)
+	}
 	start, rest := frame[:correlationIDBytes], frame[correlationIDBytes:]
 	if form != fanin.Plain && rewrite.Needed(int16(e.key), e.version) {
 		head, replaced, err := rewrite.Response(int16(e.key), e.version, frame, len(frame), d)

@@ -68,7 +68,8 @@ func (c *Config) Acceptor() func(*reactor.Conn) reactor.Protocol {
 	})
 	return func(conn *reactor.Conn) reactor.Protocol {
 		node, err := c.Front.Route(conn.Peer())
-		d := &downstream{config: c, conn: conn, client: rules.Open(conn.Peer(), node), node: node}
+		d := &downstream{config: c, conn: conn, node: node}
+		rules.Open(&d.client, conn.Peer(), node)
 		if c.FanIn != nil && c.clientsLogIn() {
 			explain()
 		}

@@ -139,7 +139,7 @@ func (d *downstream) retire(keep int, end func(*metrics.Request, *metrics.Phases
 	}
 	for now := metrics.Now(); d.leaving.length > keep; {
 		e := d.leaving.pop()
-		end(e.record, e.total(now))
+		end(&e.record, e.total(now))
 		e.recycle()
 	}
 }
