@@ -151,9 +151,12 @@ func (d *dealing) run(steps int) error {
 	return err
 }
 
+// Whether the producers outlive the server's crash.
+const survive, die = true, false
+
 // audit starts on what a crash left. Nothing unfinished may show. Then the producers come back, and afterwards each
 // transaction must be all there or not at all, as its producer was told.
-func (d *dealing) audit(disk *simulated.Disk, known ledger) (err error) {
+func (d *dealing) audit(disk *simulated.Disk, known ledger, survived bool) (err error) {
 	var output logBuffer
 	options := d.options(disk, zerolog.New(&output).Level(zerolog.WarnLevel))
 	store, err := storage.Open(options)
@@ -184,7 +187,7 @@ func (d *dealing) audit(disk *simulated.Disk, known ledger) (err error) {
 		}
 	}
 	known.deals = slices.Clone(known.deals)
-	if err = cmp.Or(err, known.resume(c)); err != nil {
+	if err = cmp.Or(err, known.resume(c, survived)); err != nil {
 		return err
 	}
 	if seen, err = visibleParts(store, c, known, true); err != nil {
@@ -193,10 +196,10 @@ func (d *dealing) audit(disk *simulated.Disk, known ledger) (err error) {
 	return known.compare(seen)
 }
 
-// resume commits what was acknowledged in full, and then fences all the producers.
-func (l *ledger) resume(c *coordinators) error {
+// resume has survivors commit what was acknowledged in full, and then fences all the producers.
+func (l *ledger) resume(c *coordinators, survived bool) error {
 	for number := range l.deals {
-		if t := &l.deals[number]; (t.fate == open || t.fate == committing) && !t.unsure && len(t.parts) > 0 {
+		if t := &l.deals[number]; survived && (t.fate == open || t.fate == committing) && !t.unsure && len(t.parts) > 0 {
 			if err := l.producers[t.producer].end(c, true); err != nil {
 				return fmt.Errorf("transaction %d cannot be committed after the crash: %w", number, err)
 			}
@@ -284,10 +287,11 @@ func TestPowerCutAtEveryWriteAndSyncOfTransactions(t *testing.T) {
 			}
 			cuts++
 			known := d.snapshot()
-			return cmp.Or(d.audit(d.disk.AfterPowerCut(0), known), d.audit(d.disk.AfterPowerCut(seed<<32|number), known))
+			survived := (seed+number)%2 == 0
+			return cmp.Or(d.audit(d.disk.AfterPowerCut(0), known, survived), d.audit(d.disk.AfterPowerCut(seed<<32|number), known, !survived))
 		})
 		check(t, d.run(70))
-		check(t, d.audit(d.disk.AfterPowerCut(0), d.snapshot()))
+		check(t, d.audit(d.disk.AfterPowerCut(0), d.snapshot(), survive))
 		same(t, "logs that were compacted", slices.Sorted(maps.Keys(swapped)), []string{"__consumer_offsets-0", "compacted-0"})
 		fates := map[fate]int{}
 		for _, each := range d.ledger.deals {
@@ -320,7 +324,7 @@ func TestPowerCutWhileFinishingTransactions(t *testing.T) {
 					err = syncTo(topic.Partition(0), end)
 				}
 			}
-			return errors.Join(err, d.audit(disk.AfterPowerCut(0), known), store.Close())
+			return errors.Join(err, d.audit(disk.AfterPowerCut(0), known, die), store.Close())
 		})
 		check(t, d.run(45))
 	})
@@ -344,7 +348,7 @@ func TestFaultAtEveryCallOfTransactions(t *testing.T) {
 				t.Logf("failed each of %d calls", calls.Load())
 				return
 			}
-			if err = cmp.Or(err, d.audit(d.disk.AfterPowerCut(seed<<32|uint64(target)), d.snapshot())); err != nil {
+			if err = cmp.Or(err, d.audit(d.disk.AfterPowerCut(seed<<32|uint64(target)), d.snapshot(), survive)); err != nil {
 				t.Fatalf("after call %d, %s %s, failed: %v", target, failed.Operation, failed.Path, err)
 			}
 		}
