@@ -84,8 +84,8 @@ func TestEveryAcknowledgedCommitIsReadableUnderShortTimeouts(t *testing.T) {
 		t.Run("load", func(t *testing.T) {
 			for i := range 4 {
 				t.Run(fmt.Sprint(i), func(t *testing.T) {
-					t.Parallel()
 					c, name := s.dial(t), fmt.Sprint("writer-", i)
+					t.Parallel()
 					p := c.transactor(name, version, time.Millisecond)
 					for n, commits := 0, 0; n < 200 || commits == 0; n++ {
 						value := fmt.Sprint(i, "/", n)

@@ -127,6 +127,10 @@ func (c *Coordinator) abortStray(owner *producer, partition Partition, open stor
 // renumber fences every producer after a power cut without syncs. Its transaction may lack acknowledged batches, and
 // the logs may know later epochs of its id than the journal does. It reports whether that is on disk for them all.
 func (c *Coordinator) renumber(producers []*producer) bool {
+	if len(producers) > 0 {
+		c.options.Logger.Warn().Int("transactional_ids", len(producers)).
+			Msg("the last run did not sync and may have lost records; aborting open transactions and fencing their producers")
+	}
 	codes := make(chan wire.ErrorCode, len(producers))
 	for _, p := range producers {
 		p.mu.Lock()
