@@ -15,13 +15,16 @@ func (b *Broker) describeProducers(_ *dispatch.Call, request *kmsg.DescribeProdu
 	var repeats repeatAllowance[*storage.Log]
 	for _, asked := range request.Topics {
 		topic, results := b.store.Topic(asked.Topic), kmsg.DescribeProducersResponseTopic{Topic: asked.Topic}
+		// No message goes with it: one for each partition would be many times the request.
+		missing := wire.UnknownTopicOrPartition
+		if topic == nil && storage.CheckTopicName(asked.Topic) != nil {
+			missing = wire.InvalidTopicException
+		}
 		for _, index := range asked.Partitions {
 			result := kmsg.DescribeProducersResponseTopicPartition{Partition: index}
 			switch log, err := findLog(topic, index, unknown); {
-			case topic == nil && storage.CheckTopicName(asked.Topic) != nil:
-				result.ErrorCode, result.ErrorMessage = outcome(storage.CheckTopicName(asked.Topic))
 			case err != nil:
-				result.ErrorCode, result.ErrorMessage = outcome(err)
+				result.ErrorCode = int16(missing)
 			case !repeats.allows(log):
 				result.ErrorCode = int16(wire.InvalidRequest)
 			default:

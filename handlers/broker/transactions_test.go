@@ -268,6 +268,13 @@ func TestDeletingATopicDoesNotHoldUpItsTransactions(t *testing.T) {
 	})
 }
 
+func TestDescribeProducersOfABadTopicIsNoLargerThanItMustBe(t *testing.T) {
+	request := &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: strings.Repeat("/", 200), Partitions: make([]int32, 1000)}}}
+	response := ask[*kmsg.DescribeProducersResponse](startServer(t).dial(t), request)
+	expectCode(t, "code", response.Topics[0].Partitions[999].ErrorCode, wire.InvalidTopicException)
+	expect(t, "it is under three times the request", len(response.AppendTo(nil)) < 3*len(request.AppendTo(nil)), true)
+}
+
 func TestAnIdleIDExpiresForGood(t *testing.T) {
 	s := startServer(t)
 	c := s.dial(t)
