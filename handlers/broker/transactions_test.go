@@ -3,6 +3,7 @@ package broker
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -273,6 +274,17 @@ func TestDescribeProducersOfABadTopicIsNoLargerThanItMustBe(t *testing.T) {
 	response := ask[*kmsg.DescribeProducersResponse](startServer(t).dial(t), request)
 	expectCode(t, "code", response.Topics[0].Partitions[999].ErrorCode, wire.InvalidTopicException)
 	expect(t, "it is under three times the request", len(response.AppendTo(nil)) < 3*len(request.AppendTo(nil)), true)
+}
+
+func TestRepeatsOfAGroupWithPendingOffsetsAreCutOff(t *testing.T) {
+	c := startServer(t).dial(t)
+	c.createTopic("a", 1)
+	c.commit(atVersion(8, commitRequest("readers", "a", 1)))
+	c.transactor("writer", 2, longEnough).stage("readers", "a", 2)
+	request := &kmsg.OffsetFetchRequest{Version: 8, RequireStable: true, Groups: slices.Repeat([]kmsg.OffsetFetchRequestGroup{{Group: "readers"}}, 30_000)}
+	groups := ask[*kmsg.OffsetFetchResponse](c, request).Groups
+	expectCode(t, "the first", groups[0].Topics[0].Partitions[0].ErrorCode, wire.UnstableOffsetCommit)
+	expectCode(t, "the last", groups[len(groups)-1].ErrorCode, wire.InvalidRequest)
 }
 
 func TestAnIdleIDExpiresForGood(t *testing.T) {

@@ -82,6 +82,7 @@ func (f *fetch) topic(
 			Partition: index, Offset: -1, LeaderEpoch: -1, Metadata: new(""), ErrorCode: int16(code),
 		}
 		if f.stable && code == wire.None && open[p] != nil {
+			f.budget -= overheadBytes // or a group that is named again and again would be listed without end
 			partitions[i].ErrorCode = int16(wire.UnstableOffsetCommit)
 			continue
 		}
