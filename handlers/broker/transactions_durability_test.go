@@ -149,7 +149,7 @@ func TestAPowerCutWithoutSyncsFencesEveryProducer(t *testing.T) {
 		s.config.Fsync = FsyncAcksAll // What counts is how the last run synced.
 		s.restartOn(t, s.disk.AfterPowerCut(0))
 		p.connection = s.dial(t)
-		expectCode(t, "the commit", p.tryEnd(true), wire.ProducerFenced)
+		expectCode(t, "the commit", p.tryEnd(true), afterAbort(version))
 
 		p = p.transactor("writer", version, longEnough)
 		p.write("a", "next")

@@ -179,15 +179,23 @@ func TestACommitAtTheLastEpochAndItsRetryGetTheSameNewID(t *testing.T) {
 	expect(t, "records", p.committedValues("a"), "last next")
 }
 
-func TestACommitAfterTheTimeoutIsFenced(t *testing.T) {
+// afterAbort is what Kafka 4.4 answers to the commit of a transaction that the coordinator has aborted.
+func afterAbort(version int) wire.ErrorCode {
+	if version == 2 {
+		return wire.InvalidTxnState
+	}
+	return wire.ProducerFenced
+}
+
+func TestACommitAfterTheTimeoutFails(t *testing.T) {
 	inBothVersions(t, checksOften, func(t *testing.T, s *server, c *connection, version int) {
 		p := c.transactor("writer", version, time.Millisecond)
 		expectCode(t, "beginning", p.enlist("a", 0), wire.None)
 		c.awaitState("writer", "CompleteAbort")
-		expectCode(t, "the commit", p.tryEnd(true), wire.ProducerFenced)
+		expectCode(t, "the commit", p.tryEnd(true), afterAbort(version))
 		s.restart(t)
 		p.connection = s.dial(t)
-		expectCode(t, "the commit after a restart", p.tryEnd(true), wire.ProducerFenced)
+		expectCode(t, "the commit after a restart", p.tryEnd(true), afterAbort(version))
 		for range 2 {
 			recovered := p.tryInit("writer", longEnough, p.id, p.epoch)
 			expectCode(t, "asking for the next epoch", recovered.ErrorCode, wire.None)

@@ -70,9 +70,6 @@ var allowedDifferences = []allowance{
 		"for that reason, altering them is refused"),
 	allow(`^(DescribeTransactions .*Start|DescribeProducers .*Last|ListOffsets Topics\[ledger\].*)Timestamp$`, bothJustNow,
 		"each server reads the clock at its own moment, when a transaction begins and for its markers"),
-	allow(`^EndTxn ErrorCode$`, func(d difference) bool {
-		return d.request.(*kmsg.EndTxnRequest).TransactionalID == "new-late" && are("48", "90")(d)
-	}, "a commit after the timeout fails on both; Kafka 4.4 says INVALID_TXN_STATE, which kills a thread of Kafka Streams, and Headgate PRODUCER_FENCED"),
 	allow(`^Fetch .*AbortedTransactions\[`, beginsAfterTheRecords,
 		"Kafka also lists aborted transactions that begin after the batches that it sends, which clients have no use for"),
 }

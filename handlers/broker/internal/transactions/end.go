@@ -15,7 +15,6 @@ type Ending struct {
 	Bump bool
 
 	renumber bool // Bump gives a new producer id instead
-	timedOut bool
 }
 
 // End commits or aborts the sender's transaction, and replies once that is on disk and consumers can see it.
@@ -53,10 +52,8 @@ func (p *producer) judge(sender Identity, ending Ending) (repeated bool, code wi
 	switch {
 	case !repeated && code != wire.None:
 		return false, code
-	case repeated && ending.Bump && ending.Commit && p.timedOut:
-		return false, wire.ProducerFenced // the only code from which Kafka Streams recovers
 	case repeated && ending.Commit != (p.status == committed):
-		return false, wire.InvalidTxnState
+		return false, wire.InvalidTxnState // Also for a commit after the timeout, as in Kafka 4.4. KAFKA-20785 makes that PRODUCER_FENCED.
 	case p.busy():
 		return false, wire.ConcurrentTransactions
 	case repeated || p.status == ongoing:
@@ -130,7 +127,7 @@ func afterSyncs(wanted []logPrefix, done func(failed bool)) {
 func (c *Coordinator) decide(p *producer, ending Ending, reply Reply) {
 	p.forgetSynced()
 	next := c.begun(p)
-	next.status, next.timedOut = aborted, ending.timedOut
+	next.status = aborted
 	if ending.Commit {
 		next.status = committed
 	}

@@ -85,7 +85,7 @@ func (c *Coordinator) begun(p *producer) state {
 	next := p.state
 	next.updateMillis = c.nowMillis()
 	if next.status != ongoing {
-		next.status, next.timedOut, next.startMillis = ongoing, false, next.updateMillis
+		next.status, next.startMillis = ongoing, next.updateMillis
 	}
 	return next
 }

@@ -150,5 +150,5 @@ func (c *Coordinator) fence(p *producer, reply Reply) {
 		p.refuse(reply, journal.Unavailable)
 		return
 	}
-	c.end(p, Ending{Bump: true, renumber: true, timedOut: true}, reply)
+	c.end(p, Ending{Bump: true, renumber: true}, reply)
 }

@@ -57,7 +57,6 @@ type state struct {
 	// previous lets the incarnation that was bumped to current learn of that. It is Nobody after a newcomer took over.
 	previous      Identity
 	status        kmsg.TransactionState
-	timedOut      bool // is why the status is aborted
 	timeoutMillis int32
 	startMillis   int64 // of the latest transaction, or -1
 	updateMillis  int64

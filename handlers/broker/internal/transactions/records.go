@@ -16,7 +16,6 @@ const (
 
 	previousTag = 10000 // producer id (8) | epoch (2)
 	owedTag     = 10001 // each: topic id (16) | partition (4) | below (8) | producer id (8) | epoch (2) | commit (1)
-	timedOutTag = 10002 // empty, and there only if it is so
 
 	identityBytes = 10
 	owedBytes     = 39
@@ -56,9 +55,6 @@ func (p *producer) record(s *state) journal.Record {
 	}
 	value.UnknownTags.Set(previousTag, tags[:identityBytes])
 	value.UnknownTags.Set(owedTag, tags[identityBytes:])
-	if s.timedOut {
-		value.UnknownTags.Set(timedOutTag, []byte{})
-	}
 	return journal.Record{Key: keyOf(p.name), Value: value.AppendTo(make([]byte, 0, 64+len(tags)))}
 }
 
@@ -90,8 +86,6 @@ func (c *Coordinator) readValue(p *producer, data []byte) error {
 			p.previous = readIdentity(data)
 		case tag == owedTag && len(data)%owedBytes == 0:
 			p.owed = c.readOwed(data)
-		case tag == timedOutTag:
-			p.timedOut = true
 		case tag == previousTag || tag == owedTag:
 			err = fmt.Errorf("tag %d cannot have %d bytes", tag, len(data))
 		}

@@ -24,7 +24,7 @@ func FuzzReplay(fuzz *testing.F) {
 	}
 	partition, _ := PartitionOf(topic, 1)
 	seed := &producer{name: "writer", state: state{
-		current: Identity{7, 3}, previous: Identity{7, 2}, status: ongoing, timedOut: true, timeoutMillis: 9, startMillis: 1, updateMillis: 2,
+		current: Identity{7, 3}, previous: Identity{7, 2}, status: ongoing, timeoutMillis: 9, startMillis: 1, updateMillis: 2,
 		owed: []owedMarker{{Partition: partition, marker: wire.Marker{ProducerID: 7, ProducerEpoch: 3, Commit: true}, below: 5}},
 	}}
 	seed.enlist(partition, 0)

@@ -55,7 +55,7 @@ func (c *Coordinator) sweep(p *producer, now int64) {
 		p.mu.Unlock()
 	case now-p.startMillis > int64(p.timeoutMillis):
 		c.warnings.Warn().Str("transactional_id", p.name).Int32("timeout_ms", p.timeoutMillis).Msg("aborting a transaction that has timed out")
-		c.end(p, Ending{Bump: true, timedOut: true}, unheard)
+		c.end(p, Ending{Bump: true}, unheard)
 	default:
 		p.mu.Unlock()
 	}
