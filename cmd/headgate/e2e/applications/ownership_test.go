@@ -2,12 +2,13 @@
 
 package applications
 
-// The programs in testdata/ownership take ADDRESS TOPIC GROUP LEDGER NAME MODE. MODE is classic, consumer, or pattern for
-// the consumer protocol with a regular expression. They print each value that they read. To the ledger, which they all
-// append to, they write "NAME takes TOPIC-PARTITION" as their first act on getting a partition, and "releases" or "loses"
-// as their last. They take more than two heartbeats to release one, so a grant that came too early would show.
+// The programs in testdata/ownership take ADDRESS TOPIC GROUP LEDGER NAME MODE. MODE is classic, consumer, or for the
+// consumer protocol static or pattern. They print each value that they read. To the ledger, which they all append to, they
+// write "NAME takes TOPIC-PARTITION" as their first act on getting a partition, and "releases" or "loses" as their last.
+// They take more than two heartbeats to release one, so a grant that came too early would show.
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os/exec"
@@ -33,7 +34,7 @@ func TestConsumersNeverOwnAPartitionTwice(t *testing.T) {
 		o := newOwners(t, prepare(t))
 		o.join("old", "classic")
 		o.settle("classic")
-		o.join("a", "consumer")
+		o.join("a", "static")
 		o.settle("consumer")
 		o.join("b", "pattern")
 		o.leave("old")
@@ -50,7 +51,16 @@ func TestConsumersNeverOwnAPartitionTwice(t *testing.T) {
 		o.Restart()
 		o.settle("consumer")
 
+		before := o.Metric("headgate_group_rebalances_total")
 		o.leave("a")
+		o.join("a", "static")
+		o.settle("consumer")
+		if o.Metric("headgate_group_rebalances_total") != before {
+			t.Fatal("the restart of a static member caused a rebalance")
+		}
+		o.leave("a")
+		removed, err := o.admin.LeaveGroup(t.Context(), kadm.LeaveGroup(group).InstanceIDs("a"))
+		harness.Must(t, errors.Join(err, removed.Error()))
 		o.join("older", "classic")
 		o.settle("consumer")
 		o.leave("c")

@@ -3,6 +3,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -28,8 +29,11 @@ public class Owner implements ConsumerRebalanceListener {
         var owner = new Owner(arguments[3], arguments[4]);
         var stop = new AtomicBoolean();
         sun.misc.Signal.handle(new sun.misc.Signal("TERM"), signal -> stop.set(true));
-        Map<String, Object> config = Map.of("bootstrap.servers", arguments[0], "group.id", arguments[2],
-            "group.protocol", mode.equals("classic") ? "classic" : "consumer", "auto.offset.reset", "earliest");
+        Map<String, Object> config = new HashMap<>(Map.of("bootstrap.servers", arguments[0], "group.id", arguments[2],
+            "group.protocol", mode.equals("classic") ? "classic" : "consumer", "auto.offset.reset", "earliest"));
+        if (mode.equals("static")) {
+            config.put("group.instance.id", owner.name);
+        }
         try (var consumer = new KafkaConsumer<>(config, new StringDeserializer(), new StringDeserializer())) {
             if (mode.equals("pattern")) {
                 consumer.subscribe(new SubscriptionPattern(arguments[1] + ".*"), owner);

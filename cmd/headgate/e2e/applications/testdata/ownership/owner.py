@@ -19,7 +19,10 @@ def main(address: str, topic: str, group: str, path: str, name: str, mode: str) 
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     protocol = "classic" if mode == "classic" else "consumer"
-    consumer = Consumer({"bootstrap.servers": address, "group.id": group, "group.protocol": protocol, "auto.offset.reset": "earliest"})
+    settings = {"bootstrap.servers": address, "group.id": group, "group.protocol": protocol, "auto.offset.reset": "earliest"}
+    if mode == "static":
+        settings["group.instance.id"] = name
+    consumer = Consumer(settings)
     consumer.subscribe(
         [f"^{topic}.*" if mode == "pattern" else topic],
         on_assign=lambda _, partitions: note("takes", partitions),
