@@ -58,6 +58,19 @@ var consumerGroupTrials = map[string]func(*trial){
 			})
 		}
 	},
+	"Subscription of such a member": func(x *trial) {
+		x.definedIn("handlers/broker/internal/groups/limits.go", "maxProfileBytes")
+		x.triedIn("handlers/broker/internal/groups/consumer_test.go", "TestSubscriptionMustFitInTheJournal")
+	},
+	"Subscription of a classic member in such a group": func(x *trial) {
+		x.serve()
+		x.must(x.heartbeat(joiningHeartbeat("group", "only")))
+		x.bothSides(func(n int) error {
+			request := joinRequest("group", n)
+			request.ProtocolType = "consumer"
+			return x.join(x.dial(), request)
+		})
+	},
 	"Value of a group config": func(x *trial) {
 		x.serve()
 		x.bothSides(func(n int) error {

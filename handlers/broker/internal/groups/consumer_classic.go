@@ -177,7 +177,7 @@ func (c *Coordinator) removeFromConsumerGroup(g *consumerGroup, leavers []kmsg.L
 // only adds fields at the end.
 func knownVersion(data []byte) (lowered []byte, ok bool) {
 	const versionBytes = 2
-	if len(data) < versionBytes || int16(binary.BigEndian.Uint16(data)) < 0 {
+	if len(data) < versionBytes || len(data) > maxDecodedBytes || int16(binary.BigEndian.Uint16(data)) < 0 {
 		return nil, false
 	}
 	return append(binary.BigEndian.AppendUint16(nil, min(binary.BigEndian.Uint16(data), newestConsumerProtocol)), data[versionBytes:]...), true

@@ -153,7 +153,7 @@ func (f *fixture) checkConsumerAccounts() {
 			}
 		}
 		for key, p := range g.patterns {
-			bytes += key.size() + namesBytes(p.topics)
+			bytes += key.size() + p.bytesOf(p.topics)
 		}
 		same(f.t, "the owners are the holders", maps.Equal(g.owners, owners), true)
 		same(f.t, "bytes of members and patterns", g.ownBytes, bytes)

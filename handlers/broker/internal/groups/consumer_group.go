@@ -208,7 +208,9 @@ func (g *consumerGroup) count(m *consumerMember, by int) {
 	g.ownBytes += int64(by) * m.size(m.id)
 	g.subscribe(m.topics, by)
 	if m.pattern.text != "" {
-		g.ensurePattern(m.pattern).members += by
+		p := g.ensurePattern(m.pattern)
+		p.members += by
+		g.ownBytes += int64(by*len(p.topics)) * matchOverheadBytes
 	}
 	if m.assignor != "" {
 		tally(g.votes, m.assignor, by)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
 	"github.com/headgate-kafka/headgate/handlers/internal/authorizer"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -30,6 +31,9 @@ func (c *Coordinator) ConsumerHeartbeat(request *heartbeatRequest, client Client
 	if err := c.checkHeartbeat(request); err != nil {
 		reply(heartbeatError(err))
 		return
+	}
+	if request.MemberEpoch == joinEpoch && c.store.Topic(journal.Topic) == nil && c.journal.Create() == nil {
+		c.TopicsChanged() // the member may subscribe to it
 	}
 	var found search
 	if request.MemberEpoch >= joinEpoch {

@@ -35,6 +35,11 @@ type matches struct {
 
 func (k patternKey) size() int64 { return int64(patternOverheadBytes + len(k.text) + len(k.viewer)) }
 
+// bytesOf is what the pattern is charged for these matches.
+func (p *pattern) bytesOf(topics []string) int64 {
+	return namesBytes(topics) + int64(p.members*len(topics))*matchOverheadBytes
+}
+
 func (g *consumerGroup) ensurePattern(key patternKey) *pattern {
 	if g.patterns[key] == nil {
 		g.patterns[key] = new(pattern)
@@ -67,7 +72,7 @@ func (g *consumerGroup) setMatches(key patternKey, found matches) bool {
 	}
 	g.subscribe(old, -1)
 	g.subscribe(found.topics, +1)
-	g.ownBytes += namesBytes(found.topics) - namesBytes(old)
+	g.ownBytes += p.bytesOf(found.topics) - p.bytesOf(old)
 	g.unsaved.patterns[key] = true
 	return true
 }
@@ -106,7 +111,6 @@ func (c *Coordinator) search(request *kmsg.ConsumerGroupHeartbeatRequest, rights
 	if err != nil {
 		return search{err: wire.Errorf(wire.InvalidRegularExpression, "the subscription's regular expression cannot be used: %.200v", err)}
 	}
-	_ = c.journal.Create() // or it would appear later, unannounced; it logs its own failure
 	for _, topic := range c.store.Topics() {
 		act := policy.Act{Operation: kmsg.ACLOperationDescribe, Type: kmsg.ACLResourceTypeTopic, Name: topic.Name}
 		if rights != nil && !rights.Allows(act) {

@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -211,6 +212,44 @@ func TestFullStateRefusesNewConsumersAndServesTheOld(t *testing.T) {
 	a.wantTold("events0 events1 events2")
 	f.budget.Limit *= 10
 	same(t, "partitions once there is room", len(a.beat(wire.None).told), 100)
+}
+
+func TestSubscriptionMustFitInTheJournal(t *testing.T) {
+	f := newFixture(t, Config{})
+	a := f.reader("a")
+	for i := range maxProfileBytes / maxNameBytes {
+		a.topics = append(a.topics, fmt.Sprintf("%0*d", maxNameBytes, i))
+	}
+	a.beat(wire.InvalidRequest)
+	a.topics = a.topics[:len(a.topics)-2]
+	a.beat(wire.None)
+	f.cutPower()
+	a.beat(wire.None)
+}
+
+func TestEachMemberOfAPatternPaysForItsMatches(t *testing.T) {
+	f := newFixture(t, Config{})
+	join := func(id string) int64 {
+		r, before := f.reader(id), f.Stats().StateBytes
+		r.topics, r.pattern = nil, "many.*"
+		r.beat(wire.None)
+		return f.Stats().StateBytes - before
+	}
+	join("a")
+	unmatched := join("b")
+	for i := range 10 {
+		f.createTopic(fmt.Sprint("many", i))
+	}
+	f.TopicsChanged()
+	join("c")
+	same(t, "cost of ten matches", join("d")-unmatched, 10*matchOverheadBytes)
+}
+
+func TestFirstMemberMayReadTheJournalItself(t *testing.T) {
+	f := newFixture(t, Config{})
+	a := f.reader("a")
+	a.topics = []string{"__consumer_offsets"}
+	a.beat(wire.None).wantTold("__consumer_offsets0")
 }
 
 func TestOffsetsOfAConsumerGroupExpireAfterItsLastMember(t *testing.T) {

@@ -39,14 +39,20 @@ func (c *Coordinator) checkSize(g *consumerGroup, id string, instanceID *string)
 
 // checkRoom refuses a new member or subscription that the budget cannot hold, with the partitions that it brings.
 func (c *Coordinator) checkRoom(g *consumerGroup, v visit) error {
-	m := v.member
-	growth := g.size() - g.bytes + v.profile.size(v.id) // the first term is for a draft
+	m, size := v.member, v.profile.size(v.id)
+	if size > maxProfileBytes {
+		return wire.Errorf(wire.InvalidRequest, "the member's subscription is larger than %d bytes", maxProfileBytes)
+	}
+	growth := g.size() - g.bytes + size // the first term is for a draft
 	if g.members[m.id] == m {
 		growth -= m.size(m.id)
 	}
 	var added []string
 	if !slices.Equal(v.profile.topics, m.topics) {
 		added = v.profile.topics
+	}
+	if v.profile.pattern != m.pattern {
+		growth += int64(len(v.search.found.topics)) * matchOverheadBytes
 	}
 	if key := v.profile.pattern; key.text != "" && g.patterns[key] == nil {
 		growth += key.size() + namesBytes(v.search.found.topics)
@@ -87,12 +93,12 @@ func (c *Coordinator) apply(g *consumerGroup, v visit) (resubscribed bool) {
 
 // fitMatches leaves out a pattern's new topics while the budget is full, so that its members can go on with the old.
 func (c *Coordinator) fitMatches(g *consumerGroup, s search) matches {
-	old := g.patterns[s.key].topics
-	if c.budget.HasRoom(g.id, namesBytes(s.found.topics)-namesBytes(old)) {
+	p := g.patterns[s.key]
+	if c.budget.HasRoom(g.id, p.bytesOf(s.found.topics)-p.bytesOf(p.topics)) {
 		return s.found
 	}
 	return matches{topics: slices.DeleteFunc(slices.Clone(s.found.topics), func(name string) bool {
-		_, had := slices.BinarySearch(old, name)
+		_, had := slices.BinarySearch(p.topics, name)
 		return !had
 	})}
 }

@@ -196,7 +196,7 @@ func FuzzReplay(fuzz *testing.F) {
 	fuzz.Add(members.Key, members.Value)
 	fuzz.Add([]byte{0}, subscribe(testTopic))
 	fuzz.Fuzz(func(t *testing.T, key, value []byte) {
-		if topics, ok := subscribedTopics(value); ok && len(topics) > len(value) {
+		if topics := make(map[string]bool); addSubscribedTopics(topics, value) && len(topics) > len(value) {
 			t.Fatalf("%d topics from %d bytes", len(topics), len(value))
 		}
 		if f := newFixture(t, Config{}); f.journal.Write(journal.Record{Key: key, Value: value}) == nil && f.load(f.store) == nil {

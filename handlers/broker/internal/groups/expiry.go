@@ -1,9 +1,7 @@
 package groups
 
 import (
-	"slices"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kbin"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/offsets"
 )
@@ -50,24 +48,23 @@ func (c *Coordinator) expire(held offsets.Held, g *group) {
 func (g *group) subscription() func(topic string) bool {
 	topics := make(map[string]bool)
 	for _, m := range g.members {
-		names, ok := subscribedTopics(m.metadata(g.protocol))
-		if !ok || g.protocolType != consumerProtocolType {
+		if g.protocolType != consumerProtocolType || !addSubscribedTopics(topics, m.metadata(g.protocol)) {
 			return func(string) bool { return true }
-		}
-		for _, name := range names {
-			topics[name] = true
 		}
 	}
 	return func(topic string) bool { return topics[topic] }
 }
 
-// subscribedTopics reads a consumer's metadata as version 0, with which every later version begins.
-func subscribedTopics(metadata []byte) ([]string, bool) {
-	const versionBytes = 2
-	if len(metadata) < versionBytes {
-		return nil, false
+// addSubscribedTopics reads a consumer's metadata as version 0, with which every later version begins. It allocates
+// for the names that are there, and not for the count that is claimed.
+func addSubscribedTopics(topics map[string]bool, metadata []byte) bool {
+	reader := kbin.Reader{Src: metadata}
+	reader.Int16() // the version
+	for range reader.ArrayLen() {
+		if name := reader.String(); reader.Ok() {
+			topics[name] = true
+		}
 	}
-	var subscription kmsg.ConsumerMemberMetadata
-	err := subscription.ReadFrom(slices.Concat(make([]byte, versionBytes), metadata[versionBytes:]))
-	return subscription.Topics, err == nil
+	reader.NullableBytes() // the assignor's own data
+	return reader.Ok()
 }

@@ -24,6 +24,13 @@ const (
 	// one can take thousands of times its length.
 	unicodeSteps = 64
 
+	// maxProfileBytes bounds what a member of a consumer group says of itself, which must fit in a batch of the journal.
+	maxProfileBytes = 16 << 20
+
+	// maxDecodedBytes bounds a classic subscription or assignment that a consumer group must read. Decoding one can take
+	// 40 times its size.
+	maxDecodedBytes = 1 << 20
+
 	// recordOverheadBytes is the most that a batch spends on a record beside its key and value.
 	recordOverheadBytes = 32
 
@@ -35,6 +42,7 @@ const (
 	consumerGroupOverheadBytes = 3072
 	consumerOverheadBytes      = 1280
 	patternOverheadBytes       = 256
+	matchOverheadBytes         = 16  // for each member of a pattern and topic that it matches, while they are assigned
 	nameOverheadBytes          = 64  // of a topic in a subscription
 	partitionOverheadBytes     = 192 // of a consumer group's topics: its target, its holder and its epoch
 )

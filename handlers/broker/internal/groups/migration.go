@@ -49,7 +49,7 @@ func (c *Coordinator) draftConsumerGroup(id string) (*consumerGroup, error) {
 		assignment, alsoOK := readAssignment(old.assignment)
 		switch {
 		case !ok || !alsoOK:
-			return nil, refuse("a subscription or an assignment is malformed")
+			return nil, refuse("a subscription or an assignment is malformed, or larger than 1 MiB")
 		case len(assignment.UserData) > 0:
 			return nil, refuse("their assignor's own data would be lost; change to a standard assignor first")
 		}
@@ -68,6 +68,9 @@ func (c *Coordinator) draftConsumerGroup(id string) (*consumerGroup, error) {
 		}
 	}
 	c.renewTopics(g)
+	// The old assignment may be from before a round, and leave partitions out. A wrong hash has it made anew, even if the
+	// joiner brings no topic.
+	g.topicsHash, g.topicsVersion = g.topicsHash+1, 0
 	return g, nil
 }
 

@@ -67,3 +67,14 @@ func TestRoundOfADowngradeOutlastsARestart(t *testing.T) {
 	f.wantGroup(preparing, 1)
 	f.run(func() bool { return len(old.held) == 3 }, old)
 }
+
+func TestUpgradeInARoundAssignsWhatALeaverHad(t *testing.T) {
+	f := newFixture(t, Config{})
+	a, b := f.veteran("a"), f.veteran("b")
+	f.run(func() bool { return len(a.held) == 2 && len(b.held) == 1 }, a, b)
+	b.leave(wire.None)
+	idle := f.reader("idle")
+	idle.topics, idle.pattern = nil, "nothing"
+	idle.beat(wire.None)
+	f.run(func() bool { return len(a.held) == 3 }, a)
+}
