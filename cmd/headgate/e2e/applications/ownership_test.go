@@ -26,15 +26,20 @@ import (
 
 func TestConsumersNeverOwnAPartitionTwice(t *testing.T) {
 	t.Parallel()
-	together(t, map[string]func(*testing.T) driver{
-		"java":            javaOwner,
-		"confluent-kafka": python(clients.ConfluentKafka, "ownership/owner.py"),
-		"franz-go":        goProgram("ownership", ""),
-	}, func(t *testing.T, prepare func(*testing.T) driver) {
-		o := newOwners(t, prepare(t))
+	type client struct {
+		prepare func(*testing.T) driver
+		first   string // the mode of the first member of the consumer protocol
+	}
+	together(t, map[string]client{
+		"java":            {javaOwner, "static"},
+		"confluent-kafka": {python(clients.ConfluentKafka, "ownership/owner.py"), "static"},
+		// As a static member it leaves without its instance id, which Kafka refuses too.
+		"franz-go": {goProgram("ownership", ""), "consumer"},
+	}, func(t *testing.T, c client) {
+		o := newOwners(t, c.prepare(t))
 		o.join("old", "classic")
 		o.settle("classic")
-		o.join("a", "static")
+		o.join("a", c.first)
 		o.settle("consumer")
 		o.join("b", "pattern")
 		o.leave("old")
@@ -51,16 +56,11 @@ func TestConsumersNeverOwnAPartitionTwice(t *testing.T) {
 		o.Restart()
 		o.settle("consumer")
 
-		before := o.Metric("headgate_group_rebalances_total")
-		o.leave("a")
-		o.join("a", "static")
-		o.settle("consumer")
-		if o.Metric("headgate_group_rebalances_total") != before {
-			t.Fatal("the restart of a static member caused a rebalance")
+		if c.first == "static" {
+			o.restartAndRemove("a")
+		} else {
+			o.leave("a")
 		}
-		o.leave("a")
-		removed, err := o.admin.LeaveGroup(t.Context(), kadm.LeaveGroup(group).InstanceIDs("a"))
-		harness.Must(t, errors.Join(err, removed.Error()))
 		o.join("older", "classic")
 		o.settle("consumer")
 		o.leave("c")
@@ -130,6 +130,21 @@ func (o *owners) leave(name string) {
 		o.t.Fatalf("%s: %v", name, err)
 	}
 	delete(o.running, name)
+}
+
+// restartAndRemove takes a static member, which keeps its place until an operator removes it.
+func (o *owners) restartAndRemove(name string) {
+	o.t.Helper()
+	before := o.Metric("headgate_group_rebalances_total")
+	o.leave(name)
+	o.join(name, "static")
+	o.settle("consumer")
+	if o.Metric("headgate_group_rebalances_total") != before {
+		o.t.Fatal("the restart of a static member caused a rebalance")
+	}
+	o.leave(name)
+	removed, err := o.admin.LeaveGroup(o.t.Context(), kadm.LeaveGroup(group).InstanceIDs(name))
+	harness.Must(o.t, errors.Join(err, removed.Error()))
 }
 
 // holdings replays the ledger, and returns how many partitions each consumer owns. Nothing here gives a consumer of the

@@ -42,9 +42,6 @@ func main() {
 	if mode != "classic" {
 		options = append(options, kgo.ServerSideBalancer())
 	}
-	if mode == "static" {
-		options = append(options, kgo.InstanceID(name))
-	}
 	if mode == "pattern" {
 		options = append(options, kgo.ConsumeRegex(), kgo.ConsumeTopics(topic+".*"))
 	}
