@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/e2e/internal/harness"
 )
@@ -45,6 +48,13 @@ func TestAFailedSuccessorLeavesTheOldProcessUntouched(t *testing.T) {
 		fails("a wrapper must use exec")
 		s.configure("queued.max.requests=many")
 		fails("queued.max.requests")
+		if !proxied { // Its data directory is named by a flag, so it could start with no file.
+			harness.ReplaceFile(t, s.ConfigPath(), "")
+			fails("the file holds no setting any more")
+		}
+		expired := harness.NewAuthority(t).IssueExpired("server")
+		s.configure(strings.Replace(listeners, "PLAINTEXT", "SSL", 1) + "\nssl.cert.file=" + expired.CertFile + "\nssl.key.file=" + expired.KeyFile)
+		fails("listener SSL", "expired")
 		s.configure("policy.file=/no/such/policy.yaml")
 		fails("/no/such/policy.yaml")
 		s.configure(listeners + ",MORE://" + taken.Addr().String() + "\nlistener.security.protocol.map=MORE:PLAINTEXT")
@@ -91,6 +101,22 @@ func TestSIGTERMEndsAnUpgradeAndBothProcesses(t *testing.T) {
 	s.WaitForLog(`"message":"upgrading"`)
 	s.mustFail("another upgrade is under way")
 	s.Stop() // It waits for all that hold the log.
+}
+
+func TestAStopWhileTheDirectoryIsPassingStillClosesItCleanly(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, false, harness.Options{Config: "upgrade.timeout=1h"})
+	c := dial(t, s.Address())
+	c.greet(t)
+	ask[*kmsg.ProduceResponse](t, c, produceRequest(t, 1, 0, 0))
+	s.installSaboteur("proceed", "new", syscall.SIGSTOP)
+	s.Signal(syscall.SIGUSR2)
+	c.awaitFIN(t)
+	s.Stop()
+	marker, err := os.ReadFile(filepath.Join(s.DataDir, "headgate.json"))
+	if harness.Must(t, err); strings.Contains(string(marker), "cache_id") {
+		t.Errorf("the directory is marked as in use: %s", marker)
+	}
 }
 
 // steps are the messages between the two processes, in order.

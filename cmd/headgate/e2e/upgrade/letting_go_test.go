@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -162,6 +163,26 @@ func (s *site) freezeLog() {
 	s.log.Signal(syscall.SIGSTOP)
 	thaw := time.AfterFunc(3500*time.Millisecond, func() { _ = syscall.Kill(s.log.PID(), syscall.SIGCONT) })
 	s.t.Cleanup(func() { thaw.Stop() })
+}
+
+func TestARemovedUserLosesItsConnectionToTheOldProcess(t *testing.T) {
+	t.Parallel()
+	users := filepath.Join(t.TempDir(), "users.json")
+	change := func(command, name string) {
+		if done := (harness.Command{Arguments: []string{"config", command, name, "--sasl-users-file", users}, Stdin: "secret\n"}).Run(t); done.ExitCode != 0 {
+			t.Fatal(done.Stderr)
+		}
+	}
+	change("add-user", "alice")
+	change("add-user", "bob")
+	s := newSite(t, true, harness.Options{Config: "upgrade.spread=2400h\nlisteners=SASL_PLAINTEXT://127.0.0.1:0\nupstream.auth=own\nsasl.users.file=" + users})
+	c := dial(t, s.Address())
+	ask[*kmsg.SASLHandshakeResponse](t, c, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"})
+	ask[*kmsg.SASLAuthenticateResponse](t, c, &kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("\x00alice\x00secret")})
+	harness.Must(t, s.Upgrade())
+	c.greet(t)
+	change("remove-user", "alice")
+	awaitOneProcess(t, s.Server) // It has no other connection.
 }
 
 func TestAStalledClientDoesNotHoldUpTheDirectory(t *testing.T) {

@@ -1,9 +1,12 @@
 package server
 
 import (
+	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -40,6 +43,9 @@ func (s *server) inherit(config *settings.Config) (_ *settings.Config, err error
 	if err := json.Unmarshal(state, &s.inherited); err != nil {
 		return nil, fmt.Errorf("reading the old process's state: %w", err)
 	}
+	if s.inherited.FileHadSettings && !config.FileHasSettings() {
+		return nil, settings.ErrFileEmptied
+	}
 	if len(s.inherited.Overrides) == 0 {
 		return config, nil
 	}
@@ -56,8 +62,19 @@ func (s *server) inherit(config *settings.Config) (_ *settings.Config, err error
 
 // awaitTurn finds what can be found wrong while the predecessor is still untouched, and then waits for its data directory.
 func (s *server) awaitTurn(listeners map[string]*listener) error {
+	for owner, secured := range tlsConfigs(listeners, s.upstream.Load()) {
+		isInUse := func(raw []byte) bool { return bytes.Equal(raw, ownCertificate(secured).Raw) }
+		if err := checkDates(secured); err != nil && !slices.ContainsFunc(s.inherited.Certificates, isInUse) {
+			return fmt.Errorf("%s: %w", owner, err)
+		}
+	}
 	for _, l := range listeners {
 		if l.network != nil {
+			continue
+		}
+		// A socket that is shared with the predecessor needs no trial, which would change its options.
+		if shared, _ := s.stock.Take(portLabel(l.options.Name, ""), l.options.Address()); shared != nil {
+			_ = shared.Close()
 			continue
 		}
 		trial := &listener{options: l.options, kafka: l.kafka, stock: l.stock}
@@ -69,6 +86,15 @@ func (s *server) awaitTurn(listeners map[string]*listener) error {
 		}
 	}
 	return s.predecessor.AwaitTurn()
+}
+
+// tlsConfigs returns each by the name that a message gives its owner. One is nil where there is no TLS.
+func tlsConfigs(listeners map[string]*listener, upstream *upstream) map[string]*tls.Config {
+	configs := map[string]*tls.Config{"upstream": upstream.tls}
+	for name, l := range listeners {
+		configs["listener "+name] = l.tls.Load()
+	}
+	return configs
 }
 
 // awaitReadiness keeps a proxy that cannot reach Kafka from replacing one that can.

@@ -48,6 +48,9 @@ type bequest struct {
 	Learned   *proxy.Learned    `json:"learned"`
 	Ready     bool              `json:"ready"` // if so, the successor must be ready too
 	Timeout   time.Duration     `json:"timeout"`
+	// The rest lets the successor refuse what a reload would.
+	FileHadSettings bool     `json:"file_had_settings"`
+	Certificates    [][]byte `json:"certificates"` // those in use
 }
 
 // upgrade runs from the signal until the successor is in charge, or has been killed. It ends early with ctx. After a failure
@@ -65,7 +68,9 @@ func (s *server) upgrade(ctx context.Context, repeats <-chan os.Signal) (_ *hand
 	}
 	if ctx.Err() != nil {
 		err = errStopping
-	} else if fatal = s.reclaimDirectory(); fatal != nil {
+	}
+	// Before a stop too: only a log that is open can be synced and marked as closed cleanly.
+	if fatal = s.reclaimDirectory(); fatal != nil {
 		fatal = fmt.Errorf("after a failed upgrade, the old process cannot open the log again: %w", fatal)
 	}
 	s.stock.Trim()
@@ -106,6 +111,12 @@ func (s *server) lead(ctx context.Context, successor *handover.Successor, now *s
 		return err
 	}
 	left := bequest{Overrides: now.config.Overrides(), Ready: now.backend.ready() == nil, Timeout: now.config.UpgradeTimeout}
+	left.FileHadSettings = now.config.FileHasSettings()
+	for _, secured := range tlsConfigs(now.listeners, s.upstream.Load()) {
+		if certificate := ownCertificate(secured); certificate != nil {
+			left.Certificates = append(left.Certificates, certificate.Raw)
+		}
+	}
 	if backend, proxying := now.backend.(proxyBackend); proxying {
 		left.Learned = backend.proxy.Learned()
 	}
@@ -292,6 +303,8 @@ func (s *server) retire(ctx context.Context, successor *handover.Successor) {
 		leaving.Go(s.http.drain)
 	}
 	portsClosed.Wait()
+	usersFiles := map[string]os.FileInfo{}
+	s.followUsers(now, usersFiles)
 	s.always(zerolog.InfoLevel).Int("pid", successor.PID()).Str("version", successor.Version).Msg("upgraded")
 	s.outcomes.Announce(handover.Outcome{PID: successor.PID(), Version: successor.Version})
 
@@ -300,9 +313,30 @@ func (s *server) retire(ctx context.Context, successor *handover.Successor) {
 	for reports := time.Tick(reportInterval); ctx.Err() == nil; successor.Report(s.metrics.report()) {
 		select {
 		case <-reports:
+			s.followUsers(now, usersFiles)
 		case <-left:
 			cancel()
 		case <-ctx.Done():
+		}
+	}
+}
+
+// followUsers ends the sessions of users who were removed, since reloads no longer reach a retired process. It notes
+// in seen, by listener, which file it has read.
+func (s *server) followUsers(now *snapshot, seen map[string]os.FileInfo) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	for name, l := range now.listeners {
+		if !l.options.Login || l.options.UsersFile == "" {
+			continue
+		}
+		file, err := os.Stat(l.options.UsersFile)
+		if was := seen[name]; err != nil || was != nil && os.SameFile(was, file) && was.ModTime().Equal(file.ModTime()) {
+			continue
+		}
+		seen[name] = file
+		if commit, err := l.kafka.SASL.Users.PrepareReload(); err == nil { // A broken file is for the successor's reload to report.
+			commit()
 		}
 	}
 }

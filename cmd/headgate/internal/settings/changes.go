@@ -118,13 +118,19 @@ func (c *Config) Changes(next *Config) ([]string, error) {
 	return changes, nil
 }
 
+// ErrFileEmptied refuses a file that was caught as it is rewritten, which would drop every listener and guard that it names.
+var ErrFileEmptied = errors.New("the file holds no setting any more; to go back to the defaults, keep one line in it, or restart")
+
+// FileHasSettings reports whether a file gave any value.
+func (c *Config) FileHasSettings() bool {
+	return slices.ContainsFunc(c.assignments, func(a assignment) bool { return a.Source == FromFile })
+}
+
 // Reload reads the sources again. What the control plane had set is forgotten.
 func (c *Config) Reload() (*Config, error) {
 	next, err := c.sources.Load()
-	fromFile := func(a assignment) bool { return a.Source == FromFile }
-	// A file caught as it is rewritten would drop every listener and guard that it names.
-	if err == nil && slices.ContainsFunc(c.assignments, fromFile) && !slices.ContainsFunc(next.assignments, fromFile) {
-		return nil, errors.New("the file holds no setting any more; to go back to the defaults, keep one line in it, or restart")
+	if err == nil && c.FileHasSettings() && !next.FileHasSettings() {
+		return nil, ErrFileEmptied
 	}
 	return next, err
 }

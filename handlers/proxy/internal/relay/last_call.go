@@ -51,6 +51,9 @@ func (d *downstream) heardInLastCall() {
 	c, now := d.call, metrics.Now()
 	pause := now - c.heardAt
 	c.heardAt = now
+	if d.conn.Retiring() { // A backlog that moves may take as long as the listener allows.
+		c.began = now
+	}
 	switch {
 	case c.step == listening:
 		c.longestPause = max(c.longestPause, pause)
