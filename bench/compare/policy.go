@@ -30,9 +30,9 @@ func (r relays) policyScenarios() []harness.Scenario {
 	s, sides := r.session, []side{guarded, r.headgateWith(withoutPolicy, false)}
 	goals := []harness.Goal{versus(harness.CPUPerRequest, 1.1, withoutPolicy)}
 	return []harness.Scenario{{
-		Name: "a policy, small requests", Contenders: s.contenders(sides, s.exchange(produceLoad(64, canned.SmallRecordBytes), 0)), Metrics: costMetrics, Goals: goals,
+		Name: "a policy, small requests", Contenders: s.inTurns(sides, produceLoad(64, canned.SmallRecordBytes), 0), Metrics: costMetrics, Goals: goals,
 	}, {
-		Name: "a policy, 256 KiB requests", Contenders: s.contenders(sides, s.exchange(produceLoad(8, 256<<10), 0)), Metrics: costMetrics, Goals: goals,
+		Name: "a policy, 256 KiB requests", Contenders: s.inTurns(sides, produceLoad(8, 256<<10), 0), Metrics: costMetrics, Goals: goals,
 	}}
 }
 

@@ -9,35 +9,37 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/headgate-kafka/headgate/bench/internal/canned"
 	"github.com/headgate-kafka/headgate/bench/internal/harness"
+	"github.com/headgate-kafka/headgate/bench/internal/load"
 	"github.com/headgate-kafka/headgate/bench/internal/process"
 	"github.com/headgate-kafka/headgate/bench/internal/server"
 )
 
-const (
-	withoutMetrics = headgate + ", no metrics"
-	watched        = headgate + ", top runs"
-)
+const withoutMetrics = headgate + ", no metrics"
 
 // watchingScenarios set the proxy, alone and under headgate top, beside one that counts nothing at all.
 func (r relays) watchingScenarios() (scenarios []harness.Scenario) {
-	s := r.session
-	sides := []side{r.headgateWith(headgate, false), r.headgateWith(withoutMetrics, false, "--metrics-requests=false")}
-	for _, connections := range []int{64, 1000} {
-		try := s.exchange(produceLoad(connections, canned.SmallRecordBytes), 0)
+	s, bare := r.session, r.headgateWith(withoutMetrics, false, "--metrics-requests=false")
+	crowd := produceLoad(1000, canned.SmallRecordBytes)
+	for _, config := range []load.Config{produceLoad(64, canned.SmallRecordBytes), crowd} {
 		scenarios = append(scenarios, harness.Scenario{
-			Name:       fmt.Sprintf("counting, %d connections", connections),
-			Contenders: append(s.contenders(sides, try), s.contenders([]side{r.headgateWith(watched, false)}, s.underTop(try))...),
-			Metrics:    costMetrics,
-			Goals: []harness.Goal{
-				versus(harness.CPUPerRequest, 1.03, withoutMetrics),
-				{Metric: harness.CPUPerRequest, Subject: watched, Against: []string{withoutMetrics}, Limit: 1.1},
-			},
+			Name:       fmt.Sprintf("counting, %d connections", config.Connections),
+			Contenders: s.inTurns([]side{r.headgateWith(headgate, false), bare}, config, 0), Metrics: costMetrics,
+			Goals: []harness.Goal{versus(harness.CPUPerRequest, 1.03, withoutMetrics)},
 		})
 	}
-	return scenarios
+	// The server reports once a second, which a shorter measurement would miss.
+	whole := *s
+	whole.duration = s.duration.Truncate(time.Second) + time.Second
+	try := whole.exchange(crowd, 0)
+	return append(scenarios, harness.Scenario{
+		Name:       "counting under top, 1000 connections",
+		Contenders: append(s.contenders([]side{r.headgateWith(headgate, false)}, s.underTop(try)), s.contenders([]side{bare}, try)...), Metrics: costMetrics,
+		Goals: []harness.Goal{versus(harness.CPUPerRequest, 1.1, withoutMetrics)},
+	})
 }
 
 // underTop takes a trial once top, which runs on the load's CPU, has printed its first window.

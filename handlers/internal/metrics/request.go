@@ -116,7 +116,7 @@ func waitOf(header wire.RequestHeader, body []byte) time.Duration {
 		if len(body) < at+4 {
 			return Patient
 		}
-		return min(max(time.Duration(int32(binary.BigEndian.Uint32(body[at:]))), 1)*time.Millisecond, Patient)
+		return min(time.Duration(max(int32(binary.BigEndian.Uint32(body[at:])), 1))*time.Millisecond, Patient)
 	case wire.ShareFetch, wire.JoinGroup, wire.SyncGroup:
 		return Patient
 	}

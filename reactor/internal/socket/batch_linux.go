@@ -26,15 +26,15 @@ type ringParameters struct {
 }
 
 type submission struct {
-	opcode, flags uint8
-	_             uint16
-	fd            int32
-	_             uint64
-	address       uint64
-	length        uint32
-	messageFlags  uint32
-	index         uint64
-	_             [3]uint64
+	opcode, _    uint8
+	_            uint16
+	fd           int32
+	_            uint64
+	address      uint64
+	length       uint32
+	messageFlags uint32
+	index        uint64
+	_            [3]uint64
 }
 
 type completion struct {
