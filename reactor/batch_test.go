@@ -96,6 +96,43 @@ func TestThoseWhoLeaveOrStallInACrowdHarmNobody(t *testing.T) {
 	})
 }
 
+// Under the race detector this fails if two loops count the references of one buffer.
+func TestSmallOutputThatWaitsMovesToAnotherLoopWhole(t *testing.T) {
+	var conns []*Conn // the first loop's, until they move
+	s := serve(t, Config{Loops: 1}, handle(echo))
+	listener := relayTo(DialConfig{Address: s.address})
+	newRelay := listener.NewProtocol
+	listener.SendBufferBytes, listener.NewProtocol = 4096, func(c *Conn) Protocol {
+		conns = append(conns, c)
+		return newRelay(c)
+	}
+	_, address := s.listen(listener)
+	var clients []*testClient
+	for index := range 16 {
+		clients = append(clients, connect(t, address))
+		clients[index].roundTrip("hello")
+	}
+	written := make(chan []int)
+	s.Loop().Post(func() {
+		counts := make([]int, len(conns))
+		for index, c := range conns {
+			for ; c.Unsent() == 0; counts[index]++ {
+				c.Write(frames(noise(uint64(index), 100)))
+				c.Flush()
+			}
+		}
+		written <- counts
+	})
+	counts := receive(t, written)
+	must(t, s.SetLoops(4))
+	eventually(t, "some to move", func() bool { return s.Stats().Loops[3].Connections > 0 })
+	var reading sync.WaitGroup
+	for index, c := range clients {
+		reading.Go(func() { c.check(slices.Repeat([]string{noise(uint64(index), 100)}, counts[index])...) })
+	}
+	reading.Wait()
+}
+
 func TestBatchesAreUsedWhereTheKernelAllowsThem(t *testing.T) {
 	probe, refusal := socket.NewBatch()
 	if refusal == nil {

@@ -88,6 +88,9 @@ func (c *Conn) Abort(cause error) {
 // Reset is Abort with a TCP reset in place of FIN. Use it when a new connection must go
 // for a reason that will pass: some clients take a clean end of their first read as final, but retry a reset.
 func (c *Conn) Reset(cause error) {
+	if c.phase.isServing() && c.backlog != blocked && c.out.Packed() { // It was only waiting for a batch.
+		c.transmit()
+	}
 	if c.phase != closed && c.transport.FD() >= 0 {
 		socket.ResetOnClose(c.transport.FD())
 	}

@@ -112,14 +112,18 @@ func (l *Loop) run() {
 		l.moveConns()
 	}
 	l.reactor.forgetLoop(l)
+	if err := l.release(); err != nil {
+		l.config.Logger.Error("cannot close a loop's poller", "error", err)
+	}
+}
+
+func (l *Loop) release() error {
 	l.shared.ClosePipe()
 	l.packer.Release()
 	if l.batch != nil {
 		l.batch.Close()
 	}
-	if err := l.poller.Close(); err != nil {
-		l.config.Logger.Error("cannot close a loop's poller", "error", err)
-	}
+	return l.poller.Close()
 }
 
 func (l *Loop) finished() bool {

@@ -95,6 +95,7 @@ func (l *Loop) depart(c *Conn, target *Loop) (running []*Timer) {
 	if c == nil {
 		return nil
 	}
+	c.out.Unpack()
 	if c.phase != closed {
 		c.in.StopWaiting()
 		l.timers.Cancel(&c.watchdog.timer)

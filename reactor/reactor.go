@@ -127,7 +127,7 @@ func (r *Reactor) resizeLoops(count int) error {
 		l, err := newLoop(r, id)
 		if err != nil {
 			for _, l := range added {
-				err = errors.Join(err, l.poller.Close())
+				err = errors.Join(err, l.release())
 			}
 			return fmt.Errorf("reactor: starting a loop: %w", err)
 		}

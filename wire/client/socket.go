@@ -88,6 +88,7 @@ func (s *socket) write(request pending, now time.Time) {
 	s.lastUsed = now
 	if request.NoResponse {
 		s.unwritten = request
+		s.conn.Flush() // It ends when the kernel has it, which must not wait for other connections.
 	} else {
 		s.inFlight.push(request)
 	}

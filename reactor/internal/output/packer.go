@@ -33,7 +33,7 @@ func (k *Packer) pack(p []byte) Segment {
 	}
 	start := k.used
 	k.used += copy(k.buffer.Bytes[start:], p)
-	return Segment{Data: k.buffer.Bytes[start:k.used:k.used], owner: k.buffer.Retain(), cost: len(k.buffer.Bytes)}
+	return Segment{Data: k.buffer.Bytes[start:k.used:k.used], owner: k.buffer.Retain(), cost: len(k.buffer.Bytes), packed: true}
 }
 
 // Release gives up the packer's own reference.
@@ -42,4 +42,20 @@ func (k *Packer) Release() {
 		k.buffer.Release()
 	}
 	*k = Packer{}
+}
+
+// Packed reports whether the queue starts with a copy that a Packer has.
+func (q *Queue) Packed() bool {
+	pending := q.pending()
+	return len(pending) > 0 && pending[0].packed
+}
+
+// Unpack gives that copy a buffer of its own, before the queue goes to another loop. Only one may count a buffer's references.
+func (q *Queue) Unpack() {
+	if q.Packed() {
+		s, own := &q.pending()[0], memory.NewBuffer(memory.MinBufferBytes)
+		size := copy(own.Bytes, s.Data)
+		s.owner.Release()
+		s.Data, s.owner, s.packed = own.Bytes[:size], own, false
+	}
 }

@@ -17,6 +17,7 @@ type Segment struct {
 	owner     *memory.Buffer // that Data lies in, if it is ours
 	cost      int            // the memory that it pins
 	replyCost int            // that of the reply which it ends, pinned until its region too has left
+	packed    bool           // owner is shared with other connections of the loop; only a queue's first segment can be
 	borrowed  bool           // Data is part of what is being received
 }
 

@@ -30,7 +30,7 @@ var policyTrials = map[string]func(*trial){
 		x.definedIn("handlers/internal/authorizer/quotas.go", "maxBuckets")
 		x.triedIn("handlers/internal/authorizer/authorizer_test.go", "TestInventedClientIDsAreBounded")
 	},
-	"Topics that a listener knows by id": func(x *trial) { x.definedIn("handlers/internal/gate/topic_names.go", "maxTopicNames") },
+	"Topics that a listener knows by id": func(x *trial) { x.definedIn("handlers/internal/topicnames/topicnames.go", "maxTopics") },
 	"Regular expression of a subscription": func(x *trial) {
 		x.definedIn("handlers/internal/access/groups.go", "maxPatternBytes")
 		x.triedIn("cmd/headgate/e2e/proxy/policy_test.go", "TestWhatCannotBeCheckedIsRefused")
