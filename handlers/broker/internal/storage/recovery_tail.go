@@ -243,7 +243,11 @@ func (r *recovery) planCut(s *segment, size int64, keepCopy bool) {
 		return
 	}
 	torn := span{s.Size, size}
-	r.sizes[segmentName(s.Base, logSuffix)] = torn.from
+	var markers []byte
+	if keepCopy {
+		markers = r.abortAtCut(s)
+	}
+	r.sizes[segmentName(s.Base, logSuffix)] = s.Size
 	r.repairData(s, func(file filesystem.File) error {
 		if keepCopy {
 			save := func(w io.Writer) error { return copyRange(w, file, torn) }
@@ -254,6 +258,11 @@ func (r *recovery) planCut(s *segment, size int64, keepCopy bool) {
 				return err
 			}
 		}
-		return file.Truncate(torn.from)
+		if len(markers) > 0 {
+			if _, err := file.WriteAt(markers, torn.from); err != nil {
+				return err
+			}
+		}
+		return file.Truncate(torn.from + int64(len(markers)))
 	})
 }
