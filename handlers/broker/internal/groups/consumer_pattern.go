@@ -1,14 +1,11 @@
 package groups
 
 import (
-	"regexp"
-	"regexp/syntax"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/namepattern"
 	"github.com/headgate-kafka/headgate/handlers/internal/authorizer"
 	"github.com/headgate-kafka/headgate/handlers/policy"
 	"github.com/headgate-kafka/headgate/wire"
@@ -107,7 +104,7 @@ func (c *Coordinator) search(request *kmsg.ConsumerGroupHeartbeatRequest, rights
 	case s.found.topicsVersion == now.topicsVersion && s.found.rules == now.rules:
 		return s
 	}
-	expression, err := compilePattern(s.key.text)
+	matchesName, err := namepattern.Compile(s.key.text)
 	if err != nil {
 		return search{err: wire.Errorf(wire.InvalidRegularExpression, "the subscription's regular expression cannot be used: %.200v", err)}
 	}
@@ -116,7 +113,7 @@ func (c *Coordinator) search(request *kmsg.ConsumerGroupHeartbeatRequest, rights
 		if rights != nil && !rights.Allows(act) {
 			continue
 		}
-		if at := expression.FindStringIndex(topic.Name); at != nil && at[0] == 0 && at[1] == len(topic.Name) {
+		if matchesName(topic.Name) {
 			now.topics = append(now.topics, topic.Name)
 		}
 	}
@@ -138,42 +135,5 @@ func (c *Coordinator) recall(request *kmsg.ConsumerGroupHeartbeatRequest, s *sea
 	}
 	if g != nil && g.patterns[s.key] != nil {
 		s.found = g.patterns[s.key].matches
-	}
-}
-
-// compilePattern returns an expression that prefers the longest match, which is the whole name if that matches at all.
-// Anchors around the text would be simpler, but the text could escape them.
-func compilePattern(text string) (*regexp.Regexp, error) {
-	beyondASCII := strings.Count(text, `\p`) + strings.Count(text, `\P`) + strings.Count(text, `\x{`) + len(text) - utf8.RuneCountInString(text)
-	if len(text)+beyondASCII*unicodeSteps > maxPatternSteps {
-		return nil, errLargePattern
-	}
-	parsed, err := syntax.Parse(text, syntax.Perl)
-	if err != nil {
-		return nil, err
-	}
-	if stepsOf(parsed) > maxPatternSteps {
-		return nil, errLargePattern
-	}
-	expression, err := regexp.Compile(text)
-	if err == nil {
-		expression.Longest()
-	}
-	return expression, err
-}
-
-// stepsOf is about the size of an expression with its repeats written out, as compiling does.
-func stepsOf(parsed *syntax.Regexp) int {
-	steps := 0
-	for _, part := range parsed.Sub {
-		steps += stepsOf(part)
-	}
-	switch parsed.Op {
-	case syntax.OpLiteral:
-		return len(parsed.Rune)
-	case syntax.OpRepeat:
-		return steps * max(parsed.Min, parsed.Max, 1)
-	default:
-		return steps + 1
 	}
 }

@@ -1,7 +1,6 @@
 package groups
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/journal"
@@ -16,13 +15,6 @@ const (
 	// newMemberTimeout drops a member that has waited this long for its first round. Old clients that give up on a
 	// join come back as somebody new, and their earlier selves would otherwise pile up.
 	newMemberTimeout = 5 * time.Minute
-
-	// maxPatternSteps bounds a regular expression, both as text and with its repeats written out. Matching one name
-	// can take that many steps for each of its characters.
-	maxPatternSteps = 8 << 10
-	// unicodeSteps is charged for each part of an expression that goes beyond ASCII. No topic's name does, and parsing
-	// one can take thousands of times its length.
-	unicodeSteps = 64
 
 	// maxProfileBytes bounds what a member of a consumer group says of itself, which must fit in a batch of the journal.
 	maxProfileBytes = 16 << 20
@@ -53,8 +45,6 @@ const (
 	fullMessage    = "group.max.state.bytes is used up; delete unused groups or raise it"
 	repeatsMessage = "The request repeats its groups too often."
 )
-
-var errLargePattern = fmt.Errorf("it is longer than %d characters, with its repeats written out and %d for each that is beyond ASCII", maxPatternSteps, unicodeSteps)
 
 func (c *Coordinator) charge(g *group, bytes int64) {
 	g.bytes += bytes

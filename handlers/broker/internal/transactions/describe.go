@@ -1,15 +1,15 @@
 package transactions
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/namepattern"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
-// maxPatternBytes bounds the time that matching takes for each id.
+// maxPatternBytes bounds a pattern's text. Compiling it bounds its repeats.
 const maxPatternBytes = 1024
 
 // statusNames are Kafka's, by number.
@@ -78,10 +78,6 @@ func matcher(pattern *string) (matches func(string) bool, ok bool) {
 	if len(*pattern) > maxPatternBytes {
 		return nil, false
 	}
-	compiled, err := regexp.Compile(*pattern)
-	if err != nil {
-		return nil, false
-	}
-	compiled.Longest()
-	return func(name string) bool { return slices.Equal(compiled.FindStringIndex(name), []int{0, len(name)}) }, true
+	matches, err := namepattern.Compile(*pattern)
+	return matches, err == nil
 }
