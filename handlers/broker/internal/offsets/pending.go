@@ -20,6 +20,7 @@ const (
 
 type pending struct {
 	producerID int64
+	epoch      int16
 	value      committed
 }
 
@@ -90,7 +91,7 @@ func (t *Staging) Write() {
 		return
 	}
 	for _, each := range t.commits {
-		s.stage(request.ProducerID, request.Group, each.partition, each.value)
+		s.stage(request.ProducerID, request.ProducerEpoch, request.Group, each.partition, each.value)
 	}
 }
 
@@ -119,7 +120,7 @@ func pendingBytes(p partition, value committed) int64 {
 	return offsetBytes(p, value) + pendingOverheadBytes
 }
 
-func (s *Store) stage(producerID int64, group string, p partition, value committed) {
+func (s *Store) stage(producerID int64, epoch int16, group string, p partition, value committed) {
 	s.unstage(group, p, func(old pending) bool { return old.producerID == producerID })
 	if s.pending[group] == nil {
 		s.pending[group] = make(map[partition][]pending)
@@ -128,7 +129,7 @@ func (s *Store) stage(producerID int64, group string, p partition, value committ
 		s.staged[producerID] = make(map[groupPartition]struct{})
 	}
 	value.serial = s.nextSerial()
-	s.pending[group][p] = append(s.pending[group][p], pending{producerID, value})
+	s.pending[group][p] = append(s.pending[group][p], pending{producerID, epoch, value})
 	s.staged[producerID][groupPartition{group, p}] = struct{}{}
 	s.options.Budget.Charge(pendingBytes(p, value))
 }

@@ -44,10 +44,12 @@ func (c *Coordinator) End(sender Sender, ending Ending, reply Reply) {
 func (p *producer) judge(sender Identity, ending Ending) (repeated bool, code wire.ErrorCode) {
 	decided := p.status == committed || p.status == aborted
 	code = p.check(sender)
+	// A power cut may have taken all that told of the transaction which this abort is for.
+	forgotten := p.loss == enlistments && !ending.Commit
 	if ending.Bump {
 		repeated = decided && p.wasPrevious(sender)
 	} else {
-		repeated = decided && code == wire.None
+		repeated = decided && code == wire.None && !forgotten
 	}
 	switch {
 	case !repeated && code != wire.None:
@@ -56,7 +58,7 @@ func (p *producer) judge(sender Identity, ending Ending) (repeated bool, code wi
 		return false, wire.InvalidTxnState // Also for a commit after the timeout, as in Kafka 4.4. KAFKA-20785 makes that PRODUCER_FENCED.
 	case p.busy():
 		return false, wire.ConcurrentTransactions
-	case repeated || p.status == ongoing:
+	case repeated || p.status == ongoing || forgotten:
 		return repeated, wire.None
 	case ending.Bump && !ending.Commit:
 		return false, wire.None // the producer cannot know whether a write of its began one, or is still on its way
@@ -64,18 +66,19 @@ func (p *producer) judge(sender Identity, ending Ending) (repeated bool, code wi
 	return false, wire.InvalidTxnState
 }
 
-// end takes a locked and settled producer through the steps, and unlocks it.
+// end takes a locked producer, which is settled or marking, through the steps, and unlocks it.
 func (c *Coordinator) end(p *producer, ending Ending, reply Reply) {
 	unsynced := p.unsynced(ending)
 	if len(unsynced) == 0 {
 		c.decide(p, ending, reply)
 		return
 	}
+	before := p.phase
 	p.phase = flushing
 	p.mu.Unlock()
 	afterSyncs(unsynced, func(failed bool) {
 		p.mu.Lock()
-		p.phase = settled
+		p.phase = before
 		if failed {
 			p.refuse(reply, journal.Unavailable)
 			return

@@ -64,7 +64,8 @@ func (c *Coordinator) Write(sender Sender, partition Partition, enlists bool, wr
 		return code
 	}
 	defer p.mu.Unlock()
-	switch _, known := p.partitions[partition.partitionName]; {
+	entry, known := p.partitions[partition.partitionName]
+	switch {
 	case known:
 	case !enlists && p.loss != enlistments:
 		return wire.TransactionAbortable
@@ -74,6 +75,9 @@ func (c *Coordinator) Write(sender Sender, partition Partition, enlists bool, wr
 		c.setState(p, c.begun(p))
 	}
 	write()
+	if known && entry.log != partition.log && c.options.Store.TopicByID(partition.topicID) == nil {
+		return wire.None // a late write to a deleted topic must not displace the topic that has its name now
+	}
 	_, end := partition.log.Offsets()
 	p.enlist(partition, end)
 	c.recharge(p)

@@ -146,9 +146,5 @@ func (c *Coordinator) renumber(producers []*producer) bool {
 
 // fence unlocks the producer. If the disk does not allow it, the producer takes no request until a sweep succeeds.
 func (c *Coordinator) fence(p *producer, reply Reply) {
-	if p.phase != settled {
-		p.refuse(reply, journal.Unavailable)
-		return
-	}
 	c.end(p, Ending{Bump: true, renumber: true}, reply)
 }

@@ -22,9 +22,10 @@ type owedMarker struct {
 // writeMarkers settles a producer whose record is durable, unless a partition takes no writes.
 func (c *Coordinator) writeMarkers(p *producer) {
 	p.phase = settled
+	var refusing map[*storage.Log]bool // in these, a later marker would end the earlier one's transaction
 	for i := range p.owed {
 		owed := &p.owed[i]
-		if owed.end > 0 {
+		if owed.end > 0 || refusing[owed.log] {
 			continue
 		}
 		var err error
@@ -33,6 +34,10 @@ func (c *Coordinator) writeMarkers(p *producer) {
 			owed.below = 0
 		} else if err != nil {
 			p.phase = marking // the log has reported it
+			if refusing == nil {
+				refusing = make(map[*storage.Log]bool)
+			}
+			refusing[owed.log] = true
 		}
 	}
 	if p.phase != settled {

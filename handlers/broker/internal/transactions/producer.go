@@ -39,7 +39,7 @@ const (
 	aborted   = kmsg.TransactionStateCompleteAbort
 )
 
-// A phase says how far a change of status has come. Only a settled producer takes another, or a write.
+// A phase says how far a change of status has come. Only a settled producer takes a request.
 type phase uint8
 
 const (
@@ -81,7 +81,7 @@ type loss uint8
 
 const (
 	nothing      loss = iota
-	enlistments       // the record that it enlisted a partition, so a write may do so
+	enlistments       // the record that it enlisted a partition, so a write may do so, and an abort needs none
 	acknowledged      // anything, so it must be fenced
 )
 

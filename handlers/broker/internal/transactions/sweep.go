@@ -41,15 +41,17 @@ func (c *Coordinator) Sweep() {
 // unheard is the Reply where nobody waits.
 func unheard(Identity, wire.ErrorCode) {}
 
-// sweep unlocks the producer.
+// sweep unlocks the producer. A marker that one partition refuses does not keep a later transaction open in the others.
 func (c *Coordinator) sweep(p *producer, now int64) {
 	switch {
 	case p.phase == inDoubt:
 		c.save(p, unheard)
-	case p.phase != settled:
+	case p.phase != settled && p.phase != marking:
 		p.mu.Unlock()
 	case p.loss == acknowledged:
 		c.fence(p, unheard)
+	case p.status != ongoing && p.phase == marking:
+		p.mu.Unlock()
 	case p.status != ongoing:
 		c.tidy(p, now)
 		p.mu.Unlock()
