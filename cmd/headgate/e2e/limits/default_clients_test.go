@@ -31,8 +31,9 @@ func (x *trial) patiently() context.Context {
 func (x *trial) franz(options ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(x.server.Address()))...)
 	x.must(err)
-	x.Cleanup(client.Close)
-	context.AfterFunc(x.patiently(), client.Close) // A record that was sent outlives its context.
+	closeOnce := sync.OnceFunc(client.Close)
+	x.Cleanup(closeOnce)
+	context.AfterFunc(x.patiently(), closeOnce) // A record that was sent outlives its context.
 	return client
 }
 
