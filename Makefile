@@ -46,8 +46,10 @@ soak:
 fuzz:
 	.ci/fuzz $(FUZZ_TIME) $(PACKAGES)
 
+# The linter's cache is the checkout's own. A shared one replays findings under another checkout's
+# paths, where their nolint comments cannot be read once that checkout has changed or gone.
 lint: $(LINT)
-	$(LINT) run $(PACKAGES)
+	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $(LINT) run $(PACKAGES)
 	GOOS=linux go vet $(PACKAGES)
 	GOOS=linux go vet -tags poison,interop,soak $(PACKAGES)
 	GOOS=darwin go vet -tags poison,interop,soak $(PACKAGES)
