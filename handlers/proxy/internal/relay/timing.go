@@ -1,19 +1,14 @@
 package relay
 
 import (
-	"math"
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
 	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 )
 
-const (
-	// stillUploading is when an exchange was sent whose request has not all arrived.
-	stillUploading = time.Duration(math.MaxInt64)
-	// maxLeaving exchanges wait for their last byte to leave, so that it can be timed. For a client that never catches up, older ones end early.
-	maxLeaving = 16
-)
+// maxLeaving exchanges wait for their last byte to leave, so that it can be timed. For a client that never catches up, older ones end early.
+const maxLeaving = 16
 
 // timeline is an exchange's moments, by [metrics.Now]. Whatever is not the client's or the broker's time is Headgate's.
 //
@@ -22,6 +17,8 @@ type timeline struct {
 	arrived, sent time.Duration
 	written       time.Duration // zero until the response begins to go to the client
 	phases        metrics.Phases
+	// arriving is true while part of the request has yet to come. Meanwhile, sent is when its first part left.
+	arriving bool
 }
 
 // clientTimes are the moments that a connection's exchanges share.
@@ -47,15 +44,16 @@ func (d *downstream) record(e *exchange, request *gate.Request, now time.Duratio
 	e.arrived, e.sent, e.phases.Upload = d.times.seenAt, now, ready-d.times.seenAt
 	d.times.seenAt = ready // for those behind it
 	if !request.Whole() {
-		e.sent, e.phases.Upload = stillUploading, e.phases.Upload-now
+		e.arriving = true
 		d.upload.exchange = e
 	}
 }
 
 // endUpload starts the broker's clock, so that a slow client does not pass for a slow broker.
 func (t *timeline) endUpload(now time.Duration) {
-	if t.sent == stillUploading {
-		t.sent, t.phases.Upload = now, t.phases.Upload+now
+	if t.arriving {
+		t.phases.Upload += now - t.sent
+		t.sent, t.arriving = now, false
 	}
 }
 
@@ -127,7 +125,7 @@ func (d *downstream) settleTimes() {
 	switch e := d.exchanges.oldest; {
 	case e == nil && d.input == awaitingUpstream && !unsent:
 		pending, owedSince = 1, d.times.heldAt
-	case e != nil && e.sent != stillUploading && e.written == 0 && !unsent:
+	case e != nil && !e.arriving && e.written == 0 && !unsent:
 		owedSince = max(e.sent, d.times.flushedAt, d.times.polledAt) + e.record.Wait()
 	}
 	d.client.Listed().SetInFlight(pending, owedSince)
