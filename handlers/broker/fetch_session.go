@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
+	"github.com/headgate-kafka/headgate/handlers/internal/topicnames"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -98,8 +99,7 @@ func referenceTo(topic wire.TopicHeader) topicReference {
 
 // hasOverlongName is true of no topic that can exist. A session keeps none, since a response may repeat a name for each partition.
 func hasOverlongName(topic wire.TopicHeader) bool {
-	const maxNameBytes = 249
-	return len(topic.Name) > maxNameBytes
+	return len(topic.Name) > topicnames.MaxBytes
 }
 
 // topic finds a topic of the session, or adds it. Add a partition to it next.

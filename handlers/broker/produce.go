@@ -8,7 +8,6 @@ package broker
 // start, so that a producer's pipelined requests share it.
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
+	"github.com/headgate-kafka/headgate/handlers/internal/topicnames"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -215,9 +215,9 @@ func (p *production) topicLabel() string {
 	case p.topic != nil:
 		return strconv.Quote(p.topic.Name)
 	case p.version >= firstTopicIDVersion:
-		return "the topic with id " + base64.RawURLEncoding.EncodeToString(p.named.ID[:])
+		return "the topic with id " + topicnames.FormatID(p.named.ID)
 	}
-	return fmt.Sprintf("%.249q", p.named.Name)
+	return fmt.Sprintf("%.*q", topicnames.MaxBytes, p.named.Name)
 }
 
 func (p *production) refuse(err error, result wire.ProduceResult) {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers/internal/refusal"
+	"github.com/headgate-kafka/headgate/handlers/internal/topicnames"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -19,7 +20,6 @@ const (
 	// What one question may name. The client asks again for the rest.
 	maxAskedIDs       = 4096
 	maxAskedCreations = 64
-	maxTopicNameBytes = 249
 )
 
 // QuestionFor asks for the names of topics.
@@ -130,7 +130,7 @@ func (c *check) guardCreation(r *kmsg.MetadataRequest) {
 
 // sample keeps a question small. Chance lets each topic have its turn, since those that exist cannot be told apart.
 func sample(topics []kmsg.MetadataRequestTopic) []kmsg.MetadataRequestTopic {
-	keep(&topics, func(t kmsg.MetadataRequestTopic) bool { return len(*t.Topic) <= maxTopicNameBytes })
+	keep(&topics, func(t kmsg.MetadataRequestTopic) bool { return len(*t.Topic) <= topicnames.MaxBytes })
 	rand.Shuffle(len(topics), func(i, j int) { topics[i], topics[j] = topics[j], topics[i] })
 	return topics[:min(len(topics), maxAskedCreations)]
 }

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"encoding/base64"
 	"sync"
 	"time"
 
@@ -12,8 +11,6 @@ import (
 )
 
 const (
-	// maxTopicNameBytes is Kafka's limit. A longer name is cut.
-	maxTopicNameBytes = 249
 	// maxTopicsPerMessage are kept apart in a request or a response, and maxTopicsPerShard in an interval.
 	maxTopicsPerMessage = 1024
 	maxTopicsPerShard   = 4096
@@ -56,13 +53,13 @@ func (t *topicShares) begin(field schema.Field) {
 	case field.Kind == schema.TopicID:
 		t.keys = append(append(t.keys, byID), field.Value...)
 	default:
-		t.keys = append(append(t.keys, byName), field.Value[:min(len(field.Value), maxTopicNameBytes)]...)
+		t.keys = append(append(t.keys, byName), field.Value[:min(len(field.Value), topicnames.MaxBytes)]...)
 	}
 	t.shares = append(t.shares, topicShare{keyEnd: len(t.keys)})
 }
 
 func (t *topicShares) describe(name []byte) {
-	t.described = append(t.described[:0], name[:min(len(name), maxTopicNameBytes)]...)
+	t.described = append(t.described[:0], name[:min(len(name), topicnames.MaxBytes)]...)
 }
 
 func (t *topicShares) key(index int) []byte {
@@ -92,7 +89,7 @@ func topicName(key string, names *topicnames.Names) (name string, named bool) {
 	if name, known := names.Find(id); known {
 		return mend(name), true
 	}
-	return base64.RawURLEncoding.EncodeToString(id[:]), false
+	return topicnames.FormatID(id), false
 }
 
 // topicTable has the counts of each topic in the present interval.

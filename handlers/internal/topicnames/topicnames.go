@@ -1,4 +1,4 @@
-// Package topicnames remembers which topic has which id.
+// Package topicnames has the forms of topics' names and ids, and remembers which topic has which id.
 package topicnames
 
 import "sync"

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/internal/topicnames"
 )
 
 // The catalogue is a directory with one file per topic, so that a change costs
@@ -33,7 +34,7 @@ type topicFile struct {
 }
 
 func fileOf(topic *Topic) topicFile {
-	file := topicFile{ID: formatID(topic.ID), Partitions: len(topic.Partitions), Configs: topic.Configs, CreatedIn: map[int]int32{}}
+	file := topicFile{ID: topicnames.FormatID(topic.ID), Partitions: len(topic.Partitions), Configs: topic.Configs, CreatedIn: map[int]int32{}}
 	var epoch int32
 	for index, log := range topic.Partitions {
 		if log.createdIn != epoch {
@@ -322,7 +323,7 @@ func (s *Store) readTopic(name string) (*Topic, error) {
 	if err := json.Unmarshal(contents, &file); err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
-	id, err := parseID(file.ID)
+	id, err := topicnames.ParseID(file.ID)
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}

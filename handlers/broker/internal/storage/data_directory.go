@@ -2,7 +2,6 @@ package storage
 
 import (
 	"crypto/rand"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
+	"github.com/headgate-kafka/headgate/handlers/internal/topicnames"
 )
 
 const (
@@ -134,7 +134,7 @@ func (s *Store) formatDirectory() error {
 	if err := ignore(s.files.SyncDirectory(filepath.Dir(s.options.Directory)), fs.ErrPermission); err != nil {
 		return err
 	}
-	s.marker.ClusterID = formatID(newID())
+	s.marker.ClusterID = topicnames.FormatID(newID())
 	s.judgeLastRun()
 	return s.writeMarker(s.marker)
 }
@@ -195,18 +195,8 @@ func newID() (id [16]byte) {
 	for {
 		_, _ = rand.Read(id[:]) // documented never to fail
 		id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
-		if formatID(id)[0] != '-' {
+		if topicnames.FormatID(id)[0] != '-' {
 			return id
 		}
 	}
-}
-
-func formatID(id [16]byte) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
-
-func parseID(text string) ([16]byte, error) {
-	id, err := base64.RawURLEncoding.DecodeString(text)
-	if err != nil || len(id) != 16 {
-		return [16]byte{}, fmt.Errorf("%q is not an id", text)
-	}
-	return [16]byte(id), nil
 }

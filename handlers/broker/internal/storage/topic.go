@@ -6,15 +6,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/headgate-kafka/headgate/handlers/internal/topicnames"
 )
 
-const (
-	// MaxPartitions bounds one topic. With the longest topic name, the last
-	// partition's directory name is the 255 bytes that file systems allow.
-	MaxPartitions = 100_000
-
-	maxTopicNameBytes = 249
-)
+// MaxPartitions bounds one topic. With the longest topic name, the last
+// partition's directory name is the 255 bytes that file systems allow.
+const MaxPartitions = 100_000
 
 // Topic is a snapshot, and read-only. A change makes a new Topic with the same logs.
 type Topic struct {
@@ -75,8 +73,8 @@ func CheckTopicName(name string) error {
 	switch {
 	case name == "" || name == "." || name == "..":
 		return fmt.Errorf("%w: it cannot be %q", ErrInvalidTopic, name)
-	case len(name) > maxTopicNameBytes:
-		return fmt.Errorf("%w: it is longer than %d characters", ErrInvalidTopic, maxTopicNameBytes)
+	case len(name) > topicnames.MaxBytes:
+		return fmt.Errorf("%w: it is longer than %d characters", ErrInvalidTopic, topicnames.MaxBytes)
 	case strings.ContainsFunc(name, illegal):
 		return fmt.Errorf("%w: %q has characters other than ASCII letters, digits, '.', '_' and '-'", ErrInvalidTopic, name)
 	}

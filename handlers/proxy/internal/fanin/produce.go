@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/headgate-kafka/headgate/handlers/internal/topicnames"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -105,11 +106,10 @@ func (r *produce) read() bool {
 
 // isOrdinaryTopic is false for a name that a broker might not echo byte for byte, or might take for another.
 func isOrdinaryTopic(name []byte, version int16) bool {
-	const maxNameBytes = 249
 	if version >= firstTopicIDVersion {
 		return [16]byte(name) != [16]byte{}
 	}
-	return len(name) > 0 && len(name) <= maxNameBytes && !slices.ContainsFunc(name, func(b byte) bool { return b <= ' ' || b > '~' })
+	return len(name) > 0 && len(name) <= topicnames.MaxBytes && !slices.ContainsFunc(name, func(b byte) bool { return b <= ' ' || b > '~' })
 }
 
 // Submit implements [Submission].
