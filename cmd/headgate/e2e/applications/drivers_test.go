@@ -60,9 +60,9 @@ func kcat(*testing.T) driver {
 	}
 }
 
-func python(requirement, script string) func(*testing.T) driver {
+func python(requirement, script string, words ...string) func(*testing.T) driver {
 	return func(t *testing.T) driver {
-		return program(nil, clients.Python(t, requirement), filepath.Join("testdata", script))
+		return program(nil, append([]string{clients.Python(t, requirement), filepath.Join("testdata", script)}, words...)...)
 	}
 }
 

@@ -2,10 +2,10 @@
 
 package applications
 
-// The programs in testdata/ownership take ADDRESS TOPIC GROUP LEDGER NAME MODE. MODE is classic, consumer, or for the
-// consumer protocol static or pattern. They print each value that they read. To the ledger, which they all append to, they
-// write "NAME takes TOPIC-PARTITION" as their first act on getting a partition, and "releases" or "loses" as their last.
-// They take more than two heartbeats to release one, so a grant that came too early would show.
+// The programs in testdata/ownership, and "confluent.py own", take ADDRESS TOPIC GROUP LEDGER NAME MODE. MODE is classic,
+// consumer, or for the consumer protocol static or pattern. They print each value that they read. To the ledger, which they
+// all append to, they write "NAME takes TOPIC-PARTITION" as their first act on getting a partition, and "releases" or "loses"
+// as their last. They take more than two heartbeats to release one, so a grant that came too early would show.
 
 import (
 	"errors"
@@ -32,7 +32,7 @@ func TestConsumersNeverOwnAPartitionTwice(t *testing.T) {
 	}
 	together(t, map[string]client{
 		"java":            {javaOwner, "static"},
-		"confluent-kafka": {python(clients.ConfluentKafka, "ownership/owner.py"), "static"},
+		"confluent-kafka": {python(clients.ConfluentKafka, "confluent.py", "own"), "static"},
 		// As a static member it leaves without its instance id, which Kafka refuses too.
 		"franz-go": {goProgram("ownership", ""), "consumer"},
 	}, func(t *testing.T, c client) {
