@@ -78,22 +78,23 @@ func TestNewConnectionIsResetAtAStop(t *testing.T) {
 
 func TestSeedThatFailsBetweenTwoProbesCostsNoClient(t *testing.T) {
 	t.Parallel()
-	for name, fail := range map[string]func(*mockCluster){
-		"frozen": func(mock *mockCluster) { mock.freeze(2) },
-		"hangs up": func(mock *mockCluster) {
-			mock.intercept(func(e *exchange) {
-				if e.node == 2 {
-					_ = e.conn.Close()
-				}
-			})
-		},
+	for name, fail := range map[string]func(*testing.T, *exchange){
+		"frozen":   func(t *testing.T, _ *exchange) { <-t.Context().Done() },
+		"hangs up": func(_ *testing.T, e *exchange) { _ = e.conn.Close() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			mock := newMockCluster(t, 1, 2, 3)
 			server := startProxy(t, mock.address(1)+","+mock.address(2)+","+mock.address(3), noRefresh)
 			harness.Eventually(t, "the seed is in use", func() bool { return dial(t, server.Address()).node() == 2 })
-			fail(mock)
+			// The seed fails at a client's request. A probe that is left from the start must not find out first.
+			var failed atomic.Bool
+			mock.intercept(func(e *exchange) {
+				if e.node == 2 && (string(e.ClientID) == clientID || failed.Load()) {
+					failed.Store(true)
+					fail(t, e)
+				}
+			})
 			for range 6 {
 				c := dial(t, server.Address())
 				ask[*kmsg.ApiVersionsResponse](c, versionsRequest())
