@@ -8,6 +8,7 @@ import (
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/consumer"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/printable"
 )
 
 const (
@@ -82,5 +83,5 @@ func (f *consumeFlags) run(command *cobra.Command, _ []string) (err error) {
 	f.options.StartTimeout = startTimeout(f.options.Client)
 	ctx, stop := untilSignal(command)
 	defer stop()
-	return consumer.Run(ctx, f.options, sink, command.ErrOrStderr())
+	return consumer.Run(ctx, f.options, sink, printable.Messages{To: command.ErrOrStderr()})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/feeder"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/printable"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
 	"github.com/headgate-kafka/headgate/wire"
 	"github.com/headgate-kafka/headgate/wire/producer"
@@ -67,7 +68,7 @@ func (f *produceFlags) run(command *cobra.Command, arguments []string) error {
 	// A signal stops the reading, and what was read is still delivered.
 	ctx, stop := untilSignal(command)
 	defer stop()
-	return feeder.Run(ctx, f.options, input, command.ErrOrStderr())
+	return feeder.Run(ctx, f.options, input, printable.Messages{To: command.ErrOrStderr()})
 }
 
 func (f *produceFlags) resolve(command *cobra.Command) (err error) {

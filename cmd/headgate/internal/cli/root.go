@@ -11,6 +11,7 @@ import (
 
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/exit"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/handover"
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/printable"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/version"
 )
 
@@ -31,7 +32,8 @@ func Run(arguments []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if !started { // Cobra refused the command line, and its errors carry no type.
 		err = exit.Usagef("%w (see '%s --help')", err, command.CommandPath())
 	}
-	_, _ = fmt.Fprintln(stderr, "headgate:", err) // There is nowhere left to report a failure.
+	// An error may quote a broker.
+	_, _ = fmt.Fprintln(printable.Messages{To: stderr}, "headgate:", err) // There is nowhere left to report a failure.
 	handover.ReportFailure(err)
 	return exit.Code(err)
 }

@@ -3,6 +3,7 @@ package printable
 
 import (
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 	"unicode"
@@ -13,6 +14,18 @@ import (
 // Text returns s with an escape such as \x1b or \u202e in place of each byte that is not
 // UTF-8, and of each character that a terminal would obey or hide. It leaves its own output alone.
 func Text(s string) string { return escape(s, false) }
+
+var withinLine = regexp.MustCompile(`[^\n\t]+`)
+
+// Messages passes each write through [Text], but keeps line feeds and tabs. A write must hold whole characters.
+type Messages struct{ To io.Writer }
+
+func (m Messages) Write(message []byte) (int, error) {
+	if _, err := io.WriteString(m.To, withinLine.ReplaceAllStringFunc(string(message), Text)); err != nil {
+		return 0, err
+	}
+	return len(message), nil
+}
 
 // Name is [Text] of at most limit characters of s. An ellipsis stands for the rest.
 func Name(s string, limit int) string {
