@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -87,7 +88,7 @@ func TestNoWebPageAndNoStrangerReachesTheOperatorsRoutes(t *testing.T) {
 	if status, _ := form.do(t, server, http.MethodPost, "/kick", `{"client_id":"a"}`); status != http.StatusUnsupportedMediaType {
 		t.Errorf("a form got %d", status)
 	}
-	operatorCall{}.expect(t, harness.Serve(t, "--metrics-requests=false"), http.StatusNotFound, "metrics.requests")
+	operatorCall{}.expect(t, harness.Serve(t, "--metrics-requests=false"), http.StatusConflict, "metrics.requests")
 }
 
 func TestASuperUserReachesThemOverTLS(t *testing.T) {
@@ -126,6 +127,32 @@ func TestASuperUserReachesThemOverTLS(t *testing.T) {
 	harness.Must(t, err)
 	answer, _ := io.ReadAll(kept)
 	harness.ExpectText(t, string(answer), "403", "connect again")
+}
+
+func TestAReloadAlsoStopsAnOperatorWhoWaitsToLogIn(t *testing.T) {
+	t.Parallel()
+	authority := harness.NewAuthority(t)
+	pair := authority.Issue("server")
+	server := harness.Serve(t, "--listeners=SSL://127.0.0.1:0", "--ssl-cert-file", pair.CertFile, "--ssl-key-file", pair.KeyFile,
+		"--ssl-ca-file", authority.File, "--ssl-client-auth=requested", "--super-users=User:CN=admin")
+	watch := func(config *tls.Config) net.Conn {
+		config.ServerName = "localhost"
+		conn := tls.Client(harness.Dial(t, server.HTTP), config)
+		harness.Must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
+		_, err := io.WriteString(conn, "GET /activity HTTP/1.0\r\nHost: elsewhere\r\n\r\n")
+		harness.Must(t, err)
+		return conn
+	}
+	for range 4 { // Each refusal holds up the next login.
+		watch(authority.ClientConfig())
+	}
+	waiting := watch(authority.ClientConfig(authority.Issue("admin")))
+	server.WaitForLog("refused an HTTP client")
+	harness.Must(t, server.Reload(""))
+	// If its turn came before the reload after all, its reports end instead.
+	if answer, err := io.ReadAll(waiting); err != nil {
+		t.Errorf("it is still served: %v, after %.200q", err, answer)
+	}
 }
 
 // askAs sends a Metadata request under each client id, in one write, and reads the responses.

@@ -120,7 +120,7 @@ func TestASuggestedCommandKicksThatClientAlone(t *testing.T) {
 	bystander := greet(t, server.Address(), "bystander")
 	for _, id := range []string{awkwardID, "--dry-run", "$(echo bystander)", "*", ""} {
 		conn := greet(t, server.Address(), id)
-		command := advice.Kick(printable.ShellWord(harness.Binary(t))+" kick --http "+server.HTTP, id, "127.0.0.1")
+		command := advice.Kick(printable.ShellWord(harness.Binary(t))+" kick --http "+server.HTTP, activity.Identity{ClientID: id, Address: "127.0.0.1"})
 		if output, err := exec.Command("bash", "-c", command).CombinedOutput(); err != nil || string(output) != "closed 1 connection\n" {
 			t.Fatalf("%s: %v, %q", command, err, output)
 		}
@@ -131,7 +131,7 @@ func TestASuggestedCommandKicksThatClientAlone(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	t.Parallel()
-	server := harness.Serve(t)
+	server, uncounted := harness.Serve(t), harness.Serve(t, "--metrics-requests=false")
 	stranger := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}\n") }))
 	t.Cleanup(stranger.Close)
 	for _, test := range []struct {
@@ -151,6 +151,10 @@ func TestMistakesAreNamed(t *testing.T) {
 		{server.HTTP, "kick", 2, "say whom"},
 		{server.HTTP, "kick --client-id=a --client-id=b", 2, "once for each"},
 		{server.HTTP, "kick --principal=alice", 2, "User:NAME"},
+		{server.HTTP, "kick --principal=User:*", 2, "not a pattern"},
+		{uncounted.HTTP, "top", 1, "metrics.requests off"},
+		{uncounted.HTTP, "kick --client-id=a", 1, "metrics.requests off"},
+		{server.HTTP, "top --ssl", 1, "only if one of the server's listeners does"},
 		{server.HTTP, "kick --address=everyone", 1, "everyone"},
 	} {
 		result := harness.Run(t, append(strings.Fields(test.arguments), "--http", test.address)...)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -52,6 +53,9 @@ func (f *kickFlags) run(command *cobra.Command, _ []string) error {
 		return exit.Usagef("say whom to kick, with --principal, --client-id or --address")
 	}
 	if principal := f.kick.Principal; principal != nil {
+		if strings.HasSuffix(*principal, "*") && !strings.Contains(*principal, "=") { // A certificate's name may end so.
+			return exit.Usagef("--principal takes one whole principal, not a pattern such as %q; --address takes a whole network", *principal)
+		}
 		if err := policyfile.CheckPrincipal(*principal); err != nil {
 			return exit.Usagef("--principal: %w", err)
 		}

@@ -27,6 +27,8 @@ const (
 	// maxReportBytes and maxAnswerBytes bound what another program on that port can make us hold.
 	maxReportBytes = 64 << 20
 	maxAnswerBytes = 1 << 10
+	// noTLSAlert is all that a server without a certificate can say. crypto/tls exports no type for it.
+	noTLSAlert = "remote error: tls: internal error"
 )
 
 var errSilent = fmt.Errorf("no answer for %v", patience)
@@ -157,8 +159,12 @@ func (s Server) explain(ctx context.Context, err error) error {
 		return fmt.Errorf("nothing listens at %s; --http names the address of a server's --http-listen", s.Address)
 	}
 	var hint string
-	if _, unknown := errors.AsType[*net.DNSError](err); !unknown && s.TLS == nil {
+	_, unknown := errors.AsType[*net.DNSError](err)
+	switch {
+	case !unknown && s.TLS == nil:
 		hint = " (--http takes the address of --http-listen, not of a Kafka listener)"
+	case strings.HasSuffix(err.Error(), noTLSAlert):
+		hint = " (the HTTP port speaks TLS only if one of the server's listeners does)"
 	}
 	// The error may quote the peer, as in the names of its certificate.
 	return fmt.Errorf("the server at %s: %s%s", s.Address, printable.Text(err.Error()), hint)

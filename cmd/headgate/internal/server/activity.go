@@ -39,13 +39,13 @@ func (s *server) serveActivity(response http.ResponseWriter, request *http.Reque
 	}
 	response.Header().Set("Content-Type", "application/x-ndjson")
 	response.Header().Set("X-Content-Type-Options", "nosniff")
-	control, encoder, admittedAt := http.NewResponseController(response), json.NewEncoder(response), s.applied.Load()
+	control, encoder := http.NewResponseController(response), json.NewEncoder(response)
 	if control.SetReadDeadline(time.Time{}) != nil || control.Flush() != nil {
 		return
 	}
 	before := s.measureLoad()
 	for report := range reports {
-		if s.role.Load() == retired || operator != localOperator && s.applied.Load() != admittedAt {
+		if s.role.Load() == retired || operator != localOperator && s.changedSince(connOf(request)) {
 			return // It must ask the successor, or log in again since it may have lost its rights.
 		}
 		after := s.measureLoad()

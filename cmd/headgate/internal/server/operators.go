@@ -37,7 +37,7 @@ func (s *server) forOperators(serve func(response http.ResponseWriter, request *
 			return
 		}
 		if !s.current.Load().config.RequestMetrics {
-			http.Error(response, "the server runs with metrics.requests off, so it does not know its clients", http.StatusNotFound)
+			http.Error(response, "the server runs with metrics.requests off, so it does not know its clients", http.StatusConflict)
 			return
 		}
 		serve(response, request, operator)
@@ -54,8 +54,6 @@ func (s *server) identifyOperator(request *http.Request) (string, error) {
 		return localOperator, nil
 	case secured == nil:
 		return "", errors.New("this route is served only to the server's own machine, asked by its IP address or as localhost, and over TLS to super.users")
-	case conn.changes != s.applied.Load(): // Its authority or its listener may be gone.
-		return "", errors.New("the server's settings have changed since this connection's handshake: connect again")
 	}
 	// Passwords take turns, so that guessing is slow and hashing cannot take the loops' CPU.
 	select {
@@ -63,6 +61,9 @@ func (s *server) identifyOperator(request *http.Request) (string, error) {
 		defer func() { <-s.operatorLogins }()
 	case <-request.Context().Done():
 		return "", request.Context().Err()
+	}
+	if s.changedSince(conn) { // only now, since the turn may have been long in coming
+		return "", errors.New("the server's settings have changed since this connection's handshake: connect again")
 	}
 	user, password, _ := request.BasicAuth()
 	principal, err := conn.issuer.kafka.Identify(secured.ConnectionState(), user, password)
@@ -75,6 +76,9 @@ func (s *server) identifyOperator(request *http.Request) (string, error) {
 	}
 	return principal, err
 }
+
+// changedSince reports whether the authority, the listener or the user that a TLS connection relies on may be gone.
+func (s *server) changedSince(conn *eitherConn) bool { return conn.changes != s.applied.Load() }
 
 // isLocal also looks at the name that was asked for: a page can make its own name resolve to this machine.
 func isLocal(request *http.Request, local net.Addr) bool {

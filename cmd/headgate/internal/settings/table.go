@@ -229,7 +229,7 @@ func (c *Config) loginSettings(o *ListenerOptions) []setting {
 		help: "How long a login lasts before the client must renew it. For one mechanism: listener.name.NAME.MECHANISM.connections.max.reauth.ms.",
 	}, {
 		key: "super.users", value: list(&c.SuperUsers, ";", parsePrincipal, identity), change: byReload,
-		help: "User:NAME;... who may do everything under a policy, and change settings over the control plane from beyond loopback.",
+		help: "User:NAME;... who may do everything under a policy, change settings over the control plane from beyond loopback, and use top and kick from another machine.",
 	}, {
 		key: "policy.file", value: plainText(&c.PolicyFile, "path"),
 		help: "ACLs and quotas, in YAML. What it does not allow is denied. It is read again when it changes, and on SIGHUP.",

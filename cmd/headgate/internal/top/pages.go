@@ -38,10 +38,10 @@ func (m *model) details() []string {
 		}
 	}
 	lines = slices.Concat(lines, m.field("last error", r.lastError), m.field("old request", r.dropped))
-	if r.kickAddress == "" {
+	if r.kicked.Address == "" {
 		return lines
 	}
-	if command := commandLines(advice.Kick(m.options.KickCommand, r.key.identity.ClientID, r.kickAddress), m.width); command != nil {
+	if command := commandLines(advice.Kick(m.options.KickCommand, r.kicked), m.width); command != nil {
 		lines = slices.Concat(lines, []string{" To disconnect it:"}, command)
 	}
 	return lines

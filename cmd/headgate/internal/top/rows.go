@@ -30,7 +30,7 @@ type row struct {
 	name, principal, software, address string
 	listener, api, state               string
 	failure, lastError, dropped        string
-	kickAddress                        string // as it came; empty if the row is no client's
+	kicked                             activity.Identity // whom a kick names, as it came; empty if the row is no client's
 	node                               int32
 	connections, closed                int
 	seconds, age                       float64
@@ -55,7 +55,7 @@ func newRow(key rowKey, name string, counts activity.Counts, seconds float64) ro
 func clientRow(key rowKey, counts activity.Counts, trouble activity.Trouble, seconds float64) row {
 	who := key.identity
 	r := newRow(key, cmp.Or(shown(who.ClientID), "(no id)"), counts, seconds)
-	r.principal, r.software, r.address, r.kickAddress = shown(who.Principal), shown(who.Software), shown(who.Address), who.Address
+	r.principal, r.software, r.address, r.kicked = shown(who.Principal), shown(who.Software), shown(who.Address), who
 	r.dropped = shown(trouble.DroppedVersion)
 	if last := trouble.LastError; last != nil && !advice.Routine(last.API, last.Error) {
 		r.lastError = fmt.Sprintf("%s from %s, %s ago", shown(last.Error), shown(last.API), figure.Age(last.AgeSeconds))
@@ -108,8 +108,8 @@ func brokerRows(report *activity.Report) (rows []row) {
 func connectionRows(report *activity.Report) (rows []row) {
 	for _, c := range report.Connections.Rows {
 		r := clientRow(rowKey{view: "connections", identity: c.Identity, name: strconv.FormatUint(c.ID, 10)}, c.Counts, c.Trouble, report.Seconds)
-		r.kickAddress = net.JoinHostPort(c.Address, strconv.Itoa(int(c.Port)))
-		r.address, r.listener, r.node, r.age, r.InFlight = shown(r.kickAddress), shown(c.Listener), c.Node, c.AgeSeconds, c.InFlight
+		r.kicked = activity.Identity{ClientID: c.ClientID, Address: net.JoinHostPort(c.Address, strconv.Itoa(int(c.Port)))}
+		r.address, r.listener, r.node, r.age, r.InFlight = shown(r.kicked.Address), shown(c.Listener), c.Node, c.AgeSeconds, c.InFlight
 		rows = append(rows, r)
 	}
 	return rows

@@ -120,7 +120,7 @@ func TestASmallTerminalShowsEveryFindingAndTheMainFigures(t *testing.T) {
 	d.keys("5")
 	d.expect(`^UNKNOWN_TOPIC_OR_PARTITION +Metadata +billing`)
 	d.keys("a")
-	d.expect(`Create the topic`, `headgate kick --client-id backfill --address 10.20.3.100$`)
+	d.expect(`Create the topic`, `headgate kick --client-id backfill --principal User:shop --address 10.20.3.100$`)
 	d.keys("?")
 	d.expect(`reverse the order`)
 }

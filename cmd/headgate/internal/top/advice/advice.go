@@ -59,10 +59,15 @@ func From(e Evidence) []Advice {
 	return all
 }
 
-// Kick returns the command that closes the connections of a client id at an address, or nothing if none would be exact.
-func Kick(start, clientID, address string) string {
-	command := start + " --client-id " + printable.ShellWord(clientID) + " --address " + printable.ShellWord(address)
-	if strings.ContainsRune(clientID, 0) || len(command) > maxCommandLength { // No argument can hold a NUL.
+// Kick returns the command that closes a client's connections, or nothing if none would be exact. It names
+// the principal too, since the users behind one address often all have their library's default client id.
+func Kick(start string, client activity.Identity) string {
+	command := start + " --client-id " + printable.ShellWord(client.ClientID)
+	if loggedIn(client) {
+		command += " --principal " + printable.ShellWord(client.Principal)
+	}
+	command += " --address " + printable.ShellWord(client.Address)
+	if strings.ContainsRune(client.ClientID+client.Principal, 0) || len(command) > maxCommandLength { // No argument can hold a NUL.
 		return ""
 	}
 	return command
@@ -73,9 +78,13 @@ func quoted(name string) string {
 	return `"` + strings.ReplaceAll(printable.Name(name, maxNameLength), `"`, `\"`) + `"`
 }
 
+func loggedIn(client activity.Identity) bool {
+	return client.Principal != "" && client.Principal != "User:ANONYMOUS"
+}
+
 func describe(client activity.Identity) string {
 	text := "Client " + quoted(client.ClientID)
-	if client.Principal != "" && client.Principal != "User:ANONYMOUS" {
+	if loggedIn(client) {
 		text += " of " + quoted(client.Principal)
 	}
 	return text + " at " + printable.Name(client.Address, maxNameLength)

@@ -180,6 +180,15 @@ func TestFaultsComeFirst(t *testing.T) {
 	}
 }
 
+func TestASuggestedKickSparesOtherUsersOfTheSameClientID(t *testing.T) {
+	for principal, flag := range map[string]string{"User:CN=a b": " --principal 'User:CN=a b'", "User:ANONYMOUS": "", "": ""} {
+		found := judge(always(func(r report) { shout(r); r.Clients.Rows[7].Principal = principal }))[0]
+		if want := "headgate kick --client-id app-7" + flag + " --address 10.0.0.7"; found.Command != want {
+			t.Errorf("%q: %q, want %q", principal, found.Command, want)
+		}
+	}
+}
+
 func TestAClientsNameStaysText(t *testing.T) {
 	for id, word := range map[string]string{
 		"a b; echo $(x)":          `'a b; echo $(x)'`,

@@ -55,7 +55,7 @@ func loudProducers(e Evidence) (found []Advice) {
 		if isSmall(client.Counts) {
 			remedy = "Raise its linger.ms, or give it a quota in --policy-file."
 		}
-		command := Kick(e.KickCommand, client.ClientID, client.Address)
+		command := Kick(e.KickCommand, client.Identity)
 		if command != "" {
 			remedy += " To disconnect it:"
 		}
