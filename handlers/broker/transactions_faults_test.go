@@ -111,3 +111,24 @@ func TestAnAbortIsAcceptedAfterAPowerCutTookItsEnlistment(t *testing.T) {
 		expect(t, "records", p.committedValues("a"), strings.TrimSpace(earlier+" next"))
 	}
 }
+
+func TestALostEnlistmentIsAllowedForThroughFurtherRestarts(t *testing.T) {
+	for _, writes := range []bool{false, true} {
+		s := startServer(t)
+		c := s.dial(t)
+		c.createTopic("a", 1)
+		p := c.transactor("writer", 1, longEnough)
+		expectCode(t, "adding a partition", p.enlist("a", 0), wire.None)
+		s.restartOn(t, s.disk.AfterPowerCut(0))
+		s.restartOn(t, s.disk.AfterKill())
+		s.restart(t)
+		p.connection = s.dial(t)
+		if writes {
+			expectCode(t, "writing", p.produceOnly("a", "value"), wire.None)
+		}
+		p.end(writes)
+		s.restart(t)
+		p.connection = s.dial(t)
+		expectCode(t, "a write that is in no transaction", p.produceOnly("a", "stray"), wire.TransactionAbortable)
+	}
+}

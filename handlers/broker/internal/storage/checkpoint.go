@@ -120,6 +120,9 @@ func (l *Log) writeCheckpoint(c *checkpoint, segments []*segment) error {
 			}
 		}
 	}
+	if err := l.syncSyncedHint(); err != nil {
+		return err
+	}
 	path := l.path(checkpointName)
 	return replaceFile(l.store.files, path, path+temporarySuffix, c.write)
 }

@@ -83,13 +83,7 @@ func (l *Log) compact(config *LogConfig, now int64) error {
 func (l *Log) prepareCompaction() error {
 	l.saving.Lock()
 	defer l.saving.Unlock()
-	if err := l.save(nil); err != nil {
-		return err
-	}
-	// Should the checkpoint ever be lost, this tells recovery that the gaps are ours.
-	l.syncing.Lock()
-	defer l.syncing.Unlock()
-	return l.store.fault("write the synced offset of", l.name, l.writeSyncedHint(l.synced, true))
+	return l.save(nil)
 }
 
 // planCompaction returns nil if a pass is not worth its cost.

@@ -72,8 +72,8 @@ func (s *Store) judgeLastRun() {
 	s.marker.CacheID, s.gaps = current, s.marker.gapHistory
 }
 
-// LostUnsynced reports whether the last run may have lost what it had not synced.
-func (s *Store) LostUnsynced() bool { return slices.Contains(s.gaps.Epochs, s.leaderEpoch) }
+// LostUnsyncedSince reports whether the run with a leader epoch, or a later one, may have lost what it had not synced.
+func (s *Store) LostUnsyncedSince(epoch int32) bool { return s.gaps.since(epoch) > 0 }
 
 // LostAcknowledged reports whether a run with Options.NeverSync may have lost what AfterSync had called durable. Each
 // start says so until ForgetLoss is called.

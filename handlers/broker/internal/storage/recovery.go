@@ -32,6 +32,8 @@ type recovery struct {
 	// Damage took records. They ended at most offsetGap after lostBelow, or after the end if that is later.
 	lost      bool
 	lostBelow int64
+	// The producers whose transactions were open at a cut, and got no marker there.
+	unmarked map[int64]bool
 }
 
 func (l *Log) recover() error {
@@ -79,6 +81,9 @@ func (r *recovery) run() error {
 	r.placeNext()
 	// A later start would read new records with the same lack of knowledge.
 	guessed := r.gapsBelow == math.MaxInt64 && (len(r.segments) > 1 || !r.unguided)
+	if guessed && r.unguided && r.failure == nil {
+		r.repairs = append(r.repairs, r.createSyncedHint)
+	}
 	if guessed || len(r.repairs) > 0 {
 		r.unsaved, r.changed = offsetGap, true // so that appends wait until a checkpoint succeeds
 		_ = r.checkpointIfChanged()            // it logs its error, and reads can be served

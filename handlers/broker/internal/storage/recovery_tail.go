@@ -76,6 +76,11 @@ func (r *recovery) openNext() error {
 		if !r.follows(base) {
 			return fmt.Errorf("%w: %s should start at offset %d", ErrDamaged, r.path(segmentName(base, logSuffix)), r.end)
 		}
+		if r.unguided && !isGap(base-r.end) && !r.config.Load().Compact { // a segment is missing or short
+			for _, open := range r.transactions.snapshot() {
+				r.leaveUnmarked(open.ProducerID)
+			}
+		}
 		_ = r.store.fault("write an index of", r.name, r.active().seal()) // reads use the entries in memory
 	}
 	s := r.newSegment(base, "")
@@ -102,6 +107,9 @@ func (r *recovery) replay(s *segment) error {
 	err := reader.each(func(batch wire.Batch) error {
 		if !r.follows(batch.BaseOffset()) {
 			return reader.damage(errOutOfOrder)
+		}
+		if len(r.unmarked) > 0 {
+			batch = r.distrustMarker(s, batch)
 		}
 		s.track(batch, interval)
 		r.followTransactions(s, batch, r.end)
@@ -178,7 +186,11 @@ func (r *recovery) handleDamage(damage error) error {
 	keepCopy := followed || r.end < r.durable
 	r.logger.Warn().Err(damage).Int64("offset", r.end).Int64("bytes", max(size-s.Size, 0)).Bool("copy_kept", keepCopy).
 		Msg("cutting a torn tail off the log")
+	// A power cut tears what the last run wrote. A repair follows a run that found the damage, and so wrote nothing.
+	repair := r.unguided && followed && len(r.epochs) > 0 && r.epochs[len(r.epochs)-1].Epoch < r.LeaderEpoch()-1
 	switch {
+	case repair: // even if this start leaves a gap, InDoubt must learn of the loss
+		r.noteLoss(s.Base + math.MaxInt32 + 1 - offsetGap)
 	case r.store.gaps.since(r.LeaderEpoch()-1) > 0: // this start leaves a gap in any case
 	case errors.Is(damage, errIncomplete) && !followed && size%pageBytes == 0: // a write that a kill cut short was never read
 	case followed && !r.anchored: // with no recovery point to count from, the segment may have used all its offsets

@@ -255,3 +255,60 @@ func TestAStartAfterAKillSyncsNoPartition(t *testing.T) {
 	disk.Intercept(nil)
 	same(t, "records", r.records(), records)
 }
+
+// repairable returns a stopped disk on which an operator has accepted damage in the first of three segments, and what must stay.
+func repairable(r *rig) (*simulated.Disk, []record) {
+	r.create(configs{"segment.bytes": "1000"})
+	records := r.fill(25)
+	disk := r.stop()
+	flip(r.t, disk, firstLog, 4*batchBytes+80)
+	check(r.t, disk.Remove(partitionPath+"recovery-point"))
+	check(r.t, disk.Remove(partitionPath+"synced"))
+	check(r.t, disk.SyncDirectory(directory+"/events-0"))
+	return disk, slices.Delete(records, 4, 10)
+}
+
+func TestARepairOutlivesItsRecoveryPoint(t *testing.T) {
+	r := newRig(t)
+	disk, records := repairable(r)
+	r.openOn(disk)
+	r.cutPower()
+	disk = r.stop()
+	check(t, disk.Remove(partitionPath+"recovery-point"))
+	r.openOn(disk)
+	same(t, "records", r.records(), records)
+}
+
+func TestDeletingOnlyTheRecoveryPointCutsNothing(t *testing.T) {
+	r := newRig(t)
+	r.create(configs{"segment.bytes": "1000"})
+	r.fill(25)
+	disk := r.stop().AfterPowerCut(0)
+	flip(t, disk, firstLog, 4*batchBytes+80)
+	check(t, disk.Remove(partitionPath+"recovery-point"))
+	before := tree(t, disk, directory, ".log")
+	r.openOn(disk)
+	r.wantOffsets(0, 25)
+	r.wantRefusal(sequenced(0, 0, 1), storage.ErrStorage)
+	same(t, "log files", tree(t, r.stop(), directory, ".log"), before)
+}
+
+func TestAPowerCutDuringARepairKeepsTheLaterSegments(t *testing.T) {
+	r := newRig(t)
+	disk, records := repairable(r)
+	var moments []*simulated.Disk
+	disk.Intercept(func(call simulated.Call) error {
+		if call.Operation == simulated.SyncFile || call.Operation == simulated.SyncDirectory {
+			for seed := range uint64(8) {
+				moments = append(moments, disk.AfterPowerCut(seed))
+			}
+		}
+		return nil
+	})
+	r.openOn(disk)
+	disk.Intercept(nil)
+	for _, moment := range moments {
+		r.openOn(moment)
+		same(t, "records", r.records(), records)
+	}
+}

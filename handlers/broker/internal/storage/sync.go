@@ -225,7 +225,7 @@ func (l *Log) hasUnsynced() bool {
 var errRetired = errors.New("the segment was removed")
 
 // syncedFile holds an offset below which the log was once synced. It is
-// written after each sync, and is itself not synced: it may lag, but is never
+// written after each sync, and synced only for a checkpoint: it may lag, but is never
 // ahead. It lets recovery tell damage from a write that a power cut tore.
 // The caller holds l.mu.
 func (l *Log) syncedFile() *File {
@@ -245,6 +245,39 @@ func (l *Log) writeSyncedHint(offset int64, durably bool) error {
 		}
 		return file.Sync()
 	})
+}
+
+// syncSyncedHint comes before each checkpoint. Should that be lost, a start that found an older
+// offset here would take the holes of compaction or of a repair for a torn tail, and cut it.
+func (l *Log) syncSyncedHint() error {
+	l.syncing.Lock()
+	err := l.writeSyncedHint(l.synced, false)
+	l.syncing.Unlock()
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	hint := l.syncedFile()
+	l.mu.Unlock()
+	return hint.use(filesystem.File.Sync) // without holding up the log's own syncs
+}
+
+// createSyncedHint is the last repair of a log that had no such file. Left to the first
+// sync, the file could be empty after a power cut, and so say that nothing had been synced.
+func (l *Log) createSyncedHint() error {
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	l.mu.Lock()
+	segments, end, inUse := slices.Clone(l.segments), l.end, l.syncedHint != nil
+	l.mu.Unlock()
+	if inUse {
+		return nil
+	}
+	if err := l.syncFiles(segments, true, false); err != nil {
+		return err
+	}
+	path := l.path(syncedName)
+	return replaceFile(l.store.files, path, path+temporarySuffix, writing(encodeSynced(end)))
 }
 
 // syncer gives logs with waiters their turns. It has goroutines only while it has work.

@@ -130,7 +130,7 @@ func afterSyncs(wanted []logPrefix, done func(failed bool)) {
 func (c *Coordinator) decide(p *producer, ending Ending, reply Reply) {
 	p.forgetSynced()
 	next := c.begun(p)
-	next.status = aborted
+	next.status, next.savedIn = aborted, c.options.Store.LeaderEpoch()
 	if ending.Commit {
 		next.status = committed
 	}

@@ -50,6 +50,7 @@ func (c *Coordinator) incarnate(p *producer, sender Identity, retry bool, timeou
 	p.forgetSynced()
 	next := p.state
 	next.status, next.timeoutMillis, next.startMillis, next.updateMillis = empty, timeoutMillis, -1, c.nowMillis()
+	next.savedIn = c.options.Store.LeaderEpoch()
 	var err error
 	if !retry {
 		if p.current != Nobody {

@@ -2,6 +2,7 @@ package transactions
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -31,7 +32,7 @@ func (c *Coordinator) replay(r journal.Record) error {
 
 // Start squares the replayed producers with the logs. A transaction that is open in a log is one of three things:
 // decided, and then it gets its marker; its producer's present one, which goes on; or nobody's, and then it is aborted.
-// So none is left hanging.
+// So none is left hanging. One that damage has put in doubt is aborted too, unless it is sure to have committed.
 func (c *Coordinator) Start() error {
 	c.sweeping.Lock()
 	defer c.sweeping.Unlock()
@@ -45,10 +46,10 @@ func (c *Coordinator) Start() error {
 	owners, decided := make(map[int64]*producer, len(producers)), make(map[logProducer]bool)
 	for _, p := range producers {
 		owners[p.current.ProducerID] = p
-		if store.LostUnsynced() {
+		if store.LostUnsyncedSince(p.savedIn) {
 			p.loss = enlistments
 		}
-		p.findLostMarkers(decided)
+		c.findLostMarkers(p, decided)
 		if p.status == ongoing {
 			c.open.Add(1)
 		}
@@ -64,7 +65,9 @@ func (c *Coordinator) Start() error {
 			_ = c.write(p, p.state) // so that the next restart does not put the timeout off again
 		}
 	}
-	if store.LostAcknowledged() && c.renumber(producers) {
+	if !store.LostAcknowledged() {
+		c.fenceAll(slices.DeleteFunc(producers, func(p *producer) bool { return p.loss != acknowledged }))
+	} else if c.renumber(producers) {
 		store.ForgetLoss()
 	}
 	c.scheduleSweep()
@@ -77,16 +80,26 @@ type logProducer struct {
 }
 
 // findLostMarkers leaves unwritten those owed markers whose transactions are still open, and notes these in decided.
-func (p *producer) findLostMarkers(decided map[logProducer]bool) {
+func (c *Coordinator) findLostMarkers(p *producer, decided map[logProducer]bool) {
 	for i := range p.owed {
 		owed := &p.owed[i]
 		key := logProducer{owed.log, owed.marker.ProducerID}
 		if open, ok := owed.log.OpenTransactionOf(key.id); ok && open.FirstOffset < owed.below && !decided[key] {
 			decided[key] = true
+			if owed.marker.Commit && !owed.isSurelyFor(open) {
+				c.warnOf(owed.Partition, open, "aborting a transaction whose marker damage may have taken, and whose outcome is unknown")
+				owed.marker.Commit = false
+			}
 		} else if _, owed.end = owed.log.Offsets(); owed.end == 0 {
 			owed.end, owed.below = 1, 0 // the log has lost all that it had
 		}
 	}
+}
+
+// isSurelyFor is false if damage may have taken the open transaction's own marker, so that this one is a later one's.
+func (owed *owedMarker) isSurelyFor(open storage.OpenTransaction) bool {
+	intactBelow, inDoubt := owed.log.InDoubt(open)
+	return !inDoubt || owed.below <= intactBelow
 }
 
 // adoptOpen sees to the open transactions that are not decided. It returns the producers that it finds to have begun one.
@@ -104,6 +117,10 @@ func (c *Coordinator) adoptOpen(owners map[int64]*producer, decided map[logProdu
 						begun = append(begun, p)
 					}
 					p.enlist(partition, end)
+					if _, inDoubt := log.InDoubt(open); inDoubt {
+						c.warnOf(partition, open, "aborting a transaction whose records or marker damage may have taken, and fencing its producer")
+						p.loss = acknowledged
+					}
 				default:
 					c.abortStray(p, partition, open, end)
 				}
@@ -115,13 +132,17 @@ func (c *Coordinator) adoptOpen(owners map[int64]*producer, decided map[logProdu
 
 // abortStray is for a transaction whose record is lost, to damage or to a power cut without syncs. Its owner may be nil.
 func (c *Coordinator) abortStray(owner *producer, partition Partition, open storage.OpenTransaction, end int64) {
-	c.options.Logger.Warn().Str("topic", partition.topic).Int32("partition", partition.index).Int64("producer_id", open.ProducerID).
-		Int64("offset", open.FirstOffset).Msg("aborting a transaction that the journal does not account for")
+	c.warnOf(partition, open, "aborting a transaction that the journal does not account for")
 	if owner == nil {
 		owner = c.unowned
 	}
 	marker := wire.Marker{ProducerID: open.ProducerID, ProducerEpoch: open.ProducerEpoch, CoordinatorEpoch: CoordinatorEpoch}
 	owner.owed = append(owner.owed, owedMarker{Partition: partition, marker: marker, below: end})
+}
+
+func (c *Coordinator) warnOf(partition Partition, open storage.OpenTransaction, message string) {
+	c.options.Logger.Warn().Str("topic", partition.topic).Int32("partition", partition.index).Int64("producer_id", open.ProducerID).
+		Int64("offset", open.FirstOffset).Msg(message)
 }
 
 // renumber fences every producer after a power cut without syncs. Its transaction may lack acknowledged batches, and
@@ -131,6 +152,11 @@ func (c *Coordinator) renumber(producers []*producer) bool {
 		c.options.Logger.Warn().Int("transactional_ids", len(producers)).
 			Msg("the last run did not sync and may have lost records; aborting open transactions and fencing their producers")
 	}
+	return c.fenceAll(producers)
+}
+
+// fenceAll waits for the disk, and reports whether that took them all.
+func (c *Coordinator) fenceAll(producers []*producer) bool {
 	codes := make(chan wire.ErrorCode, len(producers))
 	for _, p := range producers {
 		p.mu.Lock()

@@ -61,6 +61,8 @@ type state struct {
 	startMillis   int64 // of the latest transaction, or -1
 	updateMillis  int64
 	owed          []owedMarker // oldest first
+	// savedIn is the leader epoch of its last decision or incarnation. What came after that waited for no sync.
+	savedIn int32
 }
 
 // A producer is one transactional id.
@@ -76,7 +78,7 @@ type producer struct {
 	loss           loss  // until its next decision or incarnation
 }
 
-// A loss is what a power cut may have taken from a producer.
+// A loss is what a power cut or damage may have taken from a producer.
 type loss uint8
 
 const (

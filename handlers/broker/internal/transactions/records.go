@@ -16,9 +16,11 @@ const (
 
 	previousTag = 10000 // producer id (8) | epoch (2)
 	owedTag     = 10001 // each: topic id (16) | partition (4) | below (8) | producer id (8) | epoch (2) | commit (1)
+	savedInTag  = 10002 // leader epoch (4)
 
 	identityBytes = 10
 	owedBytes     = 39
+	savedInBytes  = 4
 )
 
 func keyOf(name string) []byte {
@@ -41,7 +43,7 @@ func (p *producer) record(s *state) journal.Record {
 	if s.status == ongoing {
 		value.Topics = p.topics()
 	}
-	tags := appendIdentity(make([]byte, 0, identityBytes+len(s.owed)*owedBytes), s.previous)
+	tags := appendIdentity(make([]byte, 0, identityBytes+len(s.owed)*owedBytes+savedInBytes), s.previous)
 	for _, owed := range s.owed {
 		if owed.below == 0 {
 			continue
@@ -55,6 +57,7 @@ func (p *producer) record(s *state) journal.Record {
 	}
 	value.UnknownTags.Set(previousTag, tags[:identityBytes])
 	value.UnknownTags.Set(owedTag, tags[identityBytes:])
+	value.UnknownTags.Set(savedInTag, binary.BigEndian.AppendUint32(tags[len(tags):], uint32(s.savedIn)))
 	return journal.Record{Key: keyOf(p.name), Value: value.AppendTo(make([]byte, 0, 64+len(tags)))}
 }
 
@@ -71,6 +74,7 @@ func (c *Coordinator) readValue(p *producer, data []byte) error {
 	p.state = state{
 		current: Identity{value.ProducerID, value.ProducerEpoch}, previous: Nobody, status: status,
 		timeoutMillis: value.TimeoutMillis, startMillis: value.StartTimestamp, updateMillis: value.LastUpdateTimestamp,
+		savedIn: c.options.Store.LeaderEpoch() - 1, // unless the record says
 	}
 	for _, topic := range value.Topics {
 		for _, index := range topic.Partitions {
@@ -86,7 +90,9 @@ func (c *Coordinator) readValue(p *producer, data []byte) error {
 			p.previous = readIdentity(data)
 		case tag == owedTag && len(data)%owedBytes == 0:
 			p.owed = c.readOwed(data)
-		case tag == previousTag || tag == owedTag:
+		case tag == savedInTag && len(data) == savedInBytes:
+			p.savedIn = int32(binary.BigEndian.Uint32(data))
+		case tag == previousTag || tag == owedTag || tag == savedInTag:
 			err = fmt.Errorf("tag %d cannot have %d bytes", tag, len(data))
 		}
 	})
