@@ -112,6 +112,9 @@ func TestASuperUserReachesThemOverTLS(t *testing.T) {
 	if strings.Contains(server.Log(), "-password") {
 		t.Error("a password is in the log")
 	}
+	if strings.Contains(server.Log(), "super.users has no effect") {
+		t.Error("the log says that super.users has no effect")
+	}
 
 	server = harness.Serve(t, append(secured, "--listeners=SSL://127.0.0.1:0", "--ssl-ca-file", authority.File, "--ssl-client-auth=requested")...)
 	call(authority.ClientConfig(authority.Issue("admin")), "", "").expect(t, server, http.StatusOK, `"connections"`)

@@ -316,13 +316,24 @@ func (r *resolver) checkListenerSecurity() error {
 	return nil
 }
 
+// admitsRemoteOperators reports whether the HTTP port, which borrows the first TLS listener's security, can tell who calls.
+func (c *Config) admitsRemoteOperators() bool {
+	for _, l := range c.Listeners {
+		if l.TLS() {
+			return c.HTTPAddress != Off && (l.Login || l.ClientAuth != "none")
+		}
+	}
+	return false
+}
+
 func (c *Config) superUsersWarning() string {
 	switch l := c.ControlListener(); {
 	case len(c.SuperUsers) == 0, c.PolicyFile != "" && !slices.Contains(c.SuperUsers, handlers.Anonymous):
 	case c.PolicyFile != "":
 		return "super.users holds " + handlers.Anonymous + ": a client that does not log in may do everything"
+	case l == nil && c.admitsRemoteOperators():
 	case l == nil:
-		return "super.users has no effect without policy.file or control.plane.listener.name"
+		return "super.users has no effect without policy.file or control.plane.listener.name, or for top and kick a first TLS listener that authenticates"
 	case !slices.ContainsFunc(c.SuperUsers, func(principal string) bool { return strings.HasPrefix(principal, "User:") }):
 		return "super.users has no effect: each of Headgate's principals starts with User:"
 	case slices.Contains(c.SuperUsers, handlers.Anonymous):
