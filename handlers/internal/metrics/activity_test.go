@@ -279,6 +279,7 @@ func TestAKickTakesThoseThatMatchEveryField(t *testing.T) {
 		{activity.Kick{ClientID: &long}, "3"},
 		{activity.Kick{ClientID: new("a"), Address: new("10.0.0.1")}, "0"},
 		{activity.Kick{Address: new("10.0.0.0/8")}, "012"},
+		{activity.Kick{Address: new("::ffff:10.0.0.0/104")}, "012"},
 		{activity.Kick{Address: new("10.0.0.1:2")}, "1"},
 		{activity.Kick{Address: new("::1")}, "3"},
 		{activity.Kick{Address: new("example.com")}, "refused"},

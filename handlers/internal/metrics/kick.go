@@ -44,6 +44,9 @@ func addressMatcher(text string) (func(Peer) bool, error) {
 		return func(peer Peer) bool { return hostOf(peer) == host.Unmap().WithZone("") }, nil
 	}
 	if network, err := netip.ParsePrefix(text); err == nil {
+		if network.Masked().Addr().Is4In6() { // Peers are known by their plain IPv4 addresses.
+			network = netip.PrefixFrom(network.Addr().Unmap(), network.Bits()-96)
+		}
 		return func(peer Peer) bool { return network.Contains(hostOf(peer)) }, nil
 	}
 	if end, err := netip.ParseAddrPort(text); err == nil {

@@ -278,3 +278,11 @@ func FuzzValues(f *testing.F) {
 		}
 	})
 }
+
+func TestANetworkMayBeWrittenAsIPv4WithinIPv6(t *testing.T) {
+	for text, want := range map[string]string{"::ffff:10.1.2.3/104": "10.0.0.0/8", "::ffff:10.1.2.3": "10.1.2.3/32", "::ffff:10.1.2.3/64": "::/64"} {
+		if network, err := parseNetwork(text); err != nil || network.String() != want {
+			t.Errorf("%s gives %v, %v, and not %s", text, network, err, want)
+		}
+	}
+}

@@ -229,7 +229,10 @@ func parseNetwork(text string) (netip.Prefix, error) {
 	if err != nil {
 		return network, errors.New("want an IP address or a range such as 10.0.0.0/8")
 	}
-	return network.Masked(), nil
+	if network = network.Masked(); network.Addr().Is4In6() { // Peers are known by their plain IPv4 addresses.
+		network = netip.PrefixFrom(network.Addr().Unmap(), network.Bits()-96)
+	}
+	return network, nil
 }
 
 // parsePrincipal takes any type of principal, as Kafka does, although all of Headgate's are users.
