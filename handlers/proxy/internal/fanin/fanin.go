@@ -69,6 +69,7 @@ type destination struct {
 // loopPools are one loop's pools.
 type loopPools struct {
 	byDestination map[destination]*pool
+	busy          int // those with a Produce request waiting or in flight
 	retiring      bool
 	scratch       scratch
 }

@@ -15,8 +15,10 @@ const (
 	maxShortHeadway   = 8 * time.Millisecond
 	headwayDivisor    = 4
 	maxHeadway        = 25 * time.Millisecond
-	// Once this share of a crowd waits, they leave sooner: producers that await their responses would be slowed.
-	quorumDivisor = 2
+	// A crowd leaves sooner once a quorum waits, since producers that await their responses would be slowed. With one
+	// busy pool on a loop that is half, so that the loop serves one half while the broker has the other. Each further
+	// pool gives the loop other work meanwhile, and raises the quorum: to two thirds, and then to three quarters.
+	maxQuorumParts = 4
 
 	// slowTime is the wait for a response after which its partitions are kept apart from all others.
 	slowTime = 200 * time.Millisecond
@@ -34,7 +36,7 @@ type pace struct {
 	previous    partition // of the latest request
 
 	roundTrip      time.Duration // smoothed
-	departedAt     time.Duration
+	headwayStart   time.Duration // the latest departure, or the answer to half of the crowd
 	throttledUntil time.Duration
 }
 
@@ -70,13 +72,32 @@ func (p *pace) crowd() (senders int) {
 	return senders
 }
 
+// departure is until when so many requests wait for company, on a loop with so many busy pools.
+func (p *pace) departure(waiting, busyPools int) time.Duration {
+	parts := min(busyPools+1, maxQuorumParts)
+	if waiting >= p.crowd()*(parts-1)/parts {
+		return 0
+	}
+	return p.headwayStart + p.headway()
+}
+
+// noteAnswer takes the round trip of a merged request that was not slow.
+func (p *pace) noteAnswer(requests int, took, now time.Duration) {
+	const smoothing = 8
+	p.roundTrip += (took - p.roundTrip) / smoothing
+	// Such producers send again as soon as they are answered. After a round trip that is
+	// longer than the headway, the first few of them would otherwise leave without the rest.
+	if requests >= p.crowd()/2 {
+		p.headwayStart = now
+	}
+}
+
 func (p *pace) headway() time.Duration {
 	return max(min(headwayRoundTrips*p.roundTrip, maxShortHeadway), min(p.roundTrip/headwayDivisor, maxHeadway))
 }
 
 // noteResponse learns from the answer to a merged request.
 func (p *pool) noteResponse(m *mergedRequest, now, throttle time.Duration) {
-	const smoothing = 8
 	// The quota is that of the pool's identity, so opening more links would only get around it.
 	p.pace.throttledUntil = max(p.pace.throttledUntil, now+throttle)
 	took := now - m.sentAt
@@ -84,7 +105,7 @@ func (p *pool) noteResponse(m *mergedRequest, now, throttle time.Duration) {
 		p.slow.add(m)
 		return
 	}
-	p.pace.roundTrip += (took - p.pace.roundTrip) / smoothing
+	p.pace.noteAnswer(len(m.requests), took, now)
 	if len(p.slow) > 0 {
 		for _, e := range m.entries {
 			delete(p.slow, e.first.partition)

@@ -97,6 +97,7 @@ func (p *pool) enqueue(r *produce) {
 func (p *pool) countProduces(change int) {
 	if p.produces == 0 || p.produces+change == 0 {
 		p.fanIn.busyPools.Add(int64(change))
+		p.siblings.busy += change
 	}
 	p.produces += change
 }
@@ -159,7 +160,7 @@ func (p *pool) sendWaiting() {
 		}
 	}
 	if len(p.boarded) > 0 {
-		p.pace.departedAt = now
+		p.pace.headwayStart = now
 	}
 	if !throttled && (sweeping || len(p.boarded) > 0) {
 		p.boardFollowers()
@@ -179,11 +180,7 @@ func (p *pool) departure() time.Duration {
 	if len(p.waiting) >= maxMergedRequests || p.siblings.retiring {
 		return 0
 	}
-	lingered := p.since + p.fanIn.config.Linger
-	if crowd := p.pace.crowd(); crowd == 0 || len(p.waiting) >= crowd/quorumDivisor {
-		return lingered
-	}
-	return max(lingered, p.pace.departedAt+p.pace.headway())
+	return max(p.since+p.fanIn.config.Linger, p.pace.departure(len(p.waiting), p.siblings.busy))
 }
 
 // boardPlanned gives merged requests to the idle links, and returns for how many more there are none.
