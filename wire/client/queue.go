@@ -33,6 +33,8 @@ func (q *queue[T]) pop() T {
 	q.size--
 	if q.size == 0 && len(q.slots) > keptQueueSlots {
 		*q = queue[T]{}
+	} else if q.size == 0 {
+		q.first = 0 // That slot is the likeliest to be in the CPU's cache.
 	}
 	return element
 }

@@ -15,6 +15,8 @@ const (
 	lengthBytes = 4
 	// keptFrameBytes is the largest encoding buffer that a socket keeps between requests.
 	keptFrameBytes = 8 << 20
+	// maxCopiedFrameBytes is the largest request that needs no buffer of the socket's own.
+	maxCopiedFrameBytes = 1 << 10
 	// correlationIDs is how many ids ordinary requests use. Kafka keeps the eight above them for SASL.
 	correlationIDs = loginCorrelationID - 7
 	// maxDismissals is how often in a row a broker may give its versions and hang up on the next request, before that
@@ -45,16 +47,21 @@ type socket struct {
 	// Produce has its range here too. Across a thousand connections, each look into a map misses the CPU's cache.
 	produceVersions wire.VersionRange
 
-	clientID      []byte
-	frame         []byte // the newest request; the reactor borrows it until it has been written
+	encoder       *encoder
+	frame         []byte // nil until a request is large; then the newest, which the reactor borrows until it has been written
 	correlationID int32  // of the newest request
 	inFlight      queue[pending]
 	unwritten     pending // a request without a response that the kernel has yet to take, if its Done is set
 	lastUsed      time.Time
 }
 
+// An encoder is the memory that a loop's sockets use in turn. A thousand copies would not stay in the CPU's cache.
+type encoder struct{ clientID, frame []byte }
+
+var encoders = reactor.Local[*encoder]{New: func(*reactor.Loop) *encoder { return new(encoder) }, Retire: func(*encoder) {}}
+
 func dial(owner *Conn, now time.Time) *socket {
-	s := &socket{owner: owner, clientID: []byte(owner.config.ClientID), lastUsed: now}
+	s := &socket{owner: owner, encoder: encoders.Of(owner.loop), lastUsed: now}
 	s.readyBy = now.Add(owner.config.ConnectTimeout)
 	s.conn = owner.loop.Dial(reactor.DialConfig{
 		Address: owner.address, Timeout: owner.config.ConnectTimeout, TLS: owner.config.TLS,
@@ -96,15 +103,26 @@ func (s *socket) write(request pending, now time.Time) {
 
 func (s *socket) writeFrame(key wire.APIKey, version int16, encode func([]byte, int16) []byte) (correlationID int32) {
 	s.correlationID = (s.correlationID + 1) % correlationIDs
-	header := wire.RequestHeader{Key: key, Version: version, CorrelationID: s.correlationID, ClientID: s.clientID}
-	frame, start := wire.BeginFrame(s.frame[:0])
+	shared := s.encoder
+	shared.clientID = append(shared.clientID[:0], s.owner.config.ClientID...)
+	header := wire.RequestHeader{Key: key, Version: version, CorrelationID: s.correlationID, ClientID: shared.clientID}
+	frame := s.frame
+	if frame == nil {
+		frame, shared.frame = shared.frame, nil // Taken, since encode may send on another connection.
+	}
+	frame, start := wire.BeginFrame(frame[:0])
 	frame = encode(header.AppendTo(frame), version)
 	wire.EndFrame(frame, start)
-	s.frame = frame
+	if s.frame == nil && len(frame) <= maxCopiedFrameBytes {
+		s.conn.Write(frame)
+		shared.frame = frame
+	} else {
+		s.conn.WriteOwned(frame)
+		s.frame = frame
+	}
 	if cap(frame) > keptFrameBytes {
 		s.frame = nil
 	}
-	s.conn.WriteOwned(frame)
 	s.conn.FlushSoon()
 	return s.correlationID
 }

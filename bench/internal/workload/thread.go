@@ -85,12 +85,19 @@ func (t *thread) stop() {
 }
 
 func (t *thread) sendDue() {
+	if t.done != nil {
+		t.sendDueAt(t.recorder.Now())
+	}
+}
+
+// sendDueAt takes the time from a caller that has just read it.
+func (t *thread) sendDueAt(now time.Duration) {
 	if t.done == nil || t.sending { // a request may end inside its own send
 		return
 	}
 	t.sending = true
 	for t.busy < len(t.free) && !t.stopped {
-		intended, due := t.recorder.Take(t.recorder.Now())
+		intended, due := t.recorder.Take(now)
 		if !due {
 			break
 		}
@@ -98,10 +105,13 @@ func (t *thread) sendDue() {
 		t.firstFree, t.busy = (t.firstFree+1)%len(t.free), t.busy+1
 		s.intended = intended
 		s.send()
+		if t.busy < len(t.free) { // Otherwise nothing is done before the next response.
+			now = t.recorder.Now()
+		}
 	}
 	t.sending = false
 
-	now, end := t.recorder.Now(), t.recorder.End()
+	end := t.recorder.End()
 	over := t.stopped || now >= end
 	if over && t.busy == 0 {
 		if !t.stopped {
@@ -130,21 +140,24 @@ func (t *thread) fail(err error) {
 
 // complete records the slot's request, unless it failed, and frees the slot.
 func (s *slot) complete(records, bytes int, err error) {
+	now := s.thread.recorder.Now()
 	if err == nil {
-		s.thread.recorder.Complete(s.intended, s.thread.recorder.Now(), records, bytes)
+		s.thread.recorder.Complete(s.intended, now, records, bytes)
 	}
-	s.release(err)
+	s.releaseAt(now, err)
 }
 
-func (s *slot) release(err error) {
+func (s *slot) release(err error) { s.releaseAt(s.thread.recorder.Now(), err) }
+
+func (s *slot) releaseAt(now time.Duration, err error) {
 	t := s.thread
 	if err != nil {
 		t.fail(err)
 	}
 	if t.busy == len(t.free) && t.recorder.Paced() {
-		t.recorder.Unblocked(t.recorder.Now())
+		t.recorder.Unblocked(now)
 	}
 	t.free[(t.firstFree+len(t.free)-t.busy)%len(t.free)] = s
 	t.busy--
-	t.sendDue()
+	t.sendDueAt(now)
 }
