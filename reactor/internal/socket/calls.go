@@ -7,7 +7,7 @@ import (
 )
 
 // MaxBatch is how many calls a [Batch] takes at once.
-const MaxBatch = 32
+const MaxBatch = 64
 
 // Calls are the system calls whose rare outcomes tests provoke: short counts, interruptions and a lack of descriptors.
 type Calls struct {
