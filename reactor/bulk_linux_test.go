@@ -2,9 +2,12 @@ package reactor
 
 import (
 	"io"
+	"sync"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/memory"
 )
 
 func (s *testServer) lowWater() (mark int) {
@@ -60,4 +63,33 @@ func TestLowWaterMarkFallsAsSoonAsTheFrameIsWhole(t *testing.T) {
 		return raised == prefixBytes+len(body)-1000
 	})
 	c.roundTrip("small")
+}
+
+func TestAResponsesHeadIsRelayedWhetherOrNotItsRestHasCome(t *testing.T) {
+	upstream := listenRaw(t)
+	c := serve(t, Config{}, relayTo(DialConfig{Address: upstream.Addr().String()})).connect()
+	far := accept(t, upstream)
+	// After a large frame only so much is read, so a head of that size leaves it open whether more is there.
+	for seed, first := range []int{100_000, memory.MinBufferBytes, memory.MinBufferBytes + 1, memory.MinBufferBytes - 1, 50_000} {
+		frame := frames(noise(uint64(seed), 100_000))
+		for _, piece := range [][]byte{frame[:first], frame[first:]} {
+			far.write(piece)
+			got := make([]byte, len(piece))
+			if _, err := io.ReadFull(c, got); err != nil || string(got) != string(piece) {
+				t.Fatalf("with %d bytes first, a piece was not relayed: %v", first, err)
+			}
+		}
+	}
+}
+
+func TestLargeResponsesToSlowReadersStayApart(t *testing.T) {
+	listener := relayTo(DialConfig{Address: serve(t, Config{}, handle(echo)).address})
+	listener.SendBufferBytes = 4096 // Splices come up short, and leave bytes in the loop's one pipe.
+	s := serve(t, Config{Loops: 1}, listener)
+	var clients sync.WaitGroup
+	for seed := range uint64(4) {
+		c := s.connect()
+		clients.Go(func() { c.exchange(seed, 30, 200_000) })
+	}
+	clients.Wait()
 }

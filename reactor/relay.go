@@ -31,20 +31,24 @@ func (c *Conn) canSplice() bool {
 }
 
 func (c *Conn) maySplice() bool {
-	return c.in.Pass >= transport.MinBulkBytes && c.in.Buffer == nil && c.canSplice() && c.partner.sendsAtOnce() && c.loop.shared.HasPipe()
+	return c.in.Buffer == nil && c.splicesNext() && c.loop.shared.HasPipe()
+}
+
+// splicesNext says that a large run follows, and that the partner has no more to send before it than the frame's head.
+func (c *Conn) splicesNext() bool {
+	return c.in.Pass >= transport.MinBulkBytes && c.canSplice() && c.partner.takesPlainBytes() && (c.partner.out.Unsent == 0 || c.partner.out.SmallRun() != nil)
 }
 
 // splice moves bytes through the loop's one pipe, and leaves it empty: what the partner will not take now is
 // read into its output. So a stalled peer pins no descriptors, and no memory that the pools do not see.
 func (c *Conn) splice(window int) int {
 	to := c.partner
-	received, sent, err := c.transport.Splice(&to.transport, min(window, c.in.Pass))
+	head := c.loop.shared.LeadWith(to.out.SmallRun())
+	to.out.Take(head)
+	received, sent, err := c.transport.Splice(&to.transport, head, min(window, c.in.Pass))
 	c.noteReceived(received, err)
-	if received == 0 {
-		return 0
-	}
 	to.noteSent(sent, nil)
-	if left := received - sent; left > 0 {
+	if left := head + received - sent; left > 0 {
 		rest := memory.NewBuffer(left)
 		if err := c.loop.shared.EmptyPipe(rest.Bytes[:left]); err != nil {
 			rest.Release()
@@ -55,7 +59,9 @@ func (c *Conn) splice(window int) int {
 			to.transmit()
 		}
 	}
-	c.reading |= bulk
-	c.countPassed(received)
+	if received > 0 {
+		c.reading |= bulk
+		c.countPassed(received)
+	}
 	return received
 }

@@ -69,15 +69,21 @@ func (c *Conn) Forward(p []byte) {
 // endForwarding is called before the bytes that a Receive was given, which lie in source, are given up.
 func (l *Loop) endForwarding(source *memory.Buffer) {
 	l.each(forwarding, func(c *Conn) {
-		c.transmit()
+		// A response's head is left for the splice that is about to follow, which saves a packet.
+		// A request's goes at once: holding that back saves no CPU, and lowers the rate.
+		if from := c.partner; from == nil || !c.accepted() || !from.transport.Readable() || !from.splicesNext() {
+			c.transmit()
+		}
 		c.out.Return(source)
 		c.out.Charge(c.outputPool(), c.transport.Unsent())
 	})
 }
 
-// sendsAtOnce says that bytes may go to the socket as they are, and that it may have room.
-func (c *Conn) sendsAtOnce() bool {
-	return c.phase.isServing() && c.out.Unsent == 0 && c.transport.Plain() && c.transport.Writable() && c.AcceptsOutput()
+func (c *Conn) sendsAtOnce() bool { return c.out.Unsent == 0 && c.takesPlainBytes() }
+
+// takesPlainBytes says that bytes may go to the socket as they are, and that it may have room.
+func (c *Conn) takesPlainBytes() bool {
+	return c.phase.isServing() && c.transport.Plain() && c.transport.Writable() && c.AcceptsOutput()
 }
 
 // outputFull says that an accepted connection should take its replies before

@@ -109,3 +109,6 @@ func (*Pipe) Take([]byte) error { return errors.ErrUnsupported }
 
 // Close does nothing.
 func (*Pipe) Close() {}
+
+// Put takes nothing.
+func (*Pipe) Put([]byte) int { return 0 }

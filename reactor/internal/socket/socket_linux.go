@@ -159,6 +159,15 @@ func splice(from, to, length int) (int, unix.Errno) {
 	return int(n), errno
 }
 
+// Put copies at most a page into the empty pipe, and returns how many bytes that took.
+func (p *Pipe) Put(data []byte) int {
+	n, _, errno := unix.RawSyscall(unix.SYS_WRITE, uintptr(p.ends[1]), uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)))
+	if errno != 0 {
+		return 0
+	}
+	return int(n)
+}
+
 // Fill moves up to length bytes from a socket into the pipe.
 func (p *Pipe) Fill(fd, length int) (int, unix.Errno) { return splice(fd, p.ends[1], length) }
 

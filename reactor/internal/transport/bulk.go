@@ -55,28 +55,37 @@ func (s *Shared) ClosePipe() {
 	}
 }
 
-// Splice moves up to limit bytes through the loop's one pipe. The caller must take those that were
-// received and not sent by EmptyPipe, so that a stalled peer pins no descriptors and no hidden memory.
-func (t *Transport) Splice(to *Transport, limit int) (received, sent int, err error) {
-	received, errno := t.Shared.pipe.Fill(t.FD(), min(limit, maxBurstBytes))
-	if errno == unix.EINTR {
-		return 0, 0, nil
+// LeadWith puts a few bytes into the empty pipe, to go before those of the Splice that must follow. It takes all or none.
+func (s *Shared) LeadWith(head []byte) (taken int) {
+	if len(head) == 0 {
+		return 0
 	}
-	received, err = t.checkReceived(received, errno)
-	if received == 0 {
+	return s.pipe.Put(head)
+}
+
+// Splice moves up to limit bytes through the loop's one pipe, behind those of LeadWith. The caller must take
+// all that were not sent by EmptyPipe, so that a stalled peer pins no descriptors and no hidden memory.
+func (t *Transport) Splice(to *Transport, head, limit int) (received, sent int, err error) {
+	received, errno := t.Shared.pipe.Fill(t.FD(), min(limit, maxBurstBytes))
+	if errno == unix.EINTR || errno == unix.EAGAIN && head > 0 { // The head alone may have filled a very small pipe.
+		received = 0
+	} else {
+		received, err = t.checkReceived(received, errno)
+	}
+	if head+received == 0 {
 		return 0, 0, err
 	}
 	// A short count may only mean that the pipe is full, so ask. The answer spares a read that would find nothing.
-	if socket.Unread(t.FD()) == 0 {
+	if received > 0 && socket.Unread(t.FD()) == 0 {
 		t.emptied()
 	}
-	// No partial packet waits for more, nor does the frame's head wait for this call. BBR takes a packet that
+	// No partial packet waits for more, nor does a head wait for bytes that have not arrived. BBR takes a packet that
 	// leaves later as a measure of the path, not of an idle sender, and from then on paces every packet by a timer.
-	sent, errno = t.Shared.pipe.Send(to.FD(), received)
+	sent, errno = t.Shared.pipe.Send(to.FD(), head+received)
 	if errno != 0 {
 		sent = 0 // the ordinary write will meet the same error
 	}
-	sent, err = to.checkSent(sent, 0, sent < received) // after a short count, splice has told TCP to expect the rest
+	sent, _ = to.checkSent(sent, 0, sent < head+received) // after a short count, splice has told TCP to expect the rest
 	return received, sent, err
 }
 
