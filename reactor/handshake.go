@@ -7,9 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 
 	"github.com/headgate-kafka/headgate/reactor/internal/memory"
 )
+
+// handshakeStackBytes, with what the goroutine has used by then, makes a stack of 16 KiB.
+const handshakeStackBytes = 12 << 10
 
 type handshakeState uint8
 
@@ -69,8 +73,17 @@ func (h *handshake) start() {
 	h.state = computing
 	h.conn.goAndReturn(func() error {
 		defer h.loop.reactor.handshakes.Refund(1)
+		growStack()
 		return h.run()
 	}, h.finish)
+}
+
+// growStack gives a new goroutine the stack of a handshake in one step. Growing inside crypto/tls takes three, each with many frames to adjust.
+//
+//go:noinline
+func growStack() {
+	var room [handshakeStackBytes]byte
+	runtime.KeepAlive(&room)
 }
 
 func (h *handshake) Receive(c *Conn, data []byte) int {
