@@ -188,5 +188,8 @@ func (f *fleets) measureWay(ctx context.Context, w way, load workload.Config, ra
 	} else {
 		sample, err = f.measure(ctx, target, rate, apply)
 	}
+	if err == nil && w.start == nil && load.Kind == workload.ShortLived && sample.Values[newConnections] == 0 {
+		err = errors.New("no new connection to the broker was seen even when going direct, so their count proves nothing")
+	}
 	return sample, errors.Join(err, run.Close(), f.upstream.awaitQuiet())
 }

@@ -107,7 +107,12 @@ func (c *upstreamCluster) peers() (map[string]bool, error) {
 		ports[fmt.Sprintf("%04X", netip.MustParseAddrPort(address).Port())] = true
 	}
 	peers := map[string]bool{}
-	for _, name := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+	// Java's sockets are in the first table wherever there is IPv6. The second holds every client that has lately
+	// left, and takes so long to read that the short-lived ones have gone by then.
+	for _, name := range []string{"/proc/net/tcp6", "/proc/net/tcp"} {
+		if len(peers) > 0 {
+			break
+		}
 		table, err := os.ReadFile(name)
 		if err != nil && !errors.Is(err, os.ErrNotExist) {
 			return nil, err
