@@ -42,6 +42,9 @@ type Config struct {
 	TurnBytes int
 	// BusyPoll is how long a loop with nothing to do keeps asking for events before it sleeps.
 	BusyPoll time.Duration
+	// KeptThreads is how many of GOMAXPROCS the rest of the program can do without. While there are no more loops than that,
+	// one that has nothing with the workers waits for its next packet on its own thread, which is quicker than Go's poller. Linux only.
+	KeptThreads int
 	// PlainCalls makes each read and send a system call of its own. Otherwise a busy loop gives small ones to io_uring together, where Linux allows that.
 	PlainCalls bool
 	// FrameStallTimeout closes a connection that sends no more of a half-sent
@@ -130,6 +133,7 @@ func (c *Config) complete() error {
 		settle("MaxUnsentBytes", &c.MaxUnsentBytes, defaults.MaxUnsentBytes, 1, math.MaxInt32),
 		settle("TurnBytes", &c.TurnBytes, defaults.TurnBytes, memory.MinBufferBytes, maxTurnBytes),
 		settle("MaxHandshakes", &c.MaxHandshakes, defaults.MaxHandshakes, 1, math.MaxInt32),
+		settle("KeptThreads", &c.KeptThreads, 0, 0, math.MaxInt32),
 		settle("BusyPoll", &c.BusyPoll, 0, 0, math.MaxInt64),
 		settle("FrameStallTimeout", &c.FrameStallTimeout, defaults.FrameStallTimeout, time.Millisecond, math.MaxInt64),
 	)

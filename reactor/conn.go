@@ -126,6 +126,7 @@ func (c *Conn) Offload(work, done func()) {
 func (c *Conn) goAndReturn(work func() error, done func(error)) {
 	l := c.loop
 	c.Pin()
+	l.away++
 	go func() {
 		err := l.reactor.guard(work)
 		l.Post(func() { c.unpinAndCall(func() { done(err) }) })
@@ -133,6 +134,7 @@ func (c *Conn) goAndReturn(work func() error, done func(error)) {
 }
 
 func (c *Conn) unpinAndCall(f func()) {
+	c.loop.away--
 	c.Unpin()
 	defer c.contain()
 	f()

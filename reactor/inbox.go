@@ -91,11 +91,3 @@ func (l *Loop) post(t *task) bool {
 	l.wake()
 	return true
 }
-
-// wake costs one load while the loop is awake. The loop sets asleep before its
-// last look at the inbox, so either it sees the task or we see the flag.
-func (l *Loop) wake() {
-	if l.asleep.Load() && l.asleep.CompareAndSwap(true, false) {
-		l.poller.Wake()
-	}
-}

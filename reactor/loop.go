@@ -33,7 +33,7 @@ type Loop struct {
 	// Shared with other goroutines.
 	_          cpu.CacheLinePad
 	inbox      inbox
-	asleep     atomic.Bool
+	sleep      atomic.Uint32 // how it sleeps, if it does
 	awaited    atomic.Uint32 // signals that the loop wants
 	signals    atomic.Uint32 // signals that it has been sent
 	population atomic.Int32  // accepted connections, with those on their way here
@@ -43,11 +43,15 @@ type Loop struct {
 	// The loop's own.
 	life      loopLife
 	now       time.Duration // when this turn began
+	away      int           // tasks that a worker or another goroutine has
 	slots     []slot
 	freeSlots []uint32
 	pins      int // tasks that are away and will come back, and the pins of its connections
 	timers    wheel.Wheel[expirer]
 	lists     [listCount]connList
+
+	eventAt        time.Duration // when a sleep last ended with events
+	borrowedThread bool          // Go's poller has woken it since its last nap
 
 	backlog       []*task // refused by the ring; while there are any, no more requests are read
 	dispatched    bool    // the ring got something, and no worker was woken yet
@@ -131,41 +135,6 @@ func (l *Loop) finished() bool {
 		len(l.freeSlots) == len(l.slots) && l.population.Load() == 0
 }
 
-func (l *Loop) called() bool { return !l.inbox.empty() || l.signals.Load() != 0 }
-
-// await returns this turn's events, and sleeps first if there is nothing else to do.
-func (l *Loop) await() (events []poller.Event) {
-	if l.called() || l.dispatched || l.hasListed(toRead) || l.hasListed(toFlush) || l.hasListed(toReap) || len(l.beforeFlush) > 0 {
-		l.now = clock()
-		return l.poller.Poll()
-	}
-	began := clock()
-	l.idle.start(began)
-	due, timed := l.timers.Next()
-	for l.now = began; l.now-began < l.config.BusyPoll && (!timed || l.now < due); l.now = clock() {
-		events = l.poller.Poll()
-		if len(events) > 0 || l.called() {
-			break
-		}
-		runtime.Gosched()
-	}
-	if len(events) == 0 {
-		var deadline time.Time
-		if timed {
-			deadline = epoch.Add(due)
-		}
-		l.poller.Prepare(deadline)
-		l.asleep.Store(true)
-		if !l.called() {
-			events = l.poller.Wait()
-		}
-		l.asleep.Store(false)
-	}
-	l.now = clock()
-	l.idle.stop(l.now)
-	return events
-}
-
 // noteEvents only records readiness. No connection closes or arrives while a batch is read.
 func (l *Loop) noteEvents(events []poller.Event) {
 	for _, event := range events {
@@ -193,6 +162,7 @@ func (l *Loop) heedSignals() {
 
 // submit gives a task to the workers.
 func (l *Loop) submit(t *task) {
+	l.away++
 	l.dispatched = true
 	pushed := len(l.backlog) == 0 && l.reactor.workers.Push(t)
 	if pushed {

@@ -184,6 +184,7 @@ func (p *pipeline) admit(frame []byte) (err error) {
 // finish takes back a run, and the requests that it started.
 func (p *pipeline) finish() {
 	p.running = false
+	p.task.loop.away--
 	if p.oldest == nil {
 		p.oldest = p.started
 	} else {

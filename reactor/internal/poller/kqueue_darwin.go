@@ -17,6 +17,9 @@ var _ = [...]struct{}{
 	[1]struct{}{}[kqueueEOF-unix.EV_EOF],
 }
 
+// CanNap says whether Nap may be called. Wait keeps its thread here already.
+const CanNap = false
+
 // Poller is a kqueue, woken through a user event.
 type Poller struct {
 	fd int
@@ -71,6 +74,12 @@ func (p *Poller) Remove(fd int) error { return p.changeBoth(fd, unix.EV_DELETE) 
 
 // Poll returns what has happened.
 func (p *Poller) Poll() []Event { return p.collect(&unix.Timespec{}) }
+
+// Nap is not for this platform.
+func (p *Poller) Nap(time.Duration) []Event { return p.Poll() }
+
+// EndNap has nothing to end.
+func (p *Poller) EndNap() {}
 
 // Prepare sets the deadline of the next Wait.
 func (p *Poller) Prepare(deadline time.Time) { p.deadline = deadline }

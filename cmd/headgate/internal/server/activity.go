@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"mime"
 	"net/http"
-	"runtime"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/headgate-kafka/headgate/cmd/headgate/internal/settings"
 	"github.com/headgate-kafka/headgate/cmd/headgate/internal/version"
 	"github.com/headgate-kafka/headgate/handlers/activity"
 	"github.com/headgate-kafka/headgate/reactor"
@@ -71,7 +71,7 @@ func (s *server) describe(before, after loadReading) activity.Server {
 		return activity.Pool{Name: name, UsedBytes: after.Used, LimitBytes: after.Limit, Depleted: part(after.Depleted - before.Depleted)}
 	}
 	described := activity.Server{
-		Version: version.String(), Started: started, Backend: config.Backend(), FanIn: config.Proxying() && config.Proxy.FanIn, CPUs: runtime.GOMAXPROCS(0),
+		Version: version.String(), Started: started, Backend: config.Backend(), FanIn: config.Proxying() && config.Proxy.FanIn, CPUs: settings.CPUs(),
 		Workers: after.Workers, QueuedRequests: after.QueuedRequests, QueueCapacity: config.Reactor.QueuedRequests,
 		Pools: []activity.Pool{pool("requests", before.RequestMemory, after.RequestMemory), pool("responses", before.ResponseMemory, after.ResponseMemory)},
 	}

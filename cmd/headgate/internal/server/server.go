@@ -102,6 +102,7 @@ func (s *server) start(config *settings.Config) (err error) {
 
 	dataConfig := config.Reactor
 	dataConfig.Logger = reactorLogger(s.logger)
+	dataConfig.KeptThreads = keepThreads(config)
 	if s.data, err = reactor.New(dataConfig); err != nil {
 		return err
 	}

@@ -138,10 +138,16 @@ func (c *Config) isGiven(key string) bool {
 	return given
 }
 
+// standardReactor is taken before the server changes GOMAXPROCS, so that a reload finds the same defaults.
+var standardReactor = reactor.DefaultConfig()
+
+// CPUs is how many the process could use when it started.
+func CPUs() int { return standardReactor.Loops }
+
 // defaults starts from each package's own defaults, so that they are stated once.
 func defaults() *Config {
 	c := &Config{
-		Reactor:  reactor.DefaultConfig(),
+		Reactor:  standardReactor,
 		Broker:   broker.DefaultConfig(),
 		Proxy:    proxy.DefaultConfig(),
 		Upstream: UpstreamSecurity{verify: true},

@@ -6,7 +6,6 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/headgate-kafka/headgate/handlers/proxy"
-	"github.com/headgate-kafka/headgate/reactor"
 )
 
 // The shares of memory.limit, as divisors. docs/limits.md lists them, and its tests
@@ -55,13 +54,12 @@ func (c *Config) budgetMemory() {
 		limit, _ := memlimit.FromCgroup() // It fails, with 0, where there is no cgroup or no limit.
 		c.memoryLimit = int64(limit)
 	}
-	standard := reactor.DefaultConfig()
-	requests, responses := standard.RequestMemoryBytes, standard.ResponseMemoryBytes
+	requests, responses := standardReactor.RequestMemoryBytes, standardReactor.ResponseMemoryBytes
 	c.Reactor.MaxFrameBytesName = "socket.request.max.bytes"
 	if c.memoryLimit > 0 {
 		requests = min(c.memoryLimit/poolDivisor, largestDerivedPool)
 		responses = requests
-		c.Reactor.MaxHandshakes = int(min(c.memoryLimit/handshakeDivisor, int64(standard.MaxHandshakes)))
+		c.Reactor.MaxHandshakes = int(min(c.memoryLimit/handshakeDivisor, int64(standardReactor.MaxHandshakes)))
 		c.Reactor.TLSMemoryBytes = c.memoryLimit / tlsDivisor
 		c.Proxy.FanInHeldBytes = int(min(c.memoryLimit/fanInDivisor, int64(proxy.DefaultConfig().FanInHeldBytes)))
 		if !c.Proxying() || c.PolicyFile != "" {

@@ -298,7 +298,7 @@ func formatAddressLimit(n int) string {
 }
 
 func (c *Config) reactorSettings() []setting {
-	r, standard := &c.Reactor, reactor.DefaultConfig()
+	r, standard := &c.Reactor, standardReactor
 	derived := func(otherwise int64) string {
 		return "a quarter of memory.limit up to " + formatSize(largestDerivedPool) + ", else " + formatSize(otherwise)
 	}
