@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/headgate-kafka/headgate/reactor/internal/memory"
+
+	"github.com/headgate-kafka/headgate/reactor/internal/socket"
 )
 
 func (s *testServer) watchMemory() func() int64 {
@@ -151,27 +153,38 @@ func TestWaitingRequestsHoldNoMemory(t *testing.T) {
 }
 
 func TestFullRingStopsReadingAndLosesNothing(t *testing.T) {
-	gate := make(chan struct{})
-	s := serve(t, Config{Workers: 1, QueuedRequests: 2}, handle(func(r *Request) {
-		<-gate
-		echo(r)
-	}))
-	var clients []*testClient
-	for i := range 40 {
-		clients = append(clients, s.connect())
-		clients[i].send(noise(uint64(i), 96))
-	}
-	s.awaitConnections(len(clients))
-	// One run is with the worker, two are in the ring, and each loop holds one that was refused.
-	eventually(t, "a full ring", func() bool { return s.Stats().QueuedRequests == 2 })
-	s.eachConn(func(*Conn) {})
-	if read := s.counts().BytesReceived; read > (1+2+4)*100 {
-		t.Errorf("%d bytes were read", read)
-	}
-	close(gate)
-	for i, c := range clients {
-		c.expect(noise(uint64(i), 96))
-	}
+	withAndWithoutBatches(t, func(t *testing.T, config Config) {
+		gate := make(chan struct{})
+		config.Workers, config.QueuedRequests = 1, 2
+		s := serve(t, config, handle(func(r *Request) {
+			<-gate
+			echo(r)
+		}))
+		var clients []*testClient
+		for range 2 * socket.MaxBatch {
+			clients = append(clients, s.connect())
+		}
+		s.awaitConnections(len(clients))
+		s.inOneTurn(func() {
+			for i, c := range clients {
+				c.send(noise(uint64(i), 96))
+			}
+		})
+		eventually(t, "a full ring", func() bool { return s.Stats().QueuedRequests == 2 })
+		s.eachConn(func(*Conn) {})
+		// One run is with the worker and two are in the ring. The loop holds the one that was refused, and those read with it.
+		held := int64(socket.MaxBatch)
+		if config.PlainCalls {
+			held = 1
+		}
+		if read := s.counts().BytesReceived; read > (1+2+held)*100 {
+			t.Errorf("%d bytes were read", read)
+		}
+		close(gate)
+		for i, c := range clients {
+			c.expect(noise(uint64(i), 96))
+		}
+	})
 }
 
 // counter consumes everything, and notes the most that it was shown in one turn.
