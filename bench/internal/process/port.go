@@ -1,11 +1,14 @@
 package process
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"strconv"
 	"sync"
+	"syscall"
 )
 
 // Ports come from below the kernel's ephemeral range. One from inside it could be taken by any outbound
@@ -28,11 +31,41 @@ func FreeAddress() (string, error) {
 			continue
 		}
 		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
-		var listener net.Listener
-		listener, err = net.Listen("tcp", address)
-		if err == nil {
-			return address, listener.Close()
+		if err = reserve(address); err == nil {
+			return address, nil
 		}
 	}
 	return "", fmt.Errorf("no free port from %d to %d: %w", firstPort, firstPort+portCount-1, err)
+}
+
+// reserve keeps other processes from choosing the address while its server starts, by leaving a connection in TIME_WAIT
+// there. That fails their own call, which binds without SO_REUSEADDR, and lets in a server, which binds with it.
+func reserve(address string) (err error) {
+	config := net.ListenConfig{Control: func(_, _ string, socket syscall.RawConn) error { return setReuse(socket, 0) }}
+	listener, err := config.Listen(context.Background(), "tcp", address)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, listener.Close()) }()
+	socket, err := listener.(*net.TCPListener).SyscallConn()
+	if err == nil {
+		err = setReuse(socket, 1) // The connection inherits it.
+	}
+	if err != nil {
+		return err
+	}
+	client, err := net.Dial("tcp", address)
+	if err != nil {
+		return err
+	}
+	accepted, err := listener.Accept()
+	if err == nil {
+		err = accepted.Close() // The side that closes first waits.
+	}
+	return errors.Join(err, client.Close())
+}
+
+func setReuse(socket syscall.RawConn, value int) (err error) {
+	controlErr := socket.Control(func(fd uintptr) { err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_REUSEADDR, value) })
+	return errors.Join(controlErr, err)
 }
