@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/headgate-kafka/headgate/reactor/internal/memory"
-
 	"github.com/headgate-kafka/headgate/reactor/internal/socket"
 )
 

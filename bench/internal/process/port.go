@@ -66,6 +66,8 @@ func reserve(address string) (err error) {
 }
 
 func setReuse(socket syscall.RawConn, value int) (err error) {
-	controlErr := socket.Control(func(fd uintptr) { err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_REUSEADDR, value) })
+	controlErr := socket.Control(func(fd uintptr) {
+		err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_REUSEADDR, value)
+	})
 	return errors.Join(controlErr, err)
 }
