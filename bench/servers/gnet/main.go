@@ -18,7 +18,7 @@ func main() {
 	trivial.Main(func(address string) error {
 		// With ReusePort the loop accepts for itself, and there is no second poller.
 		return gnet.Run(&server{}, "tcp://"+address,
-			gnet.WithNumEventLoop(1), gnet.WithReusePort(true), gnet.WithTCPNoDelay(gnet.TCPNoDelay))
+			gnet.WithReuseAddr(true), gnet.WithNumEventLoop(1), gnet.WithReusePort(true), gnet.WithTCPNoDelay(gnet.TCPNoDelay))
 	})
 }
 
