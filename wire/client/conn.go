@@ -78,22 +78,9 @@ func (c *Conn) Send(call Call) {
 	case c.unsent.size >= c.config.MaxUnsent:
 		call.Done(0, nil, c.errorf("%w: the limit is %d", ErrQueueFull, c.config.MaxUnsent))
 	default:
-		c.submit(pending{Call: call}, time.Now())
+		c.unsent.push(pending{Call: call, deadline: time.Now().Add(c.config.UnsentTimeout)})
+		c.advance()
 	}
-}
-
-// submit spares a request the queue if nothing stands before it.
-func (c *Conn) submit(request pending, now time.Time) {
-	if s := c.socket; !c.advancing && c.unsent.size+c.ending.size == 0 && s != nil && s.canWrite() && !now.Before(c.throttledUntil) && !s.mustRenewLogin() {
-		c.advancing = true
-		defer c.resumeAfterPanic()
-		c.write(request, now)
-		c.advancing = false
-	} else {
-		request.deadline = now.Add(c.config.UnsentTimeout)
-		c.unsent.push(request)
-	}
-	c.advance()
 }
 
 // Throttle holds back unsent requests for as long as a response has asked. [Conn.Request] calls it by itself.
