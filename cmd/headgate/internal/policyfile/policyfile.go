@@ -4,7 +4,6 @@ package policyfile
 import (
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -60,33 +59,6 @@ func Parse(path string, content []byte, logins Logins) (document policy.Document
 		r.fail(root, "the key principals is missing")
 	}
 	return document, r.err
-}
-
-// decode returns an error that can follow the file's name.
-func decode(text string) (*yaml.Node, error) {
-	for number, line := range strings.Split(text, "\n") {
-		setting, _, _ := strings.Cut(line, "#")
-		if err := inputfile.CheckText(setting); err != nil {
-			return nil, fmt.Errorf("line %d: %w", number+1, err)
-		}
-	}
-	var root *yaml.Node
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("is empty; write principals: {} to deny everybody")
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, fmt.Errorf(`%s (indent with spaces, and put a name with a * in quotes)`, strings.TrimPrefix(err.Error(), "yaml: "))
-		case isEmpty(document.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document begins; remove the ---", document.Line)
-		default:
-			root = document.Content[0]
-		}
-	}
 }
 
 func (r *reader) principal(node *yaml.Node, logins Logins) (principal policy.Principal) {
