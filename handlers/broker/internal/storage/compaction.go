@@ -55,6 +55,7 @@ type compaction struct {
 
 	aborted      abortWindow
 	transactions map[int64]remains // by producer id
+	groupEnd     int64             // the offset after the last batch of the segments being rewritten
 }
 
 // compact runs passes until the log is clean enough. The caller holds l.cleaning.
@@ -217,7 +218,7 @@ func (c *compaction) keeps(record wire.Record) bool {
 // filter appends to dst what stays of a batch, which may be nothing.
 func (c *compaction) filter(dst []byte, s *segment, batch wire.Batch) ([]byte, error) {
 	if batch.IsControl() {
-		if c.keepsMarker(batch) {
+		if c.keepsMarker(batch) || c.keepsSegmentEnd(batch) {
 			dst = append(dst, batch...)
 		}
 		return dst, nil
@@ -228,7 +229,7 @@ func (c *compaction) filter(dst []byte, s *segment, batch wire.Batch) ([]byte, e
 	}
 	filtered, kept, err := batch.Filter(dst, func(record wire.Record) bool { return !aborted && c.keeps(record) })
 	// The last batch that a consumer can read stays even if it is empty, so that it can reach the end.
-	stays := kept > 0 || batch.NextOffset() >= c.end
+	stays := kept > 0 || batch.NextOffset() >= c.end || c.keepsSegmentEnd(batch)
 	c.noteBatch(batch, stays)
 	if !stays {
 		filtered = filtered[:len(dst)]

@@ -96,6 +96,11 @@ func (c *compaction) write(cleaned *segment, group []*segment) error {
 		return cleaned.flushFullIndexes()
 	}
 	for _, s := range group {
+		if s.Size > 0 {
+			c.groupEnd = s.Next
+		}
+	}
+	for _, s := range group {
 		if err := c.eachBatch(s, copyBatch); err != nil {
 			return err
 		}

@@ -68,3 +68,17 @@ func (c *compaction) keepsMarker(batch wire.Batch) bool {
 	}
 	return offset >= c.horizon || batch.NextOffset() >= c.end
 }
+
+// keepsSegmentEnd keeps a new segment's last batch, if only empty, while a transaction goes on into the next. So
+// compaction leaves no hole between segments inside a transaction, and a start that finds one knows of a loss.
+func (c *compaction) keepsSegmentEnd(batch wire.Batch) bool {
+	if batch.NextOffset() < c.groupEnd {
+		return false
+	}
+	for _, left := range c.transactions {
+		if left == someKept {
+			return true
+		}
+	}
+	return false
+}

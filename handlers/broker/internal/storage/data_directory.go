@@ -40,6 +40,9 @@ type marker struct {
 	NeverSync bool `json:"never_sync,omitempty"`
 	// LostAcknowledged is set by a start that may have lost such records, until the transactions have been seen to.
 	LostAcknowledged bool `json:"lost_acknowledged,omitempty"`
+	// SegmentEndsSince is the leader epoch from which compaction has kept to the rule in keepsSegmentEnd. A version
+	// without the rule drops the field.
+	SegmentEndsSince *int32 `json:"segment_ends_since,omitempty"`
 	gapHistory
 }
 
@@ -87,6 +90,7 @@ func (s *Store) claimDirectory() error {
 	}
 	s.marker = *found
 	s.leaderEpoch = s.marker.LeaderEpoch + 1
+	s.noteSegmentEnds()
 	s.judgeLastRun()
 	// A directory that cannot be written fails the start rather than the first
 	// append. A full disk passes, since it can still be read and have topics deleted.
@@ -135,8 +139,17 @@ func (s *Store) formatDirectory() error {
 		return err
 	}
 	s.marker.ClusterID = topicnames.FormatID(newID())
+	s.noteSegmentEnds()
 	s.judgeLastRun()
 	return s.writeMarker(s.marker)
+}
+
+func (s *Store) noteSegmentEnds() {
+	s.segmentEndsSince = s.leaderEpoch
+	if since := s.marker.SegmentEndsSince; since != nil {
+		s.segmentEndsSince = *since
+	}
+	s.marker.SegmentEndsSince = &s.segmentEndsSince
 }
 
 // foldsCase reports whether names that differ only in case are the same file, as on most Macs.

@@ -34,6 +34,8 @@ type recovery struct {
 	lostBelow int64
 	// The producers whose transactions were open at a cut, and got no marker there.
 	unmarked map[int64]bool
+	// A transaction was open at a hole that an earlier version's compaction may have left.
+	crossedOldHole bool
 }
 
 func (l *Log) recover() error {

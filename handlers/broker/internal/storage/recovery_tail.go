@@ -76,10 +76,8 @@ func (r *recovery) openNext() error {
 		if !r.follows(base) {
 			return fmt.Errorf("%w: %s should start at offset %d", ErrDamaged, r.path(segmentName(base, logSuffix)), r.end)
 		}
-		if r.unguided && !isGap(base-r.end) && !r.config.Load().Compact { // a segment is missing or short
-			for _, open := range r.transactions.snapshot() {
-				r.leaveUnmarked(open.ProducerID)
-			}
+		if !isGap(base - r.end) {
+			r.crossHole(base)
 		}
 		_ = r.store.fault("write an index of", r.name, r.active().seal()) // reads use the entries in memory
 	}
@@ -107,6 +105,9 @@ func (r *recovery) replay(s *segment) error {
 	err := reader.each(func(batch wire.Batch) error {
 		if !r.follows(batch.BaseOffset()) {
 			return reader.damage(errOutOfOrder)
+		}
+		if r.crossedOldHole {
+			r.compareEpochs(batch)
 		}
 		if len(r.unmarked) > 0 {
 			batch = r.distrustMarker(s, batch)

@@ -56,6 +56,37 @@ func (r *recovery) leaveUnmarked(producerID int64) {
 	r.noteLoss(r.end)
 }
 
+// crossHole judges the offsets that are missing between the log's end and the next segment. If a transaction is open
+// there, a segment is lost or short: see keepsSegmentEnd.
+func (r *recovery) crossHole(base int64) {
+	all := r.transactions.snapshot()
+	if len(all) == 0 {
+		return
+	}
+	predatesRule := len(r.epochs) == 0 || r.epochs[len(r.epochs)-1].Epoch < r.store.segmentEndsSince
+	if predatesRule && (!r.unguided || r.config.Load().Compact) {
+		r.crossedOldHole = true
+		return
+	}
+	r.logger.Warn().Int64("from", r.end).Int64("to", base).Int("transactions", len(all)).
+		Msg("a segment is missing or short, and may have held the markers of open transactions")
+	for _, open := range all {
+		r.leaveUnmarked(open.ProducerID)
+	}
+}
+
+// compareEpochs notices a lost marker by the producer's epoch. That is the same in all of a transaction's batches, and
+// at most one more in its marker.
+func (r *recovery) compareEpochs(batch wire.Batch) {
+	open := r.transactions.of(batch.ProducerID())
+	if open == nil || !batch.IsTransactional() {
+		return
+	}
+	if ahead := int(batch.ProducerEpoch()) - int(open.ProducerEpoch); ahead > 1 || ahead == 1 && !batch.IsControl() {
+		r.leaveUnmarked(open.ProducerID)
+	}
+}
+
 // distrustMarker returns the batch that comes next in s, or an abort in its place if it would commit an unmarked transaction.
 func (r *recovery) distrustMarker(s *segment, batch wire.Batch) wire.Batch {
 	marker, ok := batch.Marker()

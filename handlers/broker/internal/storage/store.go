@@ -30,6 +30,8 @@ type Store struct {
 	caseFolding bool
 	faultLogger zerolog.Logger
 
+	segmentEndsSince int32 // see marker
+
 	pool      filePool
 	syncer    syncer
 	chores    chores
