@@ -93,12 +93,13 @@ func TestConcurrentCommitsShareASyncAndShowOnlyAfterIt(t *testing.T) {
 func TestMarkersInManyQuietPartitionsSurviveAPowerCut(t *testing.T) {
 	inBothVersions(t, nil, func(t *testing.T, s *server, c *connection, version int) {
 		const topics = 150
+		commits := func(i int) bool { return i%10 != 9 } // aborts have a wider bound: see TestAProducerRemembersFewAborts
 		p := c.transactor("writer", version, longEnough)
 		var most int64
 		for i := range topics {
 			c.createTopic(fmt.Sprint(i), 1)
 			p.write(fmt.Sprint(i), "value")
-			p.end(i%2 == 0)
+			p.end(commits(i))
 			most = max(most, s.broker.Stats().TransactionStateBytes)
 		}
 		expect(t, "what the producer carries is bounded", most < 16<<10, true)
@@ -107,7 +108,7 @@ func TestMarkersInManyQuietPartitionsSurviveAPowerCut(t *testing.T) {
 		for i := range topics {
 			fetched := c.fetch(fmt.Sprint(i), 0)
 			expect(t, "nothing hangs", fetched.LastStableOffset, fetched.HighWatermark)
-			expect(t, fmt.Sprint("records of ", i), c.committedValues(fmt.Sprint(i)), []string{"value", ""}[i%2])
+			expect(t, fmt.Sprint("records of ", i), c.committedValues(fmt.Sprint(i)), map[bool]string{true: "value"}[commits(i)])
 		}
 	})
 }

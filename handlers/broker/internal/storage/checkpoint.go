@@ -18,6 +18,16 @@ func (l *Log) checkpointIfChanged() error {
 	return l.save(nil)
 }
 
+// IsCheckpointed is IsSynced for the recovery point. Only below that is a start sure to tell damage from a torn write.
+func (l *Log) IsCheckpointed(nextOffset int64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.store.options.NeverSync || nextOffset <= l.recoverable || errors.Is(l.gone, ErrUnknownTopic)
+}
+
+// CheckpointSoon moves the recovery point in the background.
+func (l *Log) CheckpointSoon() { l.store.chores.checkpointSoon(l) }
+
 // save writes a checkpoint, after making durable all that it describes. A
 // change that must be durable before it is seen passes an amendment, and
 // applies it to the log afterwards. The caller holds l.saving throughout.
@@ -42,7 +52,7 @@ func (l *Log) save(amend func(*checkpoint)) error {
 		l.changed = true
 		return err
 	}
-	l.anchored = true
+	l.anchored, l.recoverable = true, c.End
 	l.unsaved -= c.unsaved
 	return nil
 }

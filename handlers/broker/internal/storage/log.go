@@ -39,6 +39,7 @@ type Log struct {
 	start, end   int64
 	next         int64          // for the next record: end, or beyond a gap
 	unsaved      int64          // records since the recovery point; at offsetGap, appends wait for a checkpoint
+	recoverable  int64          // the recovery point on disk
 	recent       *recentBatches // of the last segment; nil until it is appended to
 	epochs       epochHistory
 	transactions *openTransactions // nil until the log has had one

@@ -259,6 +259,7 @@ func (c *checkpoint) supersedes(base int64) bool {
 // restore takes the log's state from the checkpoint, and compares it with the sizes of the files.
 func (r *recovery) restore(c *checkpoint) error {
 	r.start, r.end, r.synced, r.durable, r.anchored = c.Start, c.End, c.End, c.End, true
+	r.recoverable = c.End
 	r.cleaned, r.epochs = cleanedState{offset: c.Cleaned, marks: c.marks}, c.epochs
 	if c.transactional {
 		r.transactions = newOpenTransactions(c.open)

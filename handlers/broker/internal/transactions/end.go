@@ -34,7 +34,7 @@ func (c *Coordinator) End(sender Sender, ending Ending, reply Reply) {
 	case repeated:
 		current := p.current
 		p.mu.Unlock()
-		reply(current, wire.None)
+		p.afterMarkers(ending, reply)(current, wire.None)
 	default:
 		c.end(p, ending, reply)
 	}
@@ -102,8 +102,8 @@ func (p *producer) unsynced(ending Ending) []logPrefix {
 		}
 	}
 	if p.forgetSynced(); len(p.owed) > maxCarriedMarkers {
-		for _, owed := range p.owed {
-			wanted = append(wanted, logPrefix{owed.log, owed.end})
+		if markers := p.unsyncedMarkers(); len(markers) > maxCarriedMarkers {
+			wanted = append(wanted, markers...)
 		}
 	}
 	return wanted
@@ -145,7 +145,7 @@ func (c *Coordinator) decide(p *producer, ending Ending, reply Reply) {
 		next.current, err = c.successor(next.current)
 	}
 	for _, each := range p.partitions {
-		next.owed = append(next.owed, owedMarker{Partition: each.Partition, marker: marker, below: each.written})
+		next.owed = append(next.owed, owedMarker{Partition: each.Partition, marker: marker, below: each.written, bumped: ending.Bump})
 	}
 	wasOpen := p.status == ongoing
 	if err == nil {
@@ -160,7 +160,25 @@ func (c *Coordinator) decide(p *producer, ending Ending, reply Reply) {
 	case wasOpen:
 		c.aborted.Add(1)
 	}
-	c.save(p, reply)
+	c.save(p, p.afterMarkers(ending, reply))
+}
+
+// afterMarkers holds the reply to an abort that leaves the epoch as it is, until the markers are synced. Were the
+// decision its only trace, damage to that would join the transaction to the producer's next.
+func (p *producer) afterMarkers(ending Ending, reply Reply) Reply {
+	if ending.Commit || ending.Bump {
+		return reply
+	}
+	return func(current Identity, code wire.ErrorCode) {
+		p.mu.Lock()
+		markers := p.unsyncedMarkers()
+		p.mu.Unlock()
+		if code != wire.None || len(markers) == 0 {
+			reply(current, code)
+			return
+		}
+		afterSyncs(markers, func(bool) { reply(current, code) }) // the decision stands even if a log has failed
+	}
 }
 
 // write makes next the producer's state, if the journal takes it.

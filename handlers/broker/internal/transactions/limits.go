@@ -15,6 +15,9 @@ const (
 	maxPartitionBytes = journal.MaxBatchBytes
 	// maxCarriedMarkers bounds the unsynced markers of earlier transactions in a producer's record. Past it they are synced.
 	maxCarriedMarkers = 64
+	// maxRememberedAborts is how many synced abort markers a producer's record carries before their logs are told to
+	// move their recovery points, and so release them.
+	maxRememberedAborts = 256
 	// maxKeptPartitions is the size up to which a producer keeps its map for the next transaction.
 	maxKeptPartitions = 8
 	// keptMapBytes is what such a map takes.

@@ -86,6 +86,10 @@ func (c *Coordinator) findLostMarkers(p *producer, decided map[logProducer]bool)
 		key := logProducer{owed.log, owed.marker.ProducerID}
 		if open, ok := owed.log.OpenTransactionOf(key.id); ok && open.FirstOffset < owed.below && !decided[key] {
 			decided[key] = true
+			if _, inDoubt := owed.log.InDoubt(open); inDoubt && !owed.marker.Commit && p.current == (Identity{open.ProducerID, open.ProducerEpoch}) {
+				c.warnOf(owed.Partition, open, "damage took an abort marker, and perhaps later records of its producer; fencing that")
+				p.loss = acknowledged
+			}
 			if owed.marker.Commit && !owed.isSurelyFor(open) {
 				c.warnOf(owed.Partition, open, "aborting a transaction whose marker damage may have taken, and whose outcome is unknown")
 				owed.marker.Commit = false
@@ -99,7 +103,11 @@ func (c *Coordinator) findLostMarkers(p *producer, decided map[logProducer]bool)
 // isSurelyFor is false if damage may have taken the open transaction's own marker, so that this one is a later one's.
 func (owed *owedMarker) isSurelyFor(open storage.OpenTransaction) bool {
 	intactBelow, inDoubt := owed.log.InDoubt(open)
-	return !inDoubt || owed.below <= intactBelow
+	if !inDoubt {
+		// A commit's records were synced before its decision. If the log ends before them, that was no torn write.
+		_, intactBelow = owed.log.Offsets()
+	}
+	return owed.below <= intactBelow && int(owed.marker.ProducerEpoch) <= int(open.ProducerEpoch)+1
 }
 
 // adoptOpen sees to the open transactions that are not decided. It returns the producers that it finds to have begun one.

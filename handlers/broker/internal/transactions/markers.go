@@ -17,7 +17,13 @@ type owedMarker struct {
 	// start can tell whether what it finds open is this marker's. It is 0 if there are none.
 	below int64
 	end   int64 // the offset after the marker; 0 until that is written
+	// bumped says that the producer's later transactions have another epoch. The record does not keep it.
+	bumped bool
 }
+
+// outlastsSync is true of a marker that is owed until its log's recovery point has passed it. Before that, damage to it
+// can pass for a torn write, and its aborted transaction for the producer's next.
+func (owed *owedMarker) outlastsSync() bool { return !owed.marker.Commit && !owed.bumped }
 
 // writeMarkers settles a producer whose record is durable, unless a partition takes no writes.
 func (c *Coordinator) writeMarkers(p *producer) {
@@ -57,9 +63,45 @@ func (c *Coordinator) writeMarkers(p *producer) {
 	}
 }
 
-// forgetSynced drops the markers that are owed no more.
+func (owed *owedMarker) isSynced() bool { return owed.end > 0 && owed.log.IsSynced(owed.end) }
+
+// forgetSynced drops the markers that are owed no more. Of a log's synced aborts the last is enough, since it covers
+// whatever a cut before it leaves open.
 func (p *producer) forgetSynced() {
-	p.owed = slices.DeleteFunc(p.owed, func(owed owedMarker) bool { return owed.end > 0 && owed.log.IsSynced(owed.end) })
+	var remembered map[logProducer]int64 // the last one's below
+	for i := range p.owed {
+		if owed := &p.owed[i]; owed.outlastsSync() && owed.isSynced() && !owed.log.IsCheckpointed(owed.end) {
+			if remembered == nil {
+				remembered = make(map[logProducer]int64)
+			}
+			key := logProducer{owed.log, owed.marker.ProducerID}
+			remembered[key] = max(remembered[key], owed.below)
+		}
+	}
+	p.owed = slices.DeleteFunc(p.owed, func(owed owedMarker) bool {
+		if !owed.outlastsSync() {
+			return owed.isSynced()
+		}
+		return owed.end > 0 && (owed.log.IsCheckpointed(owed.end) || owed.below < remembered[logProducer{owed.log, owed.marker.ProducerID}])
+	})
+	if cap(p.owed) > maxRememberedAborts && len(p.owed) < cap(p.owed)/4 { // the producer is charged for the capacity
+		p.owed = slices.Clone(p.owed)
+	}
+	if len(remembered) > maxRememberedAborts {
+		for key := range remembered {
+			key.log.CheckpointSoon()
+		}
+	}
+}
+
+// unsyncedMarkers returns where the owed markers end that a power cut could take.
+func (p *producer) unsyncedMarkers() (markers []logPrefix) {
+	for i := range p.owed {
+		if owed := &p.owed[i]; !owed.isSynced() {
+			markers = append(markers, logPrefix{owed.log, owed.end})
+		}
+	}
+	return markers
 }
 
 // AppendMarker writes a marker, whatever the coordinator knows of its producer, and returns the offset after it.

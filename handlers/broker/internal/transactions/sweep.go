@@ -73,10 +73,11 @@ func (c *Coordinator) tidy(p *producer, now int64) {
 	if now-p.updateMillis < c.options.IDExpiration.Milliseconds() {
 		return
 	}
-	for _, owed := range p.owed {
-		owed.log.SyncSoon(owed.end)
+	markers := p.unsyncedMarkers() // a start aborts what has no owner, so no synced abort need be remembered
+	for _, each := range markers {
+		each.log.SyncSoon(each.end)
 	}
-	if len(p.owed) == 0 && c.options.Journal.Write(journal.Record{Key: keyOf(p.name)}) == nil {
+	if len(markers) == 0 && c.options.Journal.Write(journal.Record{Key: keyOf(p.name)}) == nil {
 		c.remove(p)
 	}
 }
