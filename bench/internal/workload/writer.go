@@ -227,18 +227,24 @@ func (w *writer) acknowledged(version int16, body []byte) error {
 func (r *Run) fill(ctx context.Context) error {
 	batches := r.config.StoredBytes / (r.config.BatchRecords * r.config.RecordBytes * len(r.writers))
 	err := each(ctx, r.writers, func(w *writer, done func(error)) {
-		w.acks = -1 // so that it can all be fetched once this returns
+		w.acks = 1
 		left := max(batches, len(w.lanes))
 		var call client.Call
+		send := func() {
+			if left <= len(w.lanes) { // A partition's last batch waits for all, so that they can be fetched once this returns.
+				w.acks = -1
+			}
+			w.conn.Send(call)
+		}
 		call = w.call(new(time.Duration), func(err error) {
 			left--
 			if left == 0 || err != nil {
 				done(err)
 			} else {
-				w.conn.Send(call)
+				send()
 			}
 		})
-		w.conn.Send(call)
+		send()
 	})
 	if err != nil {
 		return fmt.Errorf("storing records to consume: %w", err)
