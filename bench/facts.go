@@ -11,12 +11,13 @@ import (
 )
 
 var latencyMeanings = map[workload.Kind]string{
-	workload.Produce:   "until the acknowledgement",
-	workload.Consume:   "of one Fetch",
-	workload.EndToEnd:  "until a waiting consumer has the record",
-	workload.RoundTrip: "of one ApiVersions request",
-	workload.Idle:      "of an ApiVersions request on one more connection",
-	workload.Churn:     "of connecting, logging in and one request",
+	workload.Produce:    "until the acknowledgement",
+	workload.Consume:    "of one Fetch",
+	workload.EndToEnd:   "until a waiting consumer has the record",
+	workload.RoundTrip:  "of one ApiVersions request",
+	workload.Idle:       "of an ApiVersions request on one more connection",
+	workload.Churn:      "of connecting, logging in and one request",
+	workload.ShortLived: "of connecting, asking for metadata and sending one batch",
 }
 
 // facts lists what shaped the results.

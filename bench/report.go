@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/headgate-kafka/headgate/bench/internal/harness"
 )
@@ -18,7 +17,7 @@ type Report struct {
 // WriteText writes the conditions, a table for each rate and then the conclusions, as Markdown that also reads well on
 // a terminal.
 func (r *Report) WriteText(output io.Writer) error {
-	text := markdownTable.wholeCounts(r.report.Markdown())
+	text := r.report.Markdown()
 	for _, conclusion := range r.conclusions {
 		text += conclusion.Text + "\n"
 	}
@@ -44,12 +43,7 @@ func (r *Report) WriteHTML(output io.Writer) error {
 		page.Facts = append(page.Facts, harness.Fact{Name: "Conclusion", Value: conclusion.Text})
 	}
 	page.Facts = append(page.Facts, r.report.Facts...)
-	var text strings.Builder
-	if err := page.WriteHTML(&text); err != nil {
-		return err
-	}
-	_, err := io.WriteString(output, htmlTable.wholeCounts(text.String()))
-	return err
+	return page.WriteHTML(output)
 }
 
 // Err returns an error if an outage left records lost, doubled or reordered.

@@ -20,6 +20,7 @@ type Metric struct {
 	Key            string `json:"key"` // names it in JSON
 	Title          string `json:"title"`
 	HigherIsBetter bool   `json:"higher_is_better"`
+	Count          bool   `json:"-"` // shown as a whole number
 }
 
 // A Sample is one measurement of one contender.

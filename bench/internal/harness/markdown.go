@@ -64,6 +64,8 @@ func (r Result) table() [][]string {
 			switch figure := row.Figures[column.metric.Key]; {
 			case !row.has(column.metric):
 				line = append(line, "")
+			case column.metric.Count:
+				line = append(line, wholeNumber(figure.shown()))
 			case column.withSpread:
 				line = append(line, figure.withSpread())
 			default:
@@ -163,6 +165,10 @@ func Number(value float64) string {
 	case size < 99.95:
 		return strconv.FormatFloat(value, 'f', 1, 64)
 	}
+	return wholeNumber(value)
+}
+
+func wholeNumber(value float64) string {
 	digits := strconv.FormatFloat(math.Abs(value), 'f', 0, 64)
 	for at := len(digits) - 3; at > 0; at -= 3 {
 		digits = digits[:at] + "," + digits[at:]

@@ -2,23 +2,23 @@ package harness
 
 // The metrics that more than one kind of benchmark reports. CPU, memory, wake-ups and allocations are the server's.
 var (
-	RequestRate          = Metric{"requests_per_second", "requests/s", true}
-	RecordRate           = Metric{"records_per_second", "records/s", true}
-	ByteRate             = Metric{"megabytes_per_second", "MB/s", true}
-	P50                  = Metric{"p50_us", "p50 µs", false}
-	AddedLatency         = Metric{"added_p50_us", "µs added to p50", false}
-	P90                  = Metric{"p90_us", "p90 µs", false}
-	P99                  = Metric{"p99_us", "p99 µs", false}
-	P999                 = Metric{"p999_us", "p99.9 µs", false}
-	MaxLatency           = Metric{"max_us", "max µs", false}
-	CPUPerRequest        = Metric{"cpu_us_per_request", "CPU µs/request", false}
-	RequestsPerCPUSecond = Metric{"requests_per_cpu_second", "requests/CPU-s", true}
-	BytesPerCPUSecond    = Metric{"megabytes_per_cpu_second", "MB/CPU-s", true}
-	WakeUps              = Metric{"wake_ups_per_request", "wake-ups/request", false}
-	Allocations          = Metric{"allocations_per_request", "allocations/request", false}
-	Memory               = Metric{"resident_mib", "memory MiB", false}
-	MemoryPerConnection  = Metric{"kib_per_connection", "KiB/connection", false}
-	ServerBusy           = Metric{"server_cpu_percent", "server CPU %", false}
-	Compiling            = Metric{"compiler_cpu_percent", "compiler CPU %", false}
-	GeneratorBusy        = Metric{"generator_cpu_percent", "generator CPU %", false}
+	RequestRate          = Metric{Key: "requests_per_second", Title: "requests/s", HigherIsBetter: true}
+	RecordRate           = Metric{Key: "records_per_second", Title: "records/s", HigherIsBetter: true}
+	ByteRate             = Metric{Key: "megabytes_per_second", Title: "MB/s", HigherIsBetter: true}
+	P50                  = Metric{Key: "p50_us", Title: "p50 µs"}
+	AddedLatency         = Metric{Key: "added_p50_us", Title: "µs added to p50"}
+	P90                  = Metric{Key: "p90_us", Title: "p90 µs"}
+	P99                  = Metric{Key: "p99_us", Title: "p99 µs"}
+	P999                 = Metric{Key: "p999_us", Title: "p99.9 µs"}
+	MaxLatency           = Metric{Key: "max_us", Title: "max µs"}
+	CPUPerRequest        = Metric{Key: "cpu_us_per_request", Title: "CPU µs/request"}
+	RequestsPerCPUSecond = Metric{Key: "requests_per_cpu_second", Title: "requests/CPU-s", HigherIsBetter: true}
+	BytesPerCPUSecond    = Metric{Key: "megabytes_per_cpu_second", Title: "MB/CPU-s", HigherIsBetter: true}
+	WakeUps              = Metric{Key: "wake_ups_per_request", Title: "wake-ups/request"}
+	Allocations          = Metric{Key: "allocations_per_request", Title: "allocations/request"}
+	Memory               = Metric{Key: "resident_mib", Title: "memory MiB"}
+	MemoryPerConnection  = Metric{Key: "kib_per_connection", Title: "KiB/connection"}
+	ServerBusy           = Metric{Key: "server_cpu_percent", Title: "server CPU %"}
+	Compiling            = Metric{Key: "compiler_cpu_percent", Title: "compiler CPU %"}
+	GeneratorBusy        = Metric{Key: "generator_cpu_percent", Title: "generator CPU %"}
 )

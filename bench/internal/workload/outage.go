@@ -31,12 +31,12 @@ var outageBackoff = client.Backoff{Initial: 5 * time.Millisecond, Max: 20 * time
 // The metrics of a run through an outage. All but the first two count records.
 var (
 	LongestPause    = harness.Metric{Key: "longest_pause_ms", Title: "longest pause ms"}
-	LostConnections = harness.Metric{Key: "lost_connections", Title: "connections lost"}
-	Written         = harness.Metric{Key: "written_records", Title: "records", HigherIsBetter: true}
-	Resent          = harness.Metric{Key: "resent_records", Title: "sent again"}
-	Lost            = harness.Metric{Key: "lost_records", Title: "lost"}
-	Doubled         = harness.Metric{Key: "doubled_records", Title: "doubled"}
-	Reordered       = harness.Metric{Key: "reordered_records", Title: "reordered"}
+	LostConnections = harness.Metric{Key: "lost_connections", Title: "connections lost", Count: true}
+	Written         = harness.Metric{Key: "written_records", Title: "records", HigherIsBetter: true, Count: true}
+	Resent          = harness.Metric{Key: "resent_records", Title: "sent again", Count: true}
+	Lost            = harness.Metric{Key: "lost_records", Title: "lost", Count: true}
+	Doubled         = harness.Metric{Key: "doubled_records", Title: "doubled", Count: true}
+	Reordered       = harness.Metric{Key: "reordered_records", Title: "reordered", Count: true}
 )
 
 // An Outage is what Endure runs through.
