@@ -39,7 +39,7 @@ func brokersDown(e Evidence) (found []Advice) {
 			found = append(found, Advice{
 				Kind: "broker_down", Severity: Fault,
 				Finding: describeBroker(broker) + " is down: " + printable.Name(broker.Failure, maxReasonLength) + ".",
-				Remedy:  "Start it, or find the failing step with 'headgate config check --probe'.",
+				Remedy:  "Start it, or find the failing step: give this server's flags to 'headgate config check --probe'.",
 			})
 		}
 	}
