@@ -179,7 +179,7 @@ func (c *Conn) write(request pending, now time.Time) {
 		return
 	}
 	key := request.Key
-	theirs, served := c.socket.versionsOf(key)
+	theirs, served := c.socket.versions[key]
 	request.version = min(request.Versions.Max, theirs.Max)
 	switch {
 	case !served:

@@ -43,11 +43,9 @@ type socket struct {
 	stage stage
 
 	handshake
-	versions map[wire.APIKey]wire.VersionRange
-	// Produce has its range here too. Across a thousand connections, each look into a map misses the CPU's cache.
-	produceVersions wire.VersionRange
+	versions versionTable
 
-	encoder       *encoder
+	shared        *shared
 	frame         []byte // nil until a request is large; then the newest, which the reactor borrows until it has been written
 	correlationID int32  // of the newest request
 	inFlight      queue[pending]
@@ -55,13 +53,16 @@ type socket struct {
 	lastUsed      time.Time
 }
 
-// An encoder is the memory that a loop's sockets use in turn. A thousand copies would not stay in the CPU's cache.
-type encoder struct{ clientID, frame []byte }
+// shared is the memory that a loop's sockets have in common. A thousand copies would not stay in the CPU's cache.
+type shared struct {
+	clientID, frame []byte // for encoding, in turn
+	versions        knownVersions
+}
 
-var encoders = reactor.Local[*encoder]{New: func(*reactor.Loop) *encoder { return new(encoder) }, Retire: func(*encoder) {}}
+var sharedOfLoops = reactor.Local[*shared]{New: func(*reactor.Loop) *shared { return new(shared) }, Retire: func(*shared) {}}
 
 func dial(owner *Conn, now time.Time) *socket {
-	s := &socket{owner: owner, encoder: encoders.Of(owner.loop), lastUsed: now}
+	s := &socket{owner: owner, shared: sharedOfLoops.Of(owner.loop), lastUsed: now}
 	s.readyBy = now.Add(owner.config.ConnectTimeout)
 	s.conn = owner.loop.Dial(reactor.DialConfig{
 		Address: owner.address, Timeout: owner.config.ConnectTimeout, TLS: owner.config.TLS,
@@ -74,14 +75,6 @@ func (s *socket) current() bool { return s.owner.socket == s }
 
 func (s *socket) canWrite() bool {
 	return s.stage == ready && s.inFlight.size < s.owner.config.MaxInFlight && s.unwritten.Done == nil && s.conn.Unsent() == 0
-}
-
-func (s *socket) versionsOf(key wire.APIKey) (versions wire.VersionRange, served bool) {
-	if key == wire.Produce && s.produceVersions.Max > 0 {
-		return s.produceVersions, true
-	}
-	versions, served = s.versions[key]
-	return versions, served
 }
 
 func (s *socket) write(request pending, now time.Time) {
@@ -103,7 +96,7 @@ func (s *socket) write(request pending, now time.Time) {
 
 func (s *socket) writeFrame(key wire.APIKey, version int16, encode func([]byte, int16) []byte) (correlationID int32) {
 	s.correlationID = (s.correlationID + 1) % correlationIDs
-	shared := s.encoder
+	shared := s.shared
 	shared.clientID = append(shared.clientID[:0], s.owner.config.ClientID...)
 	header := wire.RequestHeader{Key: key, Version: version, CorrelationID: s.correlationID, ClientID: shared.clientID}
 	frame := s.frame
