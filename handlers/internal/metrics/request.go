@@ -236,7 +236,7 @@ func (r *Request) noteError(code wire.ErrorCode) {
 	c.trouble.errorAt, c.trouble.errorKey, c.trouble.errorCode = Now(), r.key, code
 }
 
-// SeeSuccess is BeginResponse and SeeResponse for a whole Produce response that is known to hold no error and no throttle time.
+// SeeSuccess is BeginResponse and SeeResponse for a whole response that is known to hold no error and no throttle time.
 func (r *Request) SeeSuccess(frame []byte) {
 	if r.contents != nil {
 		r.BeginResponse(len(frame))

@@ -2,6 +2,7 @@ package fanin
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
 	"github.com/headgate-kafka/headgate/handlers/internal/schema"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/cluster"
+	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 	"github.com/headgate-kafka/headgate/wire"
 	"github.com/headgate-kafka/headgate/wire/client"
 )
@@ -128,7 +130,7 @@ func (a asking) Submit(recipient Recipient) {
 		p.addQuery(q)
 	}
 	if q.answer != nil {
-		recipient.Respond(q.answer, Lasting, 0)
+		recipient.Respond(q.answer, q.formOf(q.answer), 0)
 		a.sender.MakeWay()
 		return
 	}
@@ -223,7 +225,7 @@ func (q *query) end(frame []byte, cause error) {
 		if frame == nil {
 			w.sender.fail(cause)
 		} else {
-			w.recipient.Respond(frame, Lasting, atBroker)
+			w.recipient.Respond(frame, q.formOf(frame), atBroker)
 		}
 		w.sender.queries--
 		w.sender.ended()
@@ -256,5 +258,16 @@ func (q *query) frameOf(version int16, body []byte) ([]byte, error) {
 	response.ApiKeys = slices.DeleteFunc(response.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
 		return wire.APIKey(api.ApiKey) == wire.GetTelemetrySubscriptions || wire.APIKey(api.ApiKey) == wire.PushTelemetry
 	})
-	return wire.AppendResponse(nil, 0, response), nil
+	// It is cut down to what can be relayed here, since that is the same for every client.
+	frame := wire.AppendResponse(nil, 0, response)
+	head, replaced, err := rewrite.Response(int16(q.api), version, frame, len(frame), nil)
+	return append(head, frame[replaced:]...), err
+}
+
+func (q *query) formOf(frame []byte) Form {
+	const errorCodeAt = 4 // after the correlation id
+	if q.api == wire.APIVersions && binary.BigEndian.Uint16(frame[errorCodeAt:]) == 0 {
+		return Plain
+	}
+	return Lasting
 }

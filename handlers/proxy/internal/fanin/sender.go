@@ -37,7 +37,7 @@ type Form uint8
 const (
 	// Borrowed bytes are valid for the call.
 	Borrowed Form = iota
-	// Plain ones are too, and hold no error and no address.
+	// Plain ones are too, and hold no error and nothing to rewrite.
 	Plain
 	// Lasting ones never change, and may be shared.
 	Lasting

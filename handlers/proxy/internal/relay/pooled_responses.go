@@ -11,6 +11,9 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
 )
 
+// maxCopiedAnswerBytes is the largest shared answer that is copied, so that it can be sent in one call with those of other clients.
+const maxCopiedAnswerBytes = 1 << 10
+
 // Respond completes an exchange with a response from fan-in, as [fanin.Recipient] asks. Like one
 // from a dedicated connection, it is shown to the gate if that wants it, and rewritten.
 func (e *exchange) Respond(frame []byte, form fanin.Form, atBroker time.Duration) {
@@ -67,7 +70,7 @@ func (e *exchange) Respond(frame []byte, form fanin.Form, atBroker time.Duration
 	start = start[correlationIDBytes:]
 
 	switch {
-	case form == fanin.Lasting: // Many clients may be waiting for it, so its bulk is not copied.
+	case form == fanin.Lasting && len(rest) > maxCopiedAnswerBytes: // Many clients may be waiting for it, so its bulk is not copied.
 		e.rest = rest
 		d.complete(e, slices.Concat(numbers[:], start))
 	case e != d.exchanges.oldest:
