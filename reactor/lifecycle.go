@@ -40,7 +40,11 @@ func (c *Conn) CloseWrite() {
 func (c *Conn) finishOutput() {
 	c.transport.SayGoodbye()
 	c.transmit()
-	if c.Unsent() == 0 && c.transport.OutputEnding() {
+	switch {
+	case c.Unsent() > 0 || !c.transport.OutputEnding():
+	case c.phase >= closing && c.transport.AtEnd():
+		c.transport.DropOutput() // The socket is closed in this turn, which sends the FIN.
+	default:
 		c.transport.SendFIN()
 	}
 }

@@ -9,6 +9,7 @@
 //	SendFile(fd, file, offset, n) (n, errno)
 //	Warm(file, offset, n) error        brings a region into the page cache; may block
 //	Unread(fd), Unacknowledged(fd)     bytes in the kernel's two queues
+//	CloseWrite(fd), Close(fd)
 //	Pipe                               moves bytes between sockets unseen, where CanSplice
 package socket
 
@@ -54,8 +55,8 @@ func configure(fd int, buffers Buffers) error {
 		if option.value <= 0 {
 			continue
 		}
-		if err := unix.SetsockoptInt(fd, option.level, option.name, option.value); err != nil {
-			return os.NewSyscallError("setsockopt", err)
+		if errno := setOption(fd, option.level, option.name, option.value); errno != 0 {
+			return os.NewSyscallError("setsockopt", errno)
 		}
 	}
 	return nil
@@ -135,9 +136,9 @@ func control(raw syscall.RawConn, use func(fd int) error) (err error) {
 
 // Connect starts to connect. The socket turns writable when Connected can tell the outcome.
 func Connect(to netip.AddrPort, buffers Buffers) (int, error) {
-	family, address := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Port: int(to.Port()), Addr: to.Addr().As16(), ZoneId: zoneIndex(to.Addr().Zone())})
+	family := unix.AF_INET6
 	if to.Addr().Is4() {
-		family, address = unix.AF_INET, &unix.SockaddrInet4{Port: int(to.Port()), Addr: to.Addr().As4()}
+		family = unix.AF_INET
 	}
 	fd, err := open(family)
 	if err != nil {
@@ -145,9 +146,11 @@ func Connect(to netip.AddrPort, buffers Buffers) (int, error) {
 	}
 	if err = configure(fd, buffers); err == nil {
 		// An interrupted connect carries on by itself.
-		if err = unix.Connect(fd, address); err == nil || errors.Is(err, unix.EINPROGRESS) || errors.Is(err, unix.EINTR) {
+		errno := connect(fd, to)
+		if errno == 0 || errno == unix.EINPROGRESS || errno == unix.EINTR {
 			return fd, nil
 		}
+		err = errno
 	}
 	Close(fd)
 	return -1, err
@@ -166,11 +169,10 @@ func zoneIndex(zone string) uint32 {
 
 // Connected returns the reason why Connect failed, or nil.
 func Connected(fd int) error {
-	code, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)
-	if err == nil && code != 0 {
-		return unix.Errno(code)
+	if errno := pendingError(fd); errno != 0 {
+		return errno
 	}
-	return err
+	return nil
 }
 
 // Local returns our end of a connection, or an invalid address.
@@ -189,16 +191,10 @@ func addressOf(address unix.Sockaddr) netip.AddrPort {
 	return netip.AddrPort{}
 }
 
-// CloseWrite sends FIN. It fails only when the peer is gone, which the next read reports.
-func CloseWrite(fd int) { _ = unix.Shutdown(fd, unix.SHUT_WR) }
-
 // ResetOnClose makes Close send RST in place of FIN. It fails only when the peer is gone.
 func ResetOnClose(fd int) {
 	_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
 }
-
-// Close is never retried: the descriptor is gone even after an error.
-func Close(fd int) { _ = unix.Close(fd) }
 
 func errnoOf(err error) unix.Errno {
 	if err == nil {

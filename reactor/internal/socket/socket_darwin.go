@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 	"syscall"
@@ -29,6 +30,28 @@ func open(family int) (int, error) {
 	}
 	return fd, adopt(fd)
 }
+
+func connect(fd int, to netip.AddrPort) unix.Errno {
+	if to.Addr().Is4() {
+		return errnoOf(unix.Connect(fd, &unix.SockaddrInet4{Port: int(to.Port()), Addr: to.Addr().As4()}))
+	}
+	return errnoOf(unix.Connect(fd, &unix.SockaddrInet6{Port: int(to.Port()), Addr: to.Addr().As16(), ZoneId: zoneIndex(to.Addr().Zone())}))
+}
+
+func pendingError(fd int) unix.Errno {
+	code, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)
+	return cmp.Or(errnoOf(err), unix.Errno(code))
+}
+
+func setOption(fd, level, name, value int) unix.Errno {
+	return errnoOf(unix.SetsockoptInt(fd, level, name, value))
+}
+
+// CloseWrite sends FIN. It fails only when the peer is gone, which the next read reports.
+func CloseWrite(fd int) { _ = unix.Shutdown(fd, unix.SHUT_WR) }
+
+// Close is never retried: the descriptor is gone even after an error.
+func Close(fd int) { _ = unix.Close(fd) }
 
 // Accept takes one connection.
 func Accept(listener int) (int, netip.AddrPort, unix.Errno) {

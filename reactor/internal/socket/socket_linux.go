@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -20,6 +21,34 @@ const keepAliveIdleOption = unix.TCP_KEEPIDLE
 func open(family int) (int, error) {
 	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 }
+
+func connect(fd int, to netip.AddrPort) unix.Errno {
+	var raw [unix.SizeofSockaddrInet6]byte
+	family, size := uint16(unix.AF_INET6), len(raw)
+	binary.BigEndian.PutUint16(raw[2:], to.Port())
+	if to.Addr().Is4() {
+		family, size, *(*[4]byte)(raw[4:]) = unix.AF_INET, unix.SizeofSockaddrInet4, to.Addr().As4()
+	} else {
+		*(*[16]byte)(raw[8:]) = to.Addr().As16()
+		binary.NativeEndian.PutUint32(raw[24:], zoneIndex(to.Addr().Zone()))
+	}
+	binary.NativeEndian.PutUint16(raw[:], family)
+	_, _, errno := unix.RawSyscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(&raw)), uintptr(size))
+	return errno
+}
+
+func pendingError(fd int) unix.Errno {
+	var code int32
+	size := uint32(unsafe.Sizeof(code))
+	_, _, errno := unix.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_ERROR, uintptr(unsafe.Pointer(&code)), uintptr(unsafe.Pointer(&size)), 0)
+	return cmp.Or(errno, unix.Errno(code))
+}
+
+// CloseWrite sends FIN. It fails only when the peer is gone, which the next read reports.
+func CloseWrite(fd int) { _, _, _ = unix.RawSyscall(unix.SYS_SHUTDOWN, uintptr(fd), unix.SHUT_WR, 0) }
+
+// Close is never retried: the descriptor is gone even after an error.
+func Close(fd int) { _, _, _ = unix.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0) }
 
 // Accept takes one connection. It inherits the listener's options.
 func Accept(listener int) (int, netip.AddrPort, unix.Errno) {
@@ -126,14 +155,15 @@ func queued(fd int, request uintptr) int {
 const CanSetLowWater = true
 
 // SetLowWater keeps the socket from being reported readable until it has that many bytes, or can take no more.
-func SetLowWater(fd, bytes int) { setOption(fd, unix.SOL_SOCKET, unix.SO_RCVLOWAT, int32(bytes)) }
+func SetLowWater(fd, bytes int) { _ = setOption(fd, unix.SOL_SOCKET, unix.SO_RCVLOWAT, bytes) } // It cannot fail.
 
 // Push sends a partial packet that was held back because more was to follow.
-func Push(fd int) { setOption(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1) }
+func Push(fd int) { _ = setOption(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1) } // It cannot fail.
 
-// setOption is for options that cannot fail on an open TCP socket.
-func setOption(fd int, level, name uintptr, value int32) {
-	_, _, _ = unix.RawSyscall6(unix.SYS_SETSOCKOPT, uintptr(fd), level, name, uintptr(unsafe.Pointer(&value)), unsafe.Sizeof(value), 0)
+func setOption(fd, level, name, value int) unix.Errno {
+	number := int32(value)
+	_, _, errno := unix.RawSyscall6(unix.SYS_SETSOCKOPT, uintptr(fd), uintptr(level), uintptr(name), uintptr(unsafe.Pointer(&number)), unsafe.Sizeof(number), 0)
+	return errno
 }
 
 // CanSplice says whether NewPipe can succeed.
