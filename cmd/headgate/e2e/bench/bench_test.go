@@ -102,20 +102,6 @@ func TestEachWorkloadOnItsOwnServer(t *testing.T) {
 	together(t, cases)
 }
 
-func TestConsumeStoresFullBatchesUnlessTold(t *testing.T) {
-	cases := make(map[string]func(*testing.T))
-	for flags, want := range map[string]string{
-		"consume": " 163 to a batch", "consume --record-size=20KiB": " 1 to a batch", "consume --batch-records=1": " 1 to a batch", "produce": " 1 to a batch",
-	} {
-		cases[flags] = func(t *testing.T) {
-			if facts := fmt.Sprint(measure(t, strings.Fields(flags)...).Facts); !strings.Contains(facts, want) {
-				t.Errorf("want %q in %s", want, facts)
-			}
-		}
-	}
-	together(t, cases)
-}
-
 func TestComparisons(t *testing.T) {
 	together(t, map[string]func(*testing.T){
 		"a sweep ranks the values and states the sync mode": func(t *testing.T) {

@@ -54,8 +54,6 @@ const (
 	idleConnections = 5000
 	// lightRate is for where latency matters, and not capacity.
 	lightRate = 1000
-	// storedBatchBytes is Java's batch.size. Consume waits for a sync of each batch that it stores, so single records would take minutes.
-	storedBatchBytes = 16 << 10
 )
 
 type benchFlags struct {
@@ -89,7 +87,7 @@ func newBenchCommand() *cobra.Command {
 	flags.IntVar(&c.Partitions, "partitions", c.Partitions, "partitions of a new topic")
 	flags.IntVar(&c.ReplicationFactor, "replication-factor", 0, "replicas of a new topic (default: the cluster's)")
 	flags.Var(settings.SizeFlag{Bytes: &c.RecordBytes}, "record-size", "size of a record's value")
-	flags.IntVar(&c.BatchRecords, "batch-records", c.BatchRecords, "records in each request's batch (consume: as many as fill 16KiB)")
+	flags.IntVar(&c.BatchRecords, "batch-records", c.BatchRecords, "records in each request's batch")
 	flags.Float64Var(&c.Compressibility, "compressibility", c.Compressibility, "`share` of each record that a codec can remove, from 0 to 1")
 	f.batches.register(command, "1")
 	flags.BoolVar(&c.Idempotent, "idempotent", false, "give each connection a producer id, as Java and franz-go do; it needs --acks all")
@@ -171,9 +169,6 @@ func (f *benchFlags) adaptDefaults(given func(flag string) bool) {
 	c := &f.config
 	if c.Workload == "idle" && !given("connections") {
 		c.Connections = idleConnections
-	}
-	if c.Workload == "consume" && !given("batch-records") && c.RecordBytes > 0 {
-		c.BatchRecords = max(storedBatchBytes/c.RecordBytes, 1)
 	}
 	switch {
 	case given("rate"):
