@@ -99,7 +99,7 @@ func (c *upstreamCluster) read() (reading brokerReading, err error) {
 	return reading, err
 }
 
-// peers lists the other ends of the connections to the brokers, which include those among them.
+// peers lists the other ends of the connections to the brokers' listener for clients.
 func (c *upstreamCluster) peers() (map[string]bool, error) {
 	const established = "01"
 	ports := map[string]bool{}

@@ -44,6 +44,7 @@ type pace struct {
 type crowd struct {
 	senders   int
 	mergeable bool // Batches with producer ids for one partition are not.
+	unfusable bool // Some batch must go as it came, so all may not fit one merged request.
 }
 
 func (p *pace) noteArrival(r *produce, now time.Duration) {
@@ -59,6 +60,7 @@ func (p *pace) noteArrival(r *produce, now time.Duration) {
 	}
 	first := &r.parts[0]
 	p.this.mergeable = p.this.mergeable || first.fusing != whole || first.partition != p.previous
+	p.this.unfusable = p.this.unfusable || first.fusing == whole
 	p.previous = first.partition
 }
 
@@ -79,6 +81,15 @@ func (p *pace) departure(waiting, busyPools int) time.Duration {
 		return 0
 	}
 	return p.headwayStart + p.headway()
+}
+
+// patience is how long requests wait for one of so many busy links before another is opened. A crowd that fuses needs
+// only enough of them to cover the usual round trip, and one late response is no reason for more.
+func (p *pace) patience(links int) time.Duration {
+	if links == 0 || p.crowd() == 0 || p.this.unfusable || p.last.unfusable || time.Duration(links)*p.headway() < p.roundTrip {
+		return 0
+	}
+	return maxHeadway
 }
 
 // noteAnswer takes the round trip of a merged request that was not slow.

@@ -35,3 +35,25 @@ func TestOnlyAnAnswerToHalfOfTheCrowdStartsTheHeadwayAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAFusingCrowdWithEnoughLinksWaitsForOne(t *testing.T) {
+	idempotent, lately := crowded(120), crowded(120)
+	idempotent.noteArrival(&produce{sender: new(Sender), parts: []part{{fusing: whole}}}, 0)
+	lately.last.unfusable = true
+	for name, c := range map[string]struct {
+		pace  *pace
+		links int
+		want  time.Duration
+	}{
+		"enough links":               {crowded(120), 2, maxHeadway},
+		"too few for the round trip": {crowded(120), 1, 0},
+		"none":                       {&pace{this: crowded(120).this}, 0, 0},
+		"a few producers":            {crowded(maxUncrowdedSenders), 2, 0},
+		"a batch that goes whole":    {idempotent, 2, 0},
+		"one in the last window":     {lately, 2, 0},
+	} {
+		if got := c.pace.patience(c.links); got != c.want {
+			t.Errorf("%s: requests wait %v for a link, and not %v", name, got, c.want)
+		}
+	}
+}

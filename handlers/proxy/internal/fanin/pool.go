@@ -175,12 +175,16 @@ func (p *pool) sendWaiting() {
 	p.scheduleUpkeep(now)
 }
 
-// departure is until when the waiting requests wait for company.
+// departure is until when the waiting requests wait for company, or for a link.
 func (p *pool) departure() time.Duration {
 	if len(p.waiting) >= maxMergedRequests || p.siblings.retiring {
 		return 0
 	}
-	return max(p.since+p.fanIn.config.Linger, p.pace.departure(len(p.waiting), p.siblings.busy))
+	wait := p.fanIn.config.Linger
+	if len(p.links.idle) == 0 && len(p.slow) == 0 {
+		wait = max(wait, p.pace.patience(len(p.links.all)))
+	}
+	return max(p.since+wait, p.pace.departure(len(p.waiting), p.siblings.busy))
 }
 
 // boardPlanned gives merged requests to the idle links, and returns for how many more there are none.
