@@ -5,8 +5,8 @@ import "sync/atomic"
 // job is something that crosses the ring to a worker and then returns through
 // the inbox, or that goes straight to the inbox.
 type job interface {
-	work()   // on a worker
-	finish() // on the loop
+	work() (yielded bool) // on a worker; if it yields, again after the jobs that are in the ring
+	finish()              // on the loop
 }
 
 // task is a job's place in the ring and the inbox. It is part of the job, so
@@ -18,7 +18,12 @@ type task struct {
 }
 
 func (t *task) run() {
-	t.job.work()
+	for t.job.work() {
+		// This worker looks at the ring next, so no other needs waking. If that is full, the job goes on at once.
+		if pushed := t.loop.reactor.workers.Push(t); pushed {
+			return
+		}
+	}
 	t.loop.post(t)
 }
 
@@ -34,7 +39,11 @@ func newCall(l *Loop, onWorker, onLoop func()) *task {
 	return &c.task
 }
 
-func (c *call) work()   { c.onWorker() }
+func (c *call) work() bool {
+	c.onWorker()
+	return false
+}
+
 func (c *call) finish() { c.onLoop() }
 
 // inbox is a lock-free stack that any goroutine pushes on and its loop takes

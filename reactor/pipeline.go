@@ -28,7 +28,8 @@ type pipeline struct {
 	allowedCount int32 // requests that the run may start
 	allowedBytes int32 // reply bytes after which it stops
 	started      *Request
-	refusal      error // closes the connection after the requests before it
+	yielded      *Request // the last of those, while the run is back in the ring
+	refusal      error    // closes the connection after the requests before it
 
 	// The loop's own.
 	source        *memory.Buffer // that frames lies in
@@ -134,8 +135,17 @@ func (p *pipeline) startRun() {
 	c.loop.submit(&p.task)
 }
 
-// work handles frames until one holds back the next or an allowance is used up.
-func (p *pipeline) work() {
+func (p *pipeline) work() (yielded bool) {
+	if p.yielded != nil {
+		p.resumeYielded()
+	} else {
+		p.handleFrames()
+	}
+	return p.yielded != nil
+}
+
+// handleFrames goes on until a request holds back the next or an allowance is used up.
+func (p *pipeline) handleFrames() {
 	timed := p.conn.peer.listener.config.Observe != nil
 	link, replyBytes := &p.started, 0
 	for count := p.allowedCount; count > 0 && len(p.frames) > 0 && replyBytes < int(p.allowedBytes); count-- {
@@ -152,13 +162,12 @@ func (p *pipeline) work() {
 		}
 		p.frames = p.frames[end:]
 		*link, link = r, &r.next
-		ended := r.runHandler(p.session.Handle)
-		if ended || !r.keepsFrame {
-			r.frame = nil
-			memory.Poison(frame)
+		r.mayYield = len(p.frames) == 0
+		r.callHandler(p.session.Handle)
+		if r.mayYield = false; p.yielded != nil {
+			return
 		}
-		if ended {
-			r.ended = true
+		if ended := r.leaveHandle(); ended {
 			replyBytes += r.size
 			if r.closes {
 				return

@@ -69,10 +69,12 @@ type Request struct {
 	state   atomic.Uint32
 
 	// Written during Handle or a resume, and read by the loop when that worker is done.
+	mayYield   bool
 	allowsNext bool
 	keepsFrame bool
 	tainted    bool // the handler's code may still point here, so it is not reused
 	nextWait   *Waker
+	rest       Resumer
 	borrowed   *replyBuffer
 
 	// Written by whoever ends it.
@@ -270,28 +272,42 @@ func (r *Request) dropReply() {
 	clear(r.segments)
 }
 
-// runHandler calls the handler's code on a worker, and reports whether the request ended meanwhile.
-func (r *Request) runHandler(handle func(*Request)) (ended bool) {
-	reactor, plaintext := r.task.loop.reactor, r.Peer().tls == nil
-	func() {
-		defer func() {
-			if value := recover(); value != nil {
-				r.tainted = true
-				r.Close(reactor.reportPanic(fmt.Sprint(value)))
-			}
-		}()
-		handle(r)
+// callHandler runs the handler's code, on a worker.
+func (r *Request) callHandler(handle func(*Request)) {
+	reactor := r.task.loop.reactor
+	defer func() {
+		if value := recover(); value != nil {
+			r.tainted = true
+			r.Close(reactor.reportPanic(fmt.Sprint(value)))
+		}
 	}()
+	handle(r)
+}
+
+// park follows the handler's code, and reports whether the request has ended instead.
+func (r *Request) park() (ended bool) {
 	if r.state.CompareAndSwap(requestHandling, requestParked) {
 		return false
 	}
-	if plaintext {
+	if r.Peer().tls == nil {
 		output.Warm(r.segments)
 	}
 	return true
 }
 
-func (*Request) work() {}
+// leaveHandle is park for a request that has its first frame. Once parked, it may end and reach the loop at any time.
+func (r *Request) leaveHandle() (ended bool) {
+	if ended = r.park(); ended || !r.keepsFrame {
+		memory.Poison(r.frame)
+		r.frame = nil
+	}
+	if ended {
+		r.ended = true
+	}
+	return ended
+}
+
+func (*Request) work() bool { return false }
 
 // finish takes back a request that was ended after its handler had returned.
 func (r *Request) finish() {

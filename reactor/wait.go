@@ -69,7 +69,7 @@ func (w *Waker) Wake() {
 	w.loop.post(&w.wakeUp)
 }
 
-func (*wakeUp) work() {}
+func (*wakeUp) work() bool { return false }
 
 func (w *wakeUp) finish() {
 	w.woken = true
@@ -129,8 +129,10 @@ func (r *Request) resume(reason WakeReason) {
 	job.loop.submit(&job.task)
 }
 
-func (job *resumption) work() {
-	job.ended = job.request.runHandler(func(r *Request) { job.resume(r, job.reason) })
+func (job *resumption) work() bool {
+	job.request.callHandler(func(r *Request) { job.resume(r, job.reason) })
+	job.ended = job.request.park()
+	return false
 }
 
 func (job *resumption) finish() {

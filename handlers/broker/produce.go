@@ -47,6 +47,9 @@ type production struct {
 	topic     *storage.Topic
 	topicErr  error
 	partition wire.ProducePartition // the current one
+	log       *storage.Log          // its own, once that is found
+	policy    *producePolicy
+	batch     wire.Batch // its records, once they are checked
 
 	partitions   int           // handled so far
 	failures     int           // among them
@@ -79,9 +82,7 @@ func (b *Broker) produceRest(call *dispatch.Call, p *production) {
 		}
 		p.named.Partitions--
 		p.partition = p.request.NextPartition()
-		answered := b.answerPartition(p)
-		if !answered {
-			b.produceInTurn(call, *p)
+		if answered := b.answerPartition(call, p); !answered {
 			return
 		}
 	}
@@ -94,24 +95,42 @@ func (b *Broker) produceRest(call *dispatch.Call, p *production) {
 func (b *Broker) produceInTurn(call *dispatch.Call, p production) {
 	call.Acquire(b.largeBatches, 1, func(call *dispatch.Call) {
 		p.mayGrow, p.now = true, time.Now().UnixMilli()
-		b.answerPartition(&p)
-		b.produceRest(call, &p)
+		if answered := b.answerPartition(call, &p); answered {
+			b.produceRest(call, &p)
+		}
 	})
 }
 
-// answerPartition appends the current partition's batch and its result, unless the batch has to wait for its turn.
-func (b *Broker) answerPartition(p *production) (answered bool) {
-	result := wire.ProduceResult{Index: p.partition.Index, BaseOffset: unknown, LogAppendTime: unknown, LogStartOffset: unknown}
-	switch err := b.producePartition(p, &result); {
+// answerPartition appends the current partition's batch and its result, or leaves the rest of the request for later.
+func (b *Broker) answerPartition(call *dispatch.Call, p *production) (answered bool) {
+	result := p.blankResult()
+	switch err := b.checkPartition(p, &result); {
+	case err == nil && p.mayShare(call):
+		b.produceWithOthers(call, p)
+		return false
 	case err == nil:
-		p.response.Partition(result)
+		err = b.appendPartition(p, &result)
+		p.answer(err, result)
 	case errors.Is(err, errLargeBatch):
+		b.produceInTurn(call, *p)
 		return false
 	default:
+		p.answer(err, result)
+	}
+	return true
+}
+
+func (p *production) blankResult() wire.ProduceResult {
+	return wire.ProduceResult{Index: p.partition.Index, BaseOffset: unknown, LogAppendTime: unknown, LogStartOffset: unknown}
+}
+
+func (p *production) answer(err error, result wire.ProduceResult) {
+	if err == nil {
+		p.response.Partition(result)
+	} else {
 		p.refuse(err, result)
 	}
 	p.partitions++
-	return true
 }
 
 func (p *production) reply(call *dispatch.Call) {
@@ -142,34 +161,41 @@ func (b *Broker) topicOf(named wire.TopicHeader, version int16) (*storage.Topic,
 	return nil, errUnknownTopic
 }
 
-func (b *Broker) producePartition(p *production, result *wire.ProduceResult) error {
+// checkPartition finds the current partition's log, policy and batch.
+func (b *Broker) checkPartition(p *production, result *wire.ProduceResult) (err error) {
 	if p.topicErr != nil {
 		return p.topicErr
 	}
-	topic, acks := p.topic, p.request.Acks
-	log, policy := topic.Partition(p.partition.Index), b.policyOf(topic)
-	switch {
-	case log == nil:
+	p.log, p.policy = p.topic.Partition(p.partition.Index), b.policyOf(p.topic)
+	switch acks := p.request.Acks; {
+	case p.log == nil:
 		return errUnknownTopic
 	case acks != acksNone && acks != acksLeader && acks != acksAll:
 		return wire.InvalidRequiredAcks
-	case policy.internal:
-		return refuseInternal(topic.Name)
+	case p.policy.internal:
+		return refuseInternal(p.topic.Name)
 	}
+	if p.batch, err = b.prepare(p, p.policy); err != nil {
+		return withLogStart(err, p.log, result)
+	}
+	return nil
+}
 
-	batch, err := b.prepare(p, policy)
-	if err != nil {
-		return withLogStart(err, log, result)
+func (b *Broker) appendPartition(p *production, result *wire.ProduceResult) error {
+	if !p.batch.IsTransactional() {
+		appended, err := p.log.Append(p.batch)
+		return b.afterAppend(p, appended, err, result)
 	}
-	var appended storage.Appended
-	if batch.IsTransactional() {
-		appended, err = b.appendTransactional(p, batch)
-		if _, refused := errors.AsType[*wire.Error](err); refused {
-			return err // not by the log, so without its start
-		}
-	} else {
-		appended, err = log.Append(batch)
+	appended, err := b.appendTransactional(p, p.batch)
+	if _, refused := errors.AsType[*wire.Error](err); refused {
+		return err // not by the log, so without its start
 	}
+	return b.afterAppend(p, appended, err, result)
+}
+
+// afterAppend puts the outcome of an append into the result, and asks for the sync that is due.
+func (b *Broker) afterAppend(p *production, appended storage.Appended, err error, result *wire.ProduceResult) error {
+	log, policy, batch, acks := p.log, p.policy, p.batch, p.request.Acks
 	if err != nil {
 		return withLogStart(err, log, result)
 	}
@@ -186,7 +212,7 @@ func (b *Broker) producePartition(p *production, result *wire.ProduceResult) err
 	switch {
 	case b.config.Fsync == FsyncNever:
 	case acks != acksAll && !batch.IsTransactional() && !policy.flushesNow(appended):
-		policy.flushLater(topic)
+		policy.flushLater(p.topic)
 	case acks == acksNone:
 		log.SyncSoon(appended.NextOffset)
 	default:

@@ -21,6 +21,7 @@ type Call struct {
 
 	session *session
 	later   Later
+	rest    Resumer // nil unless the handler has yielded
 }
 
 // Listener returns the listener on which the request arrived.
@@ -50,6 +51,22 @@ func (c *Call) NoReply() {
 // Malformed ends a request whose body does not parse, by closing the connection.
 func (c *Call) Malformed(err error) {
 	c.Close(c.session.client.Blame(fmt.Errorf("malformed request: %w", err)))
+}
+
+// Resumer is the rest of a handler that has yielded.
+type Resumer interface{ Resume(*Call) }
+
+// Yield is [reactor.Request.Yield]. The Call stays valid until rest has returned.
+func (c *Call) Yield(rest Resumer) {
+	c.rest = rest
+	c.Request.Yield((*yieldedCall)(c))
+}
+
+type yieldedCall Call
+
+func (y *yieldedCall) Resume() {
+	y.rest.Resume((*Call)(y))
+	(*Call)(y).recycle()
 }
 
 // Later returns a way to answer that outlives the handler.

@@ -130,9 +130,14 @@ func (s *session) serve(handle func(*Call), prepared Call, replacement []byte) {
 		call.Header, call.Body, _ = wire.ReadRequestHeader(replacement) // The gate has made it.
 	}
 	call.session, call.later.version, call.later.correlationID = s, call.Header.Version, call.Header.CorrelationID
-	handle(call)
-	*call = Call{}
-	spareCalls.Put(call)
+	if handle(call); call.rest == nil {
+		call.recycle()
+	}
+}
+
+func (c *Call) recycle() {
+	*c = Call{}
+	spareCalls.Put(c)
 }
 
 // wait outlasts a hang-up and a drain, since a Produce with acks=0 must still be stored.

@@ -60,6 +60,9 @@ func (p *Pool[T]) Push(job T) bool {
 	return p.jobs.Push(job)
 }
 
+// HasQueued reports whether a job waits. That is stale at once.
+func (p *Pool[T]) HasQueued() bool { return p.jobs.Ready() }
+
 // Wake makes sure that a worker will look at the ring.
 func (p *Pool[T]) Wake() {
 	if p.searching.Load() || !p.searching.CompareAndSwap(false, true) {

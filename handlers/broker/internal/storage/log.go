@@ -45,6 +45,7 @@ type Log struct {
 	transactions *openTransactions // nil until the log has had one
 	cleaned      cleanedState
 	watchers     map[Watcher]struct{}
+	appendQueue  []*QueuedAppend // at most maxQueuedAppends
 
 	gone    error // ErrUnknownTopic or ErrClosed: nothing more is served
 	failure error // nothing more is written, until a restart
@@ -79,14 +80,18 @@ func (l *Log) AppendRestarting(bytes []byte) (Appended, error) { return l.append
 // appendFrom takes the sequence with which a producer that the log does not know must begin.
 func (l *Log) appendFrom(bytes []byte, firstSequence int32) (Appended, error) {
 	batch, config := wire.Batch(bytes), l.config.Load()
-	if len(batch) < wire.BatchHeaderSize || batch.Size() != len(batch) || batch.Magic() != batchMagic ||
-		batch.LastOffsetDelta() < 0 || batch.LastOffsetDelta() >= offsetGap {
+	if !isAppendable(batch) {
 		return Appended{}, ErrInvalidBatch
 	}
 	if int64(len(batch)) > config.SegmentBytes {
 		return Appended{}, ErrBatchTooLarge
 	}
 	return l.appendChecked(batch, config, firstSequence)
+}
+
+func isAppendable(batch wire.Batch) bool {
+	return len(batch) >= wire.BatchHeaderSize && batch.Size() == len(batch) && batch.Magic() == batchMagic &&
+		batch.LastOffsetDelta() >= 0 && batch.LastOffsetDelta() < offsetGap
 }
 
 func (l *Log) appendChecked(batch wire.Batch, config *LogConfig, firstSequence int32) (Appended, error) {
@@ -117,6 +122,20 @@ func (l *Log) append(batch wire.Batch, config *LogConfig, firstSequence int32) (
 	now := l.store.nowMillis()
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if original, err := l.admit(batch, firstSequence, 0, now); err != nil || original.Duplicate {
+		return original, err
+	}
+	previousEnd := l.end // which a roll may move
+	l.stamp(batch, l.next)
+	if err := l.write(batch, config, now); err != nil {
+		return Appended{}, l.store.fault("append to", l.name, err)
+	}
+	defer l.wakeWatchers()
+	return l.noteWritten(batch, previousEnd, config, now), nil
+}
+
+// admit judges a batch that would follow so many offsets that are not yet written. For a duplicate it returns the original.
+func (l *Log) admit(batch wire.Batch, firstSequence int32, offsetsAhead, now int64) (Appended, error) {
 	if err := l.writable(); err != nil {
 		return Appended{}, err
 	}
@@ -133,25 +152,34 @@ func (l *Log) append(batch wire.Batch, config *LogConfig, firstSequence int32) (
 		return Appended{}, err
 	case !l.store.epochSaved.Load():
 		return Appended{}, errEpochUnsaved
-	case l.unsaved+offsetsIn(batch) > offsetGap:
+	case l.unsaved+offsetsAhead+offsetsIn(batch) > offsetGap:
 		return Appended{}, errCheckpointDue
 	case original.Duplicate:
 		original.StartOffset = l.start
-		return original, nil
 	}
-	previousEnd := l.end
-	batch.SetBaseOffset(l.next)
+	return original, nil
+}
+
+func (l *Log) stamp(batch wire.Batch, baseOffset int64) {
+	batch.SetBaseOffset(baseOffset)
 	batch.SetLeaderEpoch(l.LeaderEpoch())
-	if err := l.write(batch, config, now); err != nil {
-		return Appended{}, l.store.fault("append to", l.name, err)
+}
+
+// noteWritten makes the next batch in the active segment's file part of the log.
+func (l *Log) noteWritten(batch wire.Batch, previousEnd int64, config *LogConfig, now int64) Appended {
+	s := l.active()
+	if l.recent == nil {
+		l.recent = new(recentBatches)
 	}
+	l.recent.add(batch.BaseOffset(), s.Size)
+	s.track(batch, config.IndexIntervalBytes)
+	s.Modified = now
 	l.producers.record(batch, now)
-	l.followTransactions(l.active(), batch, previousEnd)
+	l.followTransactions(s, batch, previousEnd)
 	l.epochs.record(l.LeaderEpoch(), previousEnd)
 	l.end, l.next, l.changed = batch.NextOffset(), batch.NextOffset(), true
 	l.unsaved += offsetsIn(batch)
-	l.wakeWatchers()
-	return Appended{batch.BaseOffset(), l.end, l.start, batch.MaxTimestamp(), false}, nil
+	return Appended{batch.BaseOffset(), l.end, l.start, batch.MaxTimestamp(), false}
 }
 
 func offsetsIn(batch wire.Batch) int64 { return int64(batch.LastOffsetDelta()) + 1 }
@@ -166,7 +194,7 @@ func (l *Log) writable() error {
 func (l *Log) active() *segment { return l.segments[len(l.segments)-1] }
 
 func (l *Log) write(batch wire.Batch, config *LogConfig, now int64) error {
-	if len(l.segments) == 0 || l.active().tooFullFor(batch, config, now) {
+	if len(l.segments) == 0 || l.active().tooFullFor(batch, 0, config, now) {
 		if err := l.roll(l.end); err != nil {
 			return err
 		}
@@ -176,28 +204,12 @@ func (l *Log) write(batch wire.Batch, config *LogConfig, now int64) error {
 			return err
 		}
 	}
-	s := l.active()
-	if err := s.trimRagged(); err != nil {
-		return err
-	}
-	if err := s.flushFullIndexes(); err != nil {
-		return err
-	}
-	if err := s.write(batch); err != nil {
-		return err
-	}
-	if l.recent == nil {
-		l.recent = new(recentBatches)
-	}
-	l.recent.add(batch.BaseOffset(), s.Size)
-	s.track(batch, config.IndexIntervalBytes)
-	s.Modified = now
-	return nil
+	return l.active().write(batch)
 }
 
 // tooFullFor decides to roll as Kafka does: age is measured between the
 // records' own timestamps, and by the clock only if they have none.
-func (s *segment) tooFullFor(batch wire.Batch, config *LogConfig, now int64) bool {
+func (s *segment) tooFullFor(batch wire.Batch, bytesAhead int, config *LogConfig, now int64) bool {
 	if s.Size == 0 {
 		return false
 	}
@@ -209,7 +221,7 @@ func (s *segment) tooFullFor(batch wire.Batch, config *LogConfig, now int64) boo
 	if config.Compact {
 		maxAge = min(maxAge, config.MaxCompactionLagMillis)
 	}
-	return s.sealed || age > maxAge || s.Size+int64(len(batch)) > config.SegmentBytes || !s.canIndex(batch)
+	return s.sealed || age > maxAge || s.Size+int64(bytesAhead+len(batch)) > config.SegmentBytes || !s.canIndex(batch)
 }
 
 func (s *segment) canIndex(batch wire.Batch) bool { return batch.LastOffset()-s.Base <= math.MaxInt32 }

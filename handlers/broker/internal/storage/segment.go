@@ -55,7 +55,7 @@ type segment struct {
 	reserved       int64 // the position up to which disk space was asked for
 
 	unsynced bool // data has changed since its last sync began
-	ragged   bool // data may end with part of a batch that could not be written
+	ragged   bool // data may end with part of a write that failed
 	sealed   bool // takes no more appends
 	verified bool // the index files match their checksums
 	retired  bool // no longer part of the log
@@ -176,21 +176,27 @@ func (s *segment) seal() error {
 	return nil
 }
 
-// write puts a batch at the end of the file, with one system call. After an
+// write puts whole batches at the end of the file, with one system call. After an
 // error the segment is as it was.
-func (s *segment) write(batch []byte) error {
+func (s *segment) write(batches []byte) error {
+	if err := s.trimRagged(); err != nil {
+		return err
+	}
+	if err := s.flushFullIndexes(); err != nil {
+		return err
+	}
 	if err := s.data.acquire(); err != nil {
 		return err
 	}
 	defer s.data.Release()
 	s.unsynced = true
-	s.reserve(int64(len(batch)))
-	_, err := s.data.handle.WriteAt(batch, s.Size)
+	s.reserve(int64(len(batches)))
+	_, err := s.data.handle.WriteAt(batches, s.Size)
 	if err != nil {
 		s.ragged = true
 		_ = s.trimRagged() // tried again before anything else is written
-	} else if len(batch) >= minNotedBatchBytes {
-		s.data.NoteCached(s.Size, int64(len(batch)))
+	} else if len(batches) >= minNotedBatchBytes {
+		s.data.NoteCached(s.Size, int64(len(batches)))
 	}
 	return err
 }
