@@ -1,9 +1,11 @@
 package storage
 
 import (
+	"bytes"
 	"slices"
 	"sync"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 	"github.com/headgate-kafka/headgate/wire"
 )
 
@@ -79,7 +81,7 @@ func (l *Log) writeQueue() {
 	buffer := sharedWriteBuffers.Get().(*[]byte)
 	defer sharedWriteBuffers.Put(buffer)
 	config, now := l.config.Load(), l.store.nowMillis()
-	sharing, bytes, next := queue[:0], (*buffer)[:0], l.next
+	sharing, joined, next := queue[:0], (*buffer)[:0], l.next
 	for _, q := range queue {
 		// A producer's state moves on only after the write, so its second batch could not be judged yet.
 		id := q.batch.ProducerID()
@@ -90,17 +92,35 @@ func (l *Log) writeQueue() {
 			continue
 		}
 		l.stamp(q.batch, next)
-		if l.active().tooFullFor(q.batch, len(bytes), config, now) {
+		if l.active().tooFullFor(q.batch, len(joined), config, now) {
 			continue
 		}
-		sharing, bytes, next = append(sharing, q), append(bytes, q.batch...), q.batch.NextOffset()
+		sharing, joined, next = append(sharing, q), append(joined, q.batch...), q.batch.NextOffset()
 	}
-	*buffer = bytes
-	if len(sharing) == 0 || l.active().write(bytes) != nil {
+	*buffer = joined
+	if len(sharing) == 0 {
 		return
 	}
+	// What a failed write has left whole counts as appended. Were it cut off and written again
+	// in another order, a power cut that undid the cut could bring back a second copy.
+	s := l.active()
+	err := s.put(joined)
 	for _, q := range sharing {
+		if err != nil && !s.continuesWith(q.batch) {
+			break
+		}
 		q.state, q.appended = queuedWritten, l.noteWritten(q.batch, l.end, config, now)
 	}
+	_ = s.trimRagged() // tried again before anything else is written
 	l.wakeWatchers()
+}
+
+// continuesWith reads the file, since the count that os.File.WriteAt returns with an error can be too low.
+func (s *segment) continuesWith(batch []byte) bool {
+	found := make([]byte, len(batch))
+	err := s.data.use(func(file filesystem.File) error {
+		_, err := file.ReadAt(found, s.Size)
+		return err
+	})
+	return err == nil && bytes.Equal(found, batch)
 }

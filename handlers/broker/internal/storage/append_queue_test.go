@@ -69,6 +69,34 @@ func TestAFailedSharedWriteFailsOnlyWhatDoesNotFit(t *testing.T) {
 	same(t, "the retry is no duplicate", r.append(sequenced(0, 0, 1)).Duplicate, false)
 }
 
+func TestACrashAfterAFailedSharedWriteShowsOnlyWhatWasAppended(t *testing.T) {
+	for seed := range uint64(200) {
+		r := newRig(t)
+		log := r.create(nil)
+		want := r.fill(1)
+		r.sync()
+		r.disk.SetFreeSpace(2*batchBytes + batchBytes/2)
+		if seed%2 == 0 {
+			r.disk.Intercept(failing(simulated.TruncateFile, ".log", syscall.EIO))
+		}
+		var queued [3]storage.QueuedAppend
+		for i, batch := range plainBatches(len(queued)) {
+			log.Queue(&queued[i], batch)
+		}
+		for _, i := range []int{1, 2, 0} {
+			if appended, err := queued[i].Finish(); err == nil {
+				want = append(want, record{appended.BaseOffset, epoch, "key", fmt.Sprintf("%029d", i)})
+			}
+		}
+		remains := r.disk.AfterPowerCut(seed)
+		remains.SetFreeSpace(-1)
+		r.openOn(remains)
+		for _, stored := range r.records() {
+			same(t, fmt.Sprintf("seed %d: %v was appended", seed, stored), slices.Contains(want, stored), true)
+		}
+	}
+}
+
 func TestQueuedAppendsToADeletedTopicFail(t *testing.T) {
 	r := newRig(t)
 	log := r.create(nil)

@@ -55,7 +55,7 @@ type segment struct {
 	reserved       int64 // the position up to which disk space was asked for
 
 	unsynced bool // data has changed since its last sync began
-	ragged   bool // data may end with part of a write that failed
+	ragged   bool // data may end with part of a batch that could not be written
 	sealed   bool // takes no more appends
 	verified bool // the index files match their checksums
 	retired  bool // no longer part of the log
@@ -176,9 +176,17 @@ func (s *segment) seal() error {
 	return nil
 }
 
-// write puts whole batches at the end of the file, with one system call. After an
-// error the segment is as it was.
-func (s *segment) write(batches []byte) error {
+// write puts a batch at the end of the file, with one system call. After an error the segment is as it was.
+func (s *segment) write(batch []byte) error {
+	err := s.put(batch)
+	if err != nil {
+		_ = s.trimRagged() // tried again before anything else is written
+	}
+	return err
+}
+
+// put is write for one batch or several, and leaves the file ragged if it fails.
+func (s *segment) put(batches []byte) error {
 	if err := s.trimRagged(); err != nil {
 		return err
 	}
@@ -194,7 +202,6 @@ func (s *segment) write(batches []byte) error {
 	_, err := s.data.handle.WriteAt(batches, s.Size)
 	if err != nil {
 		s.ragged = true
-		_ = s.trimRagged() // tried again before anything else is written
 	} else if len(batches) >= minNotedBatchBytes {
 		s.data.NoteCached(s.Size, int64(len(batches)))
 	}
