@@ -67,6 +67,26 @@ func TestATransactionTimesOutWhileAnEarlierMarkerCannotBeWritten(t *testing.T) {
 	})
 }
 
+func TestAnAbortThatKeepsItsEpochIsNotAnsweredWithoutItsMarker(t *testing.T) {
+	s := startServer(t)
+	c := s.dial(t)
+	c.createTopic("a", 1)
+	p := c.transactor("writer", 1, longEnough)
+	p.write("a", "aborted")
+	s.disk.Intercept(func(call simulated.Call) error {
+		if call.Operation == simulated.WriteFile && strings.Contains(call.Path, "/a-0/") {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	expectCode(t, "the abort on a full disk", p.tryEnd(false), wire.ConcurrentTransactions)
+	s.disk.Intercept(nil)
+	p.end(false)
+	p.write("a", "committed")
+	p.end(true)
+	expect(t, "records", c.committedValues("a"), "committed")
+}
+
 func TestAPendingOffsetMovesBackToTheEndOfAShortenedLog(t *testing.T) {
 	inBothVersions(t, nil, func(t *testing.T, s *server, c *connection, version int) {
 		for _, commit := range []bool{false, true} {

@@ -78,6 +78,10 @@ var transactionTrials = map[string]func(*trial){
 		x.definedIn("handlers/broker/internal/transactions/limits.go", "maxCarriedMarkers")
 		x.triedIn("handlers/broker/transactions_durability_test.go", "TestMarkersInManyQuietPartitionsSurviveAPowerCut")
 	},
+	"Synced abort markers that a producer's record remembers": func(x *trial) {
+		x.definedIn("handlers/broker/internal/transactions/limits.go", "maxRememberedAborts")
+		x.triedIn("handlers/broker/transactions_unnoticed_damage_test.go", "TestAProducerRemembersFewAborts")
+	},
 }
 
 func (x *trial) initProducer(c *client, id string) *kmsg.InitProducerIDResponse {

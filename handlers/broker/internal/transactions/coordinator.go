@@ -7,8 +7,8 @@
 //  2. The decision is written and synced.
 //  3. A marker is appended to each partition, and the producer is answered.
 //
-// So a commit costs one sync of its own, which all producers share, and the next transaction can begin at once. Nothing
-// else waits for the disk, because a start can work the rest out:
+// So a commit costs one sync of its own, which all producers share, and the next transaction can begin at once. Only an
+// abort that keeps its epoch also waits for its markers, because a start can work the rest out:
 //
 //   - Each log knows which transactions are open in it, so enlisting a partition need not be durable.
 //   - A producer's record lists its markers until each is known to be synced, so a lost one is written again.

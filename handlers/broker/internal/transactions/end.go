@@ -171,13 +171,16 @@ func (p *producer) afterMarkers(ending Ending, reply Reply) Reply {
 	}
 	return func(current Identity, code wire.ErrorCode) {
 		p.mu.Lock()
-		markers := p.unsyncedMarkers()
+		markers, unwritten := p.unsyncedMarkers(), p.phase == marking
 		p.mu.Unlock()
-		if code != wire.None || len(markers) == 0 {
+		switch {
+		case code == wire.None && unwritten: // The client repeats its abort, and waits for the markers then.
+			reply(Nobody, wire.ConcurrentTransactions)
+		case code != wire.None || len(markers) == 0:
 			reply(current, code)
-			return
+		default:
+			afterSyncs(markers, func(bool) { reply(current, code) }) // the decision stands even if a log has failed
 		}
-		afterSyncs(markers, func(bool) { reply(current, code) }) // the decision stands even if a log has failed
 	}
 }
 
