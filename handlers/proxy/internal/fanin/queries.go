@@ -258,10 +258,14 @@ func (q *query) frameOf(version int16, body []byte) ([]byte, error) {
 	response.ApiKeys = slices.DeleteFunc(response.ApiKeys, func(api kmsg.ApiVersionsResponseApiKey) bool {
 		return wire.APIKey(api.ApiKey) == wire.GetTelemetrySubscriptions || wire.APIKey(api.ApiKey) == wire.PushTelemetry
 	})
+	response.ThrottleMillis = 0 // It was the link's, and would otherwise be repeated from the cache.
 	// It is cut down to what can be relayed here, since that is the same for every client.
 	frame := wire.AppendResponse(nil, 0, response)
 	head, replaced, err := rewrite.Response(int16(q.api), version, frame, len(frame), nil)
-	return append(head, frame[replaced:]...), err
+	if err != nil {
+		return nil, err
+	}
+	return append(head, frame[replaced:]...), nil
 }
 
 func (q *query) formOf(frame []byte) Form {

@@ -9,6 +9,7 @@ import (
 	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/fanin"
 	"github.com/headgate-kafka/headgate/handlers/proxy/internal/rewrite"
+	"github.com/headgate-kafka/headgate/wire"
 )
 
 // maxCopiedAnswerBytes is the largest shared answer that is copied, so that it can be sent in one call with those of other clients.
@@ -62,6 +63,8 @@ func (e *exchange) Respond(frame []byte, form fanin.Form, atBroker time.Duration
 			d.config.Counters.Rewritten.Add(1)
 			start, rest = head, frame[replaced:]
 		}
+	} else if e.key == wire.APIVersions { // The pool has replaced its versions, once for all clients.
+		d.config.Counters.Rewritten.Add(1)
 	}
 	e.record.AddResponseBytes(prefixBytes + len(start) + len(rest))
 	var numbers [prefixBytes + correlationIDBytes]byte
