@@ -56,10 +56,11 @@ func visit(config Config) error {
 	if socket, ok := connection.(*net.TCPConn); ok {
 		_ = socket.SetLinger(0) // or ports in TIME_WAIT would slow the next run
 	}
+	// It sends no close_notify, which would only take time from the CPU that limits the rate.
+	defer func(socket net.Conn) { _ = socket.Close() }(connection)
 	if config.TLS != nil {
 		connection = tls.Client(connection, config.TLS)
 	}
-	defer func() { _ = connection.Close() }()
 	_ = connection.SetDeadline(time.Now().Add(replyTimeout)) // fails only on a closed socket, as the write then does
 	if _, err := connection.Write(config.Request); err != nil {
 		return fmt.Errorf("sending: %w", err)
