@@ -124,7 +124,7 @@ func (r *Request) recycle() {
 	spareRequests.Put(r)
 }
 
-// Frame is the request without its length prefix. It is valid until Handle returns.
+// Frame is the request without its length prefix. It is valid until Handle returns, or what follows a Yield.
 func (r *Request) Frame() []byte { return r.frame }
 
 // KeepFrame, called during Handle or a resume that has the frame, keeps Frame valid, at the same address, until the
