@@ -36,7 +36,7 @@ func (q *quota) setRate(perSecond int) {
 
 // What the parts of a reactor keep open.
 const (
-	loopDescriptors = 6 // three for its poller, its batch and the ends of its pipe
+	loopDescriptors = 7 // four for its poller, its batch and the ends of its pipe
 	portDescriptors = 2 // its socket, and a client that waits for a quota
 )
 

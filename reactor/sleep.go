@@ -77,7 +77,7 @@ func (l *Loop) nap(limit time.Duration) (events []poller.Event) {
 	l.keepThread()
 	l.sleep.Store(napping)
 	if !l.called() {
-		events = l.poller.Nap(limit)
+		events = l.poller.Nap(epoch.Add(l.now), limit)
 	}
 	l.sleep.Store(awake)
 	return events

@@ -18,6 +18,12 @@ const CanNap = true
 // bellToken stands for the bell among the events. No loop has that many slots.
 const bellToken = -1
 
+// Timeouts of epoll_wait.
+const (
+	atOnce  = 0
+	forever = -1
+)
+
 // Poller is an epoll instance. Wait sleeps in Go's own poller, not in epoll_wait: a thread blocked there keeps its
 // share of the scheduler until the runtime notices, and the worker that the loop has just woken would wait.
 // Moving the read deadline into the past then serves as the wake-up, with no system call.
@@ -31,6 +37,7 @@ type Poller struct {
 	bell   *os.File // an eventfd that ends a nap; as a file, it cannot be rung once its number has been given back
 
 	// The loop's own.
+	alarm    alarm
 	check    func(uintptr) bool // made once, so that Wait allocates nothing
 	passing  uint32             // see setGate
 	found    []Event
@@ -47,7 +54,7 @@ func New() (*Poller, error) {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
 	p := &Poller{fd: fd}
-	if err := errors.Join(p.makeGate(), p.makeBell()); err != nil {
+	if err := errors.Join(p.makeGate(), p.makeBell(), p.alarm.open(fd)); err != nil {
 		_ = p.Close() // It complains of the parts that are missing.
 		return nil, err
 	}
@@ -96,12 +103,17 @@ func (p *Poller) Remove(fd int) error {
 }
 
 // Poll returns what has happened.
-func (p *Poller) Poll() []Event { return p.collect(0) }
+func (p *Poller) Poll() []Event { return p.collect(atOnce) }
 
-// Nap waits on the caller's thread, which keeps its share of Go's scheduler. It ends early when the runtime wants that back.
-func (p *Poller) Nap(limit time.Duration) []Event {
+// Nap waits on the caller's thread, which keeps its share of Go's scheduler. The limit is rounded up to milliseconds.
+// It may end early, as when the runtime wants the thread back.
+func (p *Poller) Nap(now time.Time, limit time.Duration) []Event {
 	p.setGate(0)
-	return p.collect(limit + time.Millisecond - 1)
+	if limit <= 0 {
+		return p.Poll()
+	}
+	p.alarm.ringWithin(now, (limit + time.Millisecond - 1).Truncate(time.Millisecond))
+	return p.collect(forever)
 }
 
 // EndNap ends the present or next Nap.
@@ -109,8 +121,8 @@ func (p *Poller) EndNap() {
 	_, _ = p.bell.Write(binary.NativeEndian.AppendUint64(make([]byte, 0, 8), 1)) // fails only after Close, when nobody waits
 }
 
-func (p *Poller) collect(limit time.Duration) []Event {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.kernel[0])), batchSize, uintptr(limit.Milliseconds()), 0, 0)
+func (p *Poller) collect(timeout int) []Event {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.kernel[0])), batchSize, uintptr(timeout), 0, 0)
 	if errno == unix.EINTR { // only if it had to wait
 		return nil
 	} else if errno != 0 {
@@ -118,7 +130,11 @@ func (p *Poller) collect(limit time.Duration) []Event {
 	}
 	events := p.events[:0]
 	for _, event := range p.kernel[:n] {
-		if event.Fd != bellToken {
+		switch event.Fd {
+		case bellToken:
+		case alarmToken:
+			p.alarm.due = time.Time{}
+		default:
 			events = append(events, Event{Token{uint32(event.Fd), uint32(event.Pad)}, epollFlags(event.Events)})
 		}
 	}
@@ -185,4 +201,6 @@ func (p *Poller) Wake() {
 }
 
 // Close frees the instance.
-func (p *Poller) Close() error { return errors.Join(p.gate.Close(), p.bell.Close(), unix.Close(p.fd)) }
+func (p *Poller) Close() error {
+	return errors.Join(p.gate.Close(), p.bell.Close(), unix.Close(p.alarm.fd), unix.Close(p.fd))
+}

@@ -30,7 +30,7 @@ func watching(t *testing.T) (p *Poller, ring func()) {
 func TestWaitHearsOfAnEventThatComesAsTheGateOpens(t *testing.T) {
 	p, ring := watching(t)
 	for round := range 20_000 {
-		if p.Nap(0); p.passing != 0 {
+		if p.Nap(time.Now(), 0); p.passing != 0 {
 			t.Fatalf("round %d left the gate open", round)
 		}
 		go ring()
@@ -54,12 +54,28 @@ func TestEndNapIsNoEventAndEndsOnlyOneNap(t *testing.T) {
 		if p.EndNap(); reported() != 1 {
 			t.Fatal("a nap would not end")
 		}
-		if events := p.Nap(time.Minute); len(events) > 0 || reported() != 0 {
+		if events := p.Nap(time.Now(), time.Minute); len(events) > 0 || reported() != 0 {
 			t.Fatalf("events %v; the next nap would end too: %d", events, reported())
 		}
 	}
 	ring()
-	if events := p.Nap(time.Minute); len(events) != 1 {
+	if events := p.Nap(time.Now(), time.Minute); len(events) != 1 {
 		t.Errorf("events %v", events)
+	}
+}
+
+// A nap that nothing ended would hang the test.
+func TestANapEndsByItsLimitWhateverTheAlarmWasSetFor(t *testing.T) {
+	p, ring := watching(t)
+	for _, before := range []time.Duration{time.Hour, time.Nanosecond, time.Hour} {
+		ring()
+		if events := p.Nap(time.Now(), before); len(events) != 1 {
+			t.Fatalf("events %v", events)
+		}
+		for range 3 {
+			if events := p.Nap(time.Now(), time.Nanosecond); len(events) > 0 {
+				t.Fatalf("the alarm was reported as %v", events)
+			}
+		}
 	}
 }

@@ -76,7 +76,7 @@ func (p *Poller) Remove(fd int) error { return p.changeBoth(fd, unix.EV_DELETE) 
 func (p *Poller) Poll() []Event { return p.collect(&unix.Timespec{}) }
 
 // Nap is not for this platform.
-func (p *Poller) Nap(time.Duration) []Event { return p.Poll() }
+func (p *Poller) Nap(time.Time, time.Duration) []Event { return p.Poll() }
 
 // EndNap has nothing to end.
 func (p *Poller) EndNap() {}

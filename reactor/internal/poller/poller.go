@@ -8,7 +8,7 @@
 //	Prepare(deadline)     begin to go to sleep: from here on a Wake ends the next Wait
 //	Wait() []Event        sleep until an event, a Wake or the deadline (zero: none)
 //	Wake()                from any goroutine, even after Close
-//	Nap(limit) []Event    if CanNap: sleep without telling Go's scheduler, until an event, an EndNap or the limit
+//	Nap(now, limit)       if CanNap: sleep without telling Go's scheduler, until an event, an EndNap or the limit
 //	EndNap()              from any goroutine, even after Close
 //	Close() error
 //
