@@ -23,13 +23,14 @@ type pipeline struct {
 	mutedUntil atomic.Int64
 
 	// The worker's while running, otherwise the loop's.
-	frames       []byte // whole, with their prefixes, and not yet handled
-	receivedAt   time.Duration
-	allowedCount int32 // requests that the run may start
-	allowedBytes int32 // reply bytes after which it stops
-	started      *Request
-	yielded      *Request // the last of those, while the run is back in the ring
-	refusal      error    // closes the connection after the requests before it
+	frames        []byte // whole, with their prefixes, and not yet handled
+	receivedAt    time.Duration
+	allowedCount  int32 // requests that the run may start
+	allowedBytes  int32 // reply bytes after which it stops
+	allowedYields int32
+	started       *Request
+	yielded       *Request // the last of those, while the run is back in the ring
+	refusal       error    // closes the connection after the requests before it
 
 	// The loop's own.
 	source        *memory.Buffer // that frames lies in
@@ -131,54 +132,55 @@ func (p *pipeline) startRun() {
 	c.owed = true
 	p.allowedCount = int32(max(config.MaxInFlight-int(p.inFlight), 1))
 	p.allowedBytes = int32(max(min(config.MaxUnsentBytes-c.Unsent(), 16*c.outputPool().Window(maxTurnBytes)), 1))
+	p.allowedYields = maxYields
 	p.running, p.task.loop = true, c.loop
 	c.loop.submit(&p.task)
 }
 
+// work handles frames until one yields, holds back the next, or uses up an allowance.
 func (p *pipeline) work() (yielded bool) {
-	if p.yielded != nil {
-		p.resumeYielded()
-	} else {
-		p.handleFrames()
+	link := &p.started
+	for r := p.yielded; ; r = nil {
+		if r != nil {
+			p.resume(r)
+		} else if r = p.begin(link); r == nil {
+			return false
+		}
+		if p.yielded != nil {
+			return true
+		}
+		link = &r.next
+		ended := r.leaveHandle()
+		if ended {
+			p.allowedBytes -= int32(min(r.size, int(p.allowedBytes)))
+		}
+		if ended && r.closes || !ended && !r.allowsNext || p.mutedUntil.Load() != 0 {
+			return false
+		}
 	}
-	return p.yielded != nil
 }
 
-// handleFrames goes on until a request holds back the next or an allowance is used up.
-func (p *pipeline) handleFrames() {
-	timed := p.conn.peer.listener.config.Observe != nil
-	link, replyBytes := &p.started, 0
-	for count := p.allowedCount; count > 0 && len(p.frames) > 0 && replyBytes < int(p.allowedBytes); count-- {
-		end := prefixBytes + int(binary.BigEndian.Uint32(p.frames))
-		frame := p.frames[prefixBytes:end:end]
-		p.refusal = p.admit(frame)
-		if p.refusal != nil {
-			return
-		}
-		r := spareRequests.Get().(*Request)
-		r.task, r.pipeline, r.frame = task{job: r, loop: p.task.loop}, p, frame
-		if timed {
-			r.receivedAt, r.startedAt = p.receivedAt, clock()
-		}
-		p.frames = p.frames[end:]
-		*link, link = r, &r.next
-		r.mayYield = len(p.frames) == 0
-		r.callHandler(p.session.Handle)
-		if r.mayYield = false; p.yielded != nil {
-			return
-		}
-		if ended := r.leaveHandle(); ended {
-			replyBytes += r.size
-			if r.closes {
-				return
-			}
-		} else if !r.allowsNext {
-			return
-		}
-		if p.mutedUntil.Load() != 0 {
-			return
-		}
+// begin gives the next frame to the handler, if there is one that may start, and puts its request at link.
+func (p *pipeline) begin(link **Request) *Request {
+	if p.allowedCount == 0 || p.allowedBytes == 0 || len(p.frames) == 0 {
+		return nil
 	}
+	end := prefixBytes + int(binary.BigEndian.Uint32(p.frames))
+	frame := p.frames[prefixBytes:end:end]
+	if p.refusal = p.admit(frame); p.refusal != nil {
+		return nil
+	}
+	r := spareRequests.Get().(*Request)
+	r.task, r.pipeline, r.frame = task{job: r, loop: p.task.loop}, p, frame
+	if p.conn.peer.listener.config.Observe != nil {
+		r.receivedAt, r.startedAt = p.receivedAt, clock()
+	}
+	*link, p.frames = r, p.frames[end:]
+	p.allowedCount--
+	r.mayYield = p.allowedYields > 0
+	r.callHandler(p.session.Handle)
+	r.mayYield = false
+	return r
 }
 
 func (p *pipeline) admit(frame []byte) (err error) {

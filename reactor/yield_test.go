@@ -2,6 +2,7 @@ package reactor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -12,7 +13,7 @@ type resumeFunc func()
 func (f resumeFunc) Resume() { f() }
 
 func TestYieldLetsWaitingRequestsGoFirst(t *testing.T) {
-	steps, holding, release := make(chan string, 16), make(chan bool), make(chan struct{})
+	steps, holding, release := make(chan string, 32), make(chan bool), make(chan struct{})
 	s := serve(t, Config{Workers: 1}, handle(func(r *Request) {
 		frame := string(r.Frame())
 		if frame == "hold" {
@@ -50,9 +51,34 @@ func TestYieldLetsWaitingRequestsGoFirst(t *testing.T) {
 	for len(steps) > 0 {
 		order = append(order, <-steps)
 	}
-	if got, want := strings.Join(order, "; "), "a; b; boom; b again, may yield: false; boom again, may yield: false"; got != want {
+	if got, want := strings.Join(order, "; "), "a; boom; a again, may yield: false; b; boom again, may yield: false; b again, may yield: false"; got != want {
 		t.Errorf("the steps were %q, want %q", got, want)
 	}
+}
+
+func TestARunYieldsOnlyAFewTimes(t *testing.T) {
+	holding, release := make(chan struct{}), make(chan struct{})
+	s := serve(t, Config{Workers: 1}, handle(func(r *Request) {
+		switch {
+		case string(r.Frame()) == "hold":
+			close(holding)
+			<-release
+			echo(r)
+		case r.MayYield():
+			r.Yield(resumeFunc(func() { r.Reply([]byte("yielded")) }))
+		default:
+			echo(r)
+		}
+	}))
+	s.connect().send("hold")
+	receive(t, holding)
+	first, second := s.connect(), s.connect()
+	for i, c := range []*testClient{first, second} {
+		c.send(slices.Repeat([]string{"at once"}, maxYields+2)...)
+		eventually(t, "the run in the ring", func() bool { return s.Stats().QueuedRequests == i+1 })
+	}
+	close(release)
+	first.expect(append(slices.Repeat([]string{"yielded"}, maxYields), "at once", "at once")...)
 }
 
 // A frame that was let go early would be poisoned.
