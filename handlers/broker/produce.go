@@ -142,6 +142,8 @@ func (p *production) reply(call *dispatch.Call) {
 	case p.pending != nil:
 		call.AllowNext()
 		p.pending.replyWhenSynced(call.Later(), p.version, p.response.End())
+	case p.failures == 0:
+		call.Later().SendSuccess(p.response.End())
 	default:
 		call.Reply(p.response.End())
 	}

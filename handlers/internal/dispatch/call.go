@@ -7,6 +7,7 @@ import (
 
 	"github.com/headgate-kafka/headgate/handlers"
 	"github.com/headgate-kafka/headgate/handlers/internal/gate"
+	"github.com/headgate-kafka/headgate/handlers/internal/metrics"
 	"github.com/headgate-kafka/headgate/reactor"
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -97,6 +98,17 @@ func (l Later) Reply(response kmsg.Response) {
 
 // Close ends the request by closing the connection.
 func (l Later) Close(cause error) { l.request.Close(cause) }
+
+// SendSuccess is Send for a response that holds no error code, and so need not be read for the metrics.
+func (l Later) SendSuccess(response []byte) {
+	if l.record == nil || l.review != nil || l.receipt.Wanted() {
+		l.Send(response)
+		return
+	}
+	l.record.SeeSuccess(response)
+	l.record.AddResponseBytes(metrics.PrefixBytes + len(response))
+	l.request.Reply(response)
+}
 
 // Send takes a response with its header, and may change it.
 func (l Later) Send(response []byte) {
