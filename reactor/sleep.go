@@ -70,6 +70,7 @@ func (l *Loop) keepThread() {
 	if l.borrowedThread {
 		l.borrowedThread = false
 		runtime.Gosched()
+		l.now = clock() // The alarm must know when it will really ring.
 	}
 }
 

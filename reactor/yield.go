@@ -8,7 +8,7 @@ const maxYields = 5
 type Resumer interface{ Resume() }
 
 // MayYield reports whether other requests wait for a worker, and this one could let them go first. That is so only during
-// Handle, and for at most five of the requests that a connection has sent together.
+// Handle, and at most five times among the requests of one connection that a worker takes together.
 func (r *Request) MayYield() bool { return r.mayYield && r.task.loop.reactor.workers.HasQueued() }
 
 // Yield is the last thing that Handle does, after MayYield. The requests that wait now are started, and then rest is
