@@ -46,9 +46,29 @@ func TestSlowLargeFrameIsStillRelayedAsItComes(t *testing.T) {
 	}
 }
 
+func TestWhatABurstLeavesBehindIsRelayedThoughNoMoreComes(t *testing.T) {
+	upstream := listenRaw(t)
+	c := serve(t, Config{}, relayTo(DialConfig{Address: upstream.Addr().String()})).connect()
+	far := accept(t, upstream)
+	// The first frames widen TCP's window, so that a later piece is all there when its first burst is taken.
+	for seed := range uint64(4) {
+		frame := frames(noise(seed, 1_000_000))
+		for _, piece := range [][]byte{frame[:150_000], frame[150_000:300_000], frame[300_000:]} {
+			var sender sync.WaitGroup
+			sender.Go(func() { c.write(piece) })
+			got := make([]byte, len(piece))
+			_, err := io.ReadFull(far, got)
+			sender.Wait()
+			if err != nil || string(got) != string(piece) {
+				t.Fatalf("a piece of frame %d was not relayed: %v", seed, err)
+			}
+		}
+	}
+}
+
 func TestLowWaterMarkFallsAsSoonAsTheFrameIsWhole(t *testing.T) {
 	s := serve(t, Config{}, handle(echo))
-	c, body := s.connect(), noise(1, 200_000)
+	c, body := s.connect(), noise(1, 100_000)
 	eventually(t, "a raised mark", func() bool {
 		before := int(s.counts().BytesReceived)
 		c.write(frames(body)[:1000])

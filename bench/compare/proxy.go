@@ -55,6 +55,9 @@ func (r relays) plaintextScenarios() []harness.Scenario {
 		Name: "256 KiB requests, 8 connections", Contenders: s.inTurns(sides, produceLoad(8, 256<<10), 0),
 		Metrics: bulkMetrics, Goals: against(harness.CPUPerRequest, 0.95),
 	}, {
+		Name: "1 MiB requests, 8 connections", Contenders: s.inTurns(sides, produceLoad(8, 1<<20), 0),
+		Metrics: bulkMetrics, Goals: against(harness.CPUPerRequest, 0.95),
+	}, {
 		Name: "1 MiB fetches, 8 connections", Contenders: s.inTurns(sides, fetchLoad(8), 0),
 		Metrics: bulkMetrics, Goals: against(harness.CPUPerRequest, 0.8),
 	}, {
