@@ -16,8 +16,8 @@ import (
 const (
 	// recordBytes is the plaintext of a full TLS record. Smaller pieces of output are joined up to it.
 	recordBytes = 16 << 10
-	// maxSealBytes limits the plaintext that is encrypted for one write.
-	maxSealBytes = 64 << 10
+	// maxSealBytes is the ciphertext after which one write takes no further record. With its last, it fits a burst.
+	maxSealBytes = maxBurstBytes - recordBytes - 1<<10
 	// grownBufferBytes is the size from which the read buffer of crypto/tls has room for any record.
 	grownBufferBytes = 2*recordBytes + 2<<10
 	// A session holds its keys and ciphers, and for each byte of the peer's handshake a copy and a parsed form.
