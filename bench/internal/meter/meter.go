@@ -131,8 +131,11 @@ func (m *Meter) readAt(ctx context.Context, at time.Duration) (reading, error) {
 		r.allocations, failures[2] = m.config.Allocations()
 	}
 	if pid != 0 {
-		r.wakeUps = process.WakeUps(pid)
 		r.residentBytes, failures[3] = process.ResidentBytes(pid)
+	}
+	// This reads a file for each of the server's threads. On a schedule, the delay would count as the server's latency.
+	if pid != 0 && m.config.Rate == 0 {
+		r.wakeUps = process.WakeUps(pid)
 	}
 	return r, errors.Join(failures[:]...)
 }
@@ -183,8 +186,10 @@ func (m *Meter) Sample() (harness.Sample, error) {
 		values[harness.RequestsPerCPUSecond] = requests / cpu
 		values[harness.BytesPerCPUSecond] = megabytes / cpu
 		values[harness.ServerBusy] = 100 * cpu / seconds
-		values[harness.WakeUps] = float64(max(m.last.wakeUps-m.first.wakeUps, 0)) / requests
 		values[harness.Memory] = float64(m.last.residentBytes) / (1 << 20)
+		if m.config.Rate == 0 {
+			values[harness.WakeUps] = float64(max(m.last.wakeUps-m.first.wakeUps, 0)) / requests
+		}
 	}
 	if m.config.Allocations != nil {
 		values[harness.Allocations] = float64(max(m.last.allocations-m.first.allocations, 0)) / requests
