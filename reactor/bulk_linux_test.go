@@ -2,7 +2,9 @@ package reactor
 
 import (
 	"io"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -62,6 +64,30 @@ func TestWhatABurstLeavesBehindIsRelayedThoughNoMoreComes(t *testing.T) {
 			if err != nil || string(got) != string(piece) {
 				t.Fatalf("a piece of frame %d was not relayed: %v", seed, err)
 			}
+		}
+	}
+}
+
+func TestOutputDoesNotProlongTheCollectingOfInput(t *testing.T) {
+	upstream := listenRaw(t)
+	c := serve(t, Config{}, relayTo(DialConfig{Address: upstream.Addr().String()})).connect()
+	far := accept(t, upstream)
+	var relayed atomic.Bool
+	var responses sync.WaitGroup
+	responses.Go(func() {
+		for !relayed.Load() && !t.Failed() {
+			far.write(frames("tick"))
+			c.expect("tick")
+		}
+	})
+	defer responses.Wait()
+	defer relayed.Store(true)
+	frame := frames(noise(1, 300_000))
+	for piece := range slices.Chunk(frame[:4000], 1000) {
+		c.write(piece)
+		got := make([]byte, len(piece))
+		if _, err := io.ReadFull(far, got); err != nil || string(got) != string(piece) {
+			t.Fatalf("a piece was not relayed: %v", err)
 		}
 	}
 }

@@ -17,7 +17,7 @@ func (r *Reactor) evict(keep int, weigh func(*Conn) int) {
 	candidates := make(map[*Conn]standing)
 	r.eachConn(func(c *Conn) {
 		if weight := weigh(c); weight > 0 && c.accepted() && (c.phase == preparing || c.phase == serving) {
-			candidates[c] = standing{c.watchdog.activeAt, weight}
+			candidates[c] = standing{c.watchdog.activeAt(), weight}
 		}
 	})
 	newestFirst := func(a, b *Conn) int { return cmp.Compare(candidates[b].activeAt, candidates[a].activeAt) }

@@ -67,7 +67,7 @@ func (c *Conn) Close(cause error) {
 	}
 	c.leaveService(cause)
 	c.phase = closing
-	if c.Unsent() == 0 && c.loop.now-c.watchdog.activeAt > lingerTime && socket.Unacknowledged(c.transport.FD()) == 0 {
+	if c.Unsent() == 0 && c.loop.now-c.watchdog.activeAt() > lingerTime && socket.Unacknowledged(c.transport.FD()) == 0 {
 		c.phase = closingIdle
 	}
 	c.watchdog.sentAt, c.watchdog.deadline = c.loop.now, 0

@@ -165,7 +165,7 @@ func (c *Conn) receiveOnce(budget int) (n int, refused memory.Claim) {
 
 func (c *Conn) noteReceived(n int, err error) {
 	if n > 0 {
-		c.watchdog.activeAt = c.loop.now
+		c.watchdog.receivedAt = c.loop.now
 		if c.accepted() {
 			c.peer.listener.traffic(c.loop).received.Add(int64(n))
 		}

@@ -107,7 +107,7 @@ func TestStalledReaderIsClosedOnlyWhenItsMemoryIsLacking(t *testing.T) {
 func (s *testServer) awaitSilence(period time.Duration) {
 	s.t.Helper()
 	eventually(s.t, "silence", func() (silent bool) {
-		s.eachConn(func(c *Conn) { silent = silent || c.out.Taken > 0 && c.loop.now-c.watchdog.activeAt > period })
+		s.eachConn(func(c *Conn) { silent = silent || c.out.Taken > 0 && c.loop.now-c.watchdog.activeAt() > period })
 		return silent
 	})
 }

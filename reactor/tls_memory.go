@@ -47,7 +47,7 @@ func (p *tlsPool) makeRoom(r *Reactor) {
 		// Some memory stays for now: that of connections with no client, and of those whose drain is slow.
 		staying := 0
 		r.eachConn(func(c *Conn) {
-			if !c.accepted() && c.partner == nil || c.accepted() && c.phase > serving && c.loop.now-c.watchdog.activeAt > time.Second {
+			if !c.accepted() && c.partner == nil || c.accepted() && c.phase > serving && c.loop.now-c.watchdog.activeAt() > time.Second {
 				staying += tlsBytes(c)
 			}
 		})

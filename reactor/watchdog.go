@@ -21,15 +21,18 @@ const (
 type watchdog struct {
 	timer wheel.Timer[expirer] // owned by the connection
 
-	openedAt, activeAt time.Duration
-	sentAt             time.Duration // when the peer last took any output
-	progressAt         time.Duration // when a half-received frame last grew; zero while that clock is stopped
-	deadline           time.Duration // of the present phase, which for serving is the connection's age; zero: none
+	openedAt   time.Duration
+	receivedAt time.Duration // when bytes were last read, or else openedAt
+	sentAt     time.Duration // when the peer last took any output
+	progressAt time.Duration // when a half-received frame last grew; zero while that clock is stopped
+	deadline   time.Duration // of the present phase, which for serving is the connection's age; zero: none
 }
 
 func (w *watchdog) start(c *Conn) {
-	w.timer.Owner, w.openedAt, w.activeAt = c, c.loop.now, c.loop.now
+	w.timer.Owner, w.openedAt, w.receivedAt = c, c.loop.now, c.loop.now
 }
+
+func (w *watchdog) activeAt() time.Duration { return max(w.receivedAt, w.sentAt) }
 
 // conn spares each idle connection a pointer.
 func (w *watchdog) conn() *Conn { return w.timer.Owner.(*Conn) }
@@ -120,7 +123,7 @@ func (w *watchdog) idleDeadline() time.Duration {
 	case c.owed && c.backlog != blocked || c.in.Waiter != nil || c.listed != 0:
 		return after(c.loop.now, timeout) // it waits for us, if only until the end of this turn
 	}
-	return after(w.activeAt, timeout)
+	return after(w.activeAt(), timeout)
 }
 
 func (w *watchdog) loginDeadline() time.Duration {
@@ -135,7 +138,7 @@ func (w *watchdog) collectingDeadline() time.Duration {
 	if !w.conn().transport.Collecting() {
 		return never
 	}
-	return w.activeAt + maxCollectingDelay
+	return w.receivedAt + maxCollectingDelay
 }
 
 // schedule is called when a deadline may have come closer.

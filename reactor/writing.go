@@ -196,7 +196,7 @@ func (c *Conn) loadRegion() {
 // it went may include requests that expect no reply, and must still take effect.
 func (c *Conn) noteSent(n int, err error) {
 	if n > 0 {
-		c.watchdog.activeAt, c.watchdog.sentAt = c.loop.now, c.loop.now
+		c.watchdog.sentAt = c.loop.now
 		if c.accepted() {
 			c.peer.listener.traffic(c.loop).sent.Add(int64(n))
 		}

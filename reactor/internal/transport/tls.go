@@ -18,6 +18,8 @@ const (
 	recordBytes = 16 << 10
 	// maxSealBytes is the ciphertext after which one write takes no further record. With its last, it fits a burst.
 	maxSealBytes = maxBurstBytes - recordBytes - 1<<10
+	// maxHeldBackBytes is more than crypto/tls can have read and not yet returned.
+	maxHeldBackBytes = 64 << 10
 	// grownBufferBytes is the size from which the read buffer of crypto/tls has room for any record.
 	grownBufferBytes = 2*recordBytes + 2<<10
 	// A session holds its keys and ciphers, and for each byte of the peer's handshake a copy and a parsed form.
@@ -66,6 +68,7 @@ type session struct {
 	fixedBytes int32  // see sessionBytes
 	undigested int32  // bytes read since the last plaintext
 	charged    int32  // to the pool
+	copyBytes  int32  // the size of the last copy that was made of sealed
 	sealed     []byte // ciphertext that the socket has not taken
 }
 
@@ -215,8 +218,9 @@ func (s *session) write(pieces net.Buffers) (taken, sent int, err error) {
 	s.sealed = s.sealed[sent:]
 	if len(s.sealed) == 0 {
 		s.sealed = nil
-	} else if fresh {
-		s.sealed = bytes.Clone(s.sealed) // off the scratch space
+	} else if fresh || 2*len(s.sealed) < int(s.copyBytes) {
+		// Off the scratch space, or out of a copy that is mostly sent: the pools count only the unsent part.
+		s.sealed, s.copyBytes = bytes.Clone(s.sealed), int32(len(s.sealed))
 	}
 	return taken, sent, err
 }

@@ -71,7 +71,7 @@ func (t *Transport) Arrived() int64 { return t.Received + int64(socket.Unread(t.
 // Delivered reports whether Read has returned all that came before a value of Arrived.
 func (t *Transport) Delivered(mark int64) bool {
 	if t.flags&buffered != 0 {
-		mark += maxSealBytes // more than crypto/tls can be holding back
+		mark += maxHeldBackBytes
 	}
 	return t.AtEnd() || t.Received >= mark
 }
