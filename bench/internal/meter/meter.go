@@ -59,13 +59,14 @@ type Meter struct {
 	recorders []*Recorder
 	first     reading
 	last      reading
+	wakeUps   float64 // for each request, warm-up included
 }
 
 type reading struct {
 	at, serverCPU, generatorCPU time.Duration
 	compiling                   time.Duration
 	requests, records, bytes    int64
-	wakeUps, allocations        int64
+	allocations                 int64
 	residentBytes               int64
 }
 
@@ -94,6 +95,13 @@ func (m *Meter) Recorder(thread int) *Recorder { return m.recorders[thread] }
 
 // Watch returns when the window has passed, having read the counters at both of its ends.
 func (m *Meter) Watch(ctx context.Context) (err error) {
+	if pid := m.config.ServerPID; pid != 0 {
+		// This reads a file for each of the server's threads. Inside the window, the delay would count as the server's latency.
+		requests, wakeUps := m.count().requests, process.WakeUps(pid)
+		defer func() {
+			m.wakeUps = float64(max(process.WakeUps(pid)-wakeUps, 0)) / float64(max(m.count().requests-requests, 1))
+		}()
+	}
 	m.first, err = m.readAt(ctx, m.config.WarmUp)
 	if err != nil {
 		return err
@@ -132,10 +140,6 @@ func (m *Meter) readAt(ctx context.Context, at time.Duration) (reading, error) {
 	}
 	if pid != 0 {
 		r.residentBytes, failures[3] = process.ResidentBytes(pid)
-	}
-	// This reads a file for each of the server's threads. On a schedule, the delay would count as the server's latency.
-	if pid != 0 && m.config.Rate == 0 {
-		r.wakeUps = process.WakeUps(pid)
 	}
 	return r, errors.Join(failures[:]...)
 }
@@ -186,10 +190,8 @@ func (m *Meter) Sample() (harness.Sample, error) {
 		values[harness.RequestsPerCPUSecond] = requests / cpu
 		values[harness.BytesPerCPUSecond] = megabytes / cpu
 		values[harness.ServerBusy] = 100 * cpu / seconds
+		values[harness.WakeUps] = m.wakeUps
 		values[harness.Memory] = float64(m.last.residentBytes) / (1 << 20)
-		if m.config.Rate == 0 {
-			values[harness.WakeUps] = float64(max(m.last.wakeUps-m.first.wakeUps, 0)) / requests
-		}
 	}
 	if m.config.Allocations != nil {
 		values[harness.Allocations] = float64(max(m.last.allocations-m.first.allocations, 0)) / requests
