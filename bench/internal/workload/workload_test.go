@@ -76,6 +76,14 @@ func TestEachKindKeepsItsScheduleAcrossBrokers(t *testing.T) {
 	}
 }
 
+func TestShortLivedVisitsOfOneWriterDoNotOverlap(t *testing.T) {
+	_, config := startCluster(t, ShortLived)
+	config.Pipelining = 4
+	if _, err := measure(t.Context(), t, config, meter.Config{Duration: 100 * time.Millisecond}); err != nil && !errors.Is(err, meter.ErrNothingCompleted) {
+		t.Fatal(err)
+	}
+}
+
 func TestExistingTopicIsKeptAndItsRecordsPassedOver(t *testing.T) {
 	_, config := startCluster(t, Produce)
 	config.Topic = "existing"

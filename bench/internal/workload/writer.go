@@ -85,14 +85,17 @@ func (r *Run) addWritersAndReaders() {
 		}
 		return
 	}
+	if config.Kind == ShortLived { // A writer has one connection at a time, so its visits cannot overlap.
+		for _, writer := range r.writers {
+			writer.addVisitSlot()
+		}
+		return
+	}
 	for range config.Pipelining {
 		for _, writer := range r.writers {
-			switch config.Kind {
-			case ShortLived:
-				writer.addVisitSlot()
-			case Transact:
+			if config.Kind == Transact {
 				writer.addTransactionSlot()
-			default:
+			} else {
 				writer.addProduceSlot()
 			}
 		}
