@@ -43,6 +43,9 @@ func TestTheTableGivesTheLatenciesOfTheChart(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "report.html")
 	result := harness.Run(t, brief("round-trip", "--rounds=3", "--json", "--html", path)...)
+	if result.ExitCode != 0 {
+		t.Fatalf("got %+v", result)
+	}
 	var decoded struct {
 		Results []struct {
 			Rows []struct {

@@ -13,11 +13,12 @@ import (
 )
 
 // Ports come in blocks from below the kernel's ephemeral range, so no outbound
-// connection can take one while its server restarts.
+// connection can take one while its server restarts. They lie above those of
+// headgate bench, whose servers know nothing of these blocks' locks.
 const (
-	firstPort  = 12000
+	firstPort  = 20000
 	blockPorts = 128
-	blocks     = 156
+	blocks     = 99
 )
 
 // FreePorts reserves count consecutive loopback ports (at most 128) until the
