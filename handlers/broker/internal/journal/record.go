@@ -54,14 +54,16 @@ var ErrUnknownRecord = errors.New("unknown kind or version of record")
 // Readers says who takes each kind of record in a replay. A reader borrows its record.
 type Readers map[Kind]func(Record) error
 
-// Read hands a record to its reader.
+// Read hands a record to the reader that its key names. No key names that of a [Marker], which expects a control batch.
 func (readers Readers) Read(r Record) error {
-	if len(r.Key) >= 2 {
-		if read := readers[Kind(binary.BigEndian.Uint16(r.Key))]; read != nil {
-			return read(r)
-		}
+	if len(r.Key) < 2 {
+		return ErrUnknownRecord
 	}
-	return ErrUnknownRecord
+	kind := Kind(binary.BigEndian.Uint16(r.Key))
+	if kind == Marker || readers[kind] == nil {
+		return ErrUnknownRecord
+	}
+	return readers[kind](r)
 }
 
 // Replay reads the whole journal once, in order, for all the coordinators.

@@ -9,6 +9,7 @@ import (
 func FuzzReplay(fuzz *testing.F) {
 	seed := offsetRecord("readers", partition{"events", 1}, committed{offset: 5, expireMillis: 9, metadata: "m"})
 	fuzz.Add(seed.Key, seed.Value)
+	fuzz.Add([]byte{0xff, 0xff}, seed.Value) // the kind of a marker, without its batch
 	fuzz.Fuzz(func(t *testing.T, key, value []byte) {
 		s := New(Options{Budget: new(Budget)})
 		if s.Readers().Read(journal.Record{Key: key, Value: value}) != nil {
