@@ -14,12 +14,8 @@ import (
 // prepareTimeout limits the wait for a PROXY header, and for a client's TLS handshake.
 const prepareTimeout = 10 * time.Second
 
-// admission is the first driver of an accepted connection. It reads the PROXY
-// header, and holds a connection that its address's rate refuses.
-type admission struct {
-	passive
-	refusal error
-}
+// admission is the first driver of an accepted connection. It reads the PROXY header.
+type admission struct{ passive }
 
 func (l *Loop) welcome(c *Conn) {
 	l.adopt(c)
@@ -58,25 +54,17 @@ func (admission) Notify(c *Conn, event Event) {
 }
 
 func (admission) Closed(*Conn, error) {}
-func (a admission) suspended() bool   { return a.refusal != nil }
 
-func (a admission) timeOut(c *Conn) {
-	if a.refusal != nil {
-		c.drop(dropAddressRate, (*Conn).Reset, a.refusal)
-	} else {
-		c.drop(dropProxyHeader, (*Conn).Abort, fmt.Errorf("it sent no PROXY protocol header within %v", prepareTimeout))
-	}
+func (admission) timeOut(c *Conn) {
+	c.drop(dropProxyHeader, (*Conn).Abort, fmt.Errorf("it sent no PROXY protocol header within %v", prepareTimeout))
 }
 
 // admit applies the limits of the client's address, which is now known.
 func admit(c *Conn) {
-	delay, err := c.loop.reactor.quotas.admitAddress(&c.peer)
+	hold, err := c.loop.reactor.quotas.admitAddress(&c.peer)
 	switch config := c.peer.listener.config.TLS; {
-	case delay > 0:
-		c.driver = admission{refusal: err}
-		c.watchdog.setDeadline(clock() - c.loop.now + delay) // it counts from now, not from the start of the turn
 	case err != nil:
-		c.drop(dropAddressLimit, (*Conn).Reset, err)
+		refuse(c, hold, err)
 	case config != nil:
 		c.watchdog.setDeadline(prepareTimeout)
 		beginHandshake(c, config, nil)

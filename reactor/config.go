@@ -59,7 +59,8 @@ type Config struct {
 	// Logger is told why connections are closed, a bounded number of times a second. Nil logs nothing.
 	Logger *slog.Logger
 
-	calls socket.Calls // replaced by tests that inject faults
+	calls         socket.Calls  // replaced by tests that inject faults
+	helloPatience time.Duration // replaced by tests, so that they race no timer
 }
 
 // Limits bound the connections of all listeners together. Zero means no limit.
@@ -120,6 +121,7 @@ func DefaultConfig() Config {
 func (c *Config) complete() error {
 	defaults := DefaultConfig()
 	c.calls.Complete()
+	c.helloPatience = cmp.Or(c.helloPatience, defaultHelloPatience)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	return errors.Join(
 		settle("Loops", &c.Loops, defaults.Loops, 1, math.MaxInt32),

@@ -178,7 +178,7 @@ func (l *Loop) reap(c *Conn) {
 // beginDrain fixes what counts as accepted: the bytes that have arrived by now.
 func (c *Conn) beginDrain() {
 	switch {
-	case c.phase == preparing && c.transport.Arrived() == 0:
+	case c.phase == preparing && c.transport.Arrived() == 0 && c.helloPatience() <= 0:
 		c.Reset(nil)
 	case c.phase == preparing:
 		// Requests that expect no reply may be right behind its PROXY header or handshake.

@@ -51,7 +51,7 @@ type eventSet uint16
 func (s eventSet) has(event Event) bool { return s&(1<<event) != 0 }
 
 // driver is what runs a connection at the moment. It is one of the steps before serving ([dial], [admission],
-// [handshake]), a Session's [pipeline], or a user's Protocol.
+// [refusal], [handshake]), a Session's [pipeline], or a user's Protocol.
 type driver interface {
 	Protocol
 	// suspended holds back input before the connection is serving, as Pause does afterwards.

@@ -62,6 +62,8 @@ type quotas struct {
 	addresses   map[netip.Addr]*quota
 	sweepAt     int
 	changed     chan struct{} // closed when a slot may be free; nil while nobody waits
+
+	awaitedHellos int // refused connections that are kept until their TLS hello
 }
 
 func newQuotas() *quotas {
@@ -189,6 +191,23 @@ func (q *quotas) admitAddress(peer *Peer) (hold time.Duration, err error) {
 	one.count++
 	peer.quota = one
 	return 0, nil
+}
+
+// tryAwaitHello reports whether one more refused connection may be kept. It may not if it has the last slot.
+func (q *quotas) tryAwaitHello(listener *Listener) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.awaitedHellos >= maxAwaitedHellos || q.server.full() || listener.quota.full() {
+		return false
+	}
+	q.awaitedHellos++
+	return true
+}
+
+func (q *quotas) endAwaitingHello() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.awaitedHellos--
 }
 
 // sweep forgets addresses with no connection and no recent attempt, each time the table has doubled.
