@@ -15,5 +15,6 @@
 //	error REASON           the library reported another error; the program calls it again, as an application would
 //
 // If CA_FILE is set, the program uses TLS and logs in with PLAIN, as SASL_USER with SASL_PASSWORD. Every other setting
-// is the library's default, except that a new group starts at the earliest offset.
+// is the library's default, except that a new group starts at the earliest offset. The kafka-python program also works
+// around a fault that a dying broker sets off on either route: see its class Context.
 package outages

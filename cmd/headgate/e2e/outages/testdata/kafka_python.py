@@ -1,6 +1,8 @@
 """Drives kafka-python. The package's doc.go gives the arguments and the output."""
 
 import os
+import socket
+import ssl
 import sys
 import threading
 import time
@@ -8,13 +10,25 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from kafka import KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError
+from kafka.errors import KafkaConnectionError, KafkaError
 
 Result = TypeVar("Result")
 
 
 def report(line: str) -> None:
     os.write(1, line.replace("\n", " ").encode() + b"\n")
+
+
+class Context(ssl.SSLContext):
+    """A dying broker resets the connections in its backlog. kafka-python 3.0.13 lets that error out of wrap_socket
+    as an OSError, which ends its metadata refreshes for good, on any route. As a KafkaError, it is retried."""
+
+    def wrap_socket(self, sock: socket.socket, server_hostname: str, do_handshake_on_connect: bool) -> ssl.SSLSocket:
+        try:
+            return super().wrap_socket(sock, server_hostname=server_hostname, do_handshake_on_connect=do_handshake_on_connect)
+        except OSError as error:
+            report(f"error reset before the TLS hello: {error!r}")
+            raise KafkaConnectionError(error) from error
 
 
 def insist(call: Callable[[], Result]) -> Result:
@@ -26,7 +40,7 @@ def insist(call: Callable[[], Result]) -> Result:
             time.sleep(1)
 
 
-def consume(settings: dict[str, str], topic: str) -> None:
+def consume(settings: dict[str, str | ssl.SSLContext], topic: str) -> None:
     consumer = insist(lambda: KafkaConsumer(topic, group_id=topic, auto_offset_reset="earliest", **settings))
     while True:
         for records in insist(lambda: consumer.poll(timeout_ms=1000)).values():
@@ -47,11 +61,13 @@ def produce(producer: KafkaProducer, topic: str, number: str) -> None:
 
 
 def main(addresses: str, topic: str) -> None:
-    settings = {"bootstrap_servers": addresses}
+    settings: dict[str, str | ssl.SSLContext] = {"bootstrap_servers": addresses}
     if "CA_FILE" in os.environ:
+        context = Context(ssl.PROTOCOL_TLS_CLIENT)
+        context.load_verify_locations(os.environ["CA_FILE"])
         settings |= {
             "security_protocol": "SASL_SSL",
-            "ssl_cafile": os.environ["CA_FILE"],
+            "ssl_context": context,
             "sasl_mechanism": "PLAIN",
             "sasl_plain_username": os.environ["SASL_USER"],
             "sasl_plain_password": os.environ["SASL_PASSWORD"],
