@@ -92,6 +92,7 @@ func createTopic(t *testing.T, brokers, name string, partitions int32, configs m
 	harness.Must(t, err)
 	_, err = admin.CreateTopic(patient(t), partitions, int16(len(nodes)), configs, name)
 	harness.Must(t, err)
+	harness.AwaitLeaders(t, c, name)
 }
 
 // compareWithJava writes the same keys with produce, under every codec, and with Kafka's console producer. Kafka's

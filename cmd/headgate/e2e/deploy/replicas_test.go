@@ -34,6 +34,7 @@ func startSecureCluster(t *testing.T, authority *harness.Authority) (seeds strin
 	defer direct.Close()
 	_, err = kadm.NewClient(direct).CreateTopic(within(t), 6, 3, nil, topic)
 	harness.Must(t, err)
+	harness.AwaitLeaders(t, direct, topic)
 	return strings.Join(cluster.Addresses("SECURE"), ",")
 }
 

@@ -187,8 +187,13 @@ func (c *client) running() bool {
 
 // explain returns the client's last errors and the end of its log.
 func (c *client) explain() string {
-	const shownErrors, shownBytes = 5, 3 << 10
+	const shownErrors = 5
 	reported := c.takeErrors()
+	return fmt.Sprintf("%q\n%s", reported[max(0, len(reported)-shownErrors):], c.endOfLog())
+}
+
+func (c *client) endOfLog() string {
+	const shownBytes = 3 << 10
 	log, _ := os.ReadFile(c.logPath) // Without it there is less to show.
-	return fmt.Sprintf("%q\n%s", reported[max(0, len(reported)-shownErrors):], log[max(0, len(log)-shownBytes):])
+	return string(log[max(0, len(log)-shownBytes):])
 }

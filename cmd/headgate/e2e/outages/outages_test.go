@@ -98,6 +98,7 @@ func (s *site) liveThrough(o outage) table {
 	if o.newClients {
 		s.replaceClients()
 		end = o.begin(s)
+		s.leaderless.Store(true)
 		s.startClients()
 	} else if o.name == leaderLost.name { // After an earlier failover, one broker would lead and coordinate.
 		s.replaceClients()
@@ -140,6 +141,9 @@ func (s *site) liveThrough(o outage) table {
 // expectNoService lets the outage last, and shows that it struck: nothing that was sent meanwhile is acknowledged.
 func (s *site) expectNoService(o outage) {
 	first := s.nextNumbers()
+	if o.newClients {
+		clear(first) // They have sent nothing before it.
+	}
 	time.Sleep(o.lasts)
 	for _, c := range s.clients {
 		spared := o.effect == failsOver || o.effect == stopsProxy && !c.route.proxied
@@ -154,6 +158,10 @@ func (s *site) awaitRecovery() map[*client]time.Duration {
 	first := s.nextNumbers()
 	observer := s.observer()
 	defer observer.Close()
+	if s.leaderless.Load() {
+		s.logEnds(observer)
+		s.leaderless.Store(false)
+	}
 	var committed map[string]int64
 	var asked time.Time
 	before := map[*client]int64{} // what its group had committed when its records were first seen to flow

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -64,7 +65,8 @@ type site struct {
 
 	clients     []*client
 	stopClients []func()
-	topics      int // how many were created
+	topics      int         // how many were created
+	leaderless  atomic.Bool // the clients started during an outage, and their partitions may still lack leaders
 }
 
 func newSite(t *testing.T, libraries []library, brokers int, protocols ...string) *site {
@@ -176,7 +178,7 @@ func (s *site) stream() (stop func()) {
 	sender.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(burstInterval) {
 			for _, c := range clients {
-				for range burstRecords {
+				for count := 0; count < burstRecords && s.maySend(c); count++ {
 					c.send()
 				}
 			}
@@ -186,6 +188,12 @@ func (s *site) stream() (stop func()) {
 		cancel()
 		sender.Wait()
 	}
+}
+
+// maySend holds an idempotent producer at its first record until that has an outcome and every partition a leader. A
+// starting broker could otherwise take its second batch before its first, on either route: see harness.AwaitLeaders.
+func (s *site) maySend(c *client) bool {
+	return !c.library.idempotent || c.sent() != 1 || !s.leaderless.Load() && c.hasEveryOutcome()
 }
 
 // awaitEach waits until a condition has held for each client, and returns how long each took.
@@ -231,13 +239,8 @@ func (s *site) topicNames() (names []string) {
 }
 
 // logEnds waits until every partition has a leader.
-func (s *site) logEnds(observer *kgo.Client) (ends kadm.ListedOffsets) {
-	harness.Eventually(s.t, "the ends of the logs", func() bool {
-		var err error
-		ends, err = kadm.NewClient(observer).ListEndOffsets(s.t.Context(), s.topicNames()...)
-		return err == nil && len(ends) == len(s.clients) && ends.Error() == nil
-	})
-	return ends
+func (s *site) logEnds(observer *kgo.Client) kadm.ListedOffsets {
+	return harness.AwaitLeaders(s.t, observer, s.topicNames()...)
 }
 
 // committed returns how many records of its topic each group has committed.

@@ -23,11 +23,12 @@ type result struct {
 	doubled  int      // stored more than once
 	errors   []string // all else that the library reported
 	recovery time.Duration
+	log      string // the end of the library's, where it names the errors that it retried
 }
 
 // newResult accounts for a client's records from a number on. copies says how often each number is stored.
 func newResult(o outage, c *client, first int, copies map[int]int, recovery time.Duration) result {
-	r := result{outage: o, library: c.library, route: c.route, errors: c.takeErrors(), recovery: recovery}
+	r := result{outage: o, library: c.library, route: c.route, errors: c.takeErrors(), recovery: recovery, log: c.endOfLog()}
 	for index, record := range c.since(first) {
 		r.sent++
 		stored := copies[first+index]
@@ -74,7 +75,7 @@ func (t table) faults() (faults []string) {
 		}
 		direct, _ := t.direct(r)
 		report := func(count int, what string) {
-			faults = append(faults, fmt.Sprintf("%s: %s (%v): %d of %d records %s", r.outage.name, r.library.name, r.route, count, r.sent, what))
+			faults = append(faults, fmt.Sprintf("%s: %s (%v): %d of %d records %s\n%s", r.outage.name, r.library.name, r.route, count, r.sent, what, r.log))
 		}
 		if len(r.failures) > 0 && len(direct.failures) == 0 && !r.mayFail() {
 			report(len(r.failures), "failed, and none directly; the first with: "+r.failures[0])

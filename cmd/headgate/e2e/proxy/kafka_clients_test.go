@@ -81,6 +81,7 @@ func (c *realCluster) testJavaTools(t *testing.T, server *harness.Server) {
 		return runJava(t, program, append([]string{"--bootstrap-server", server.Address()}, arguments...)...)
 	}
 	tool(kafka.Topics, "--create", "--topic", "tools", "--partitions", "3")
+	harness.AwaitLeaders(t, c.direct, "tools")
 	producer, err := kafka.Command(within(t), kafka.ConsoleProducer, "--bootstrap-server", server.Address(), "--topic", "tools")
 	harness.Must(t, err)
 	producer.Stdin = strings.NewReader(strings.Join(values, "\n") + "\n")

@@ -56,8 +56,10 @@ func TestAPolicyBeforeAnOpenKafka(t *testing.T) {
 }
 
 func checkTeams(t *testing.T, upstream string, direct *kgo.Client) {
-	_, err := kadm.NewClient(direct).CreateTopics(within(t), 1, 1, nil, "alice-in", "alice-out", "bob-in", "bob-out")
+	topics := []string{"alice-in", "alice-out", "bob-in", "bob-out"}
+	_, err := kadm.NewClient(direct).CreateTopics(within(t), 1, 1, nil, topics...)
 	harness.Must(t, err)
+	harness.AwaitLeaders(t, direct, topics...)
 	g := startGuarded(t, "principals:\n"+strings.ReplaceAll(teamGrants, "NAME", "alice")+strings.ReplaceAll(teamGrants, "NAME", "bob"),
 		"--upstream", upstream, "--upstream-auth=own", "--fan-in")
 	for _, team := range [][2]string{{"alice", "bob"}, {"bob", "alice"}} {
@@ -99,8 +101,10 @@ func (c *byteCounter) Write(p []byte) (int, error) {
 func checkQuotas(t *testing.T, upstream string, direct *kgo.Client) {
 	const quota, window, neighbourInterval = 1 << 20, 20 * time.Second, 50 * time.Millisecond
 	producers, admin := []string{"java", "java-0", "librdkafka", "librdkafka-0"}, kadm.NewClient(direct)
-	_, err := admin.CreateTopics(within(t), 1, 1, nil, append(producers, "stock", "neighbour")...)
+	topics := append([]string{"stock", "neighbour"}, producers...)
+	_, err := admin.CreateTopics(within(t), 1, 1, nil, topics...)
 	harness.Must(t, err)
+	harness.AwaitLeaders(t, direct, topics...)
 	var stock []*kgo.Record
 	for range 60_000 {
 		stock = append(stock, &kgo.Record{Topic: "stock", Value: make([]byte, 999)})

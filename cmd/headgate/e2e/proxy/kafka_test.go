@@ -81,6 +81,7 @@ func (c *realCluster) createTopic(t *testing.T, name string, replicas ...[]int32
 	harness.Must(t, err)
 	equal(t, "creating "+name, response.Topics[0].ErrorCode, 0)
 	c.awaitReplicas(t, name)
+	harness.AwaitLeaders(t, c.direct, name)
 }
 
 func (c *realCluster) awaitReplicas(t *testing.T, topic string) {

@@ -31,6 +31,7 @@ func createTopics(t *testing.T, cluster *kafka.Cluster) {
 	for name, configs := range map[string]map[string]*string{"orders": nil, "events": nil, "invoices": {"max.message.bytes": new("2000")}} {
 		_, err := kadm.NewClient(client).CreateTopic(t.Context(), 3, 3, configs, name)
 		harness.Must(t, err)
+		harness.AwaitLeaders(t, client, name)
 	}
 }
 

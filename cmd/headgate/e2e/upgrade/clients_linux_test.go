@@ -254,10 +254,7 @@ func createTopics(t *testing.T, access []kgo.Opt, topics []string) (brokers []st
 	created, err := admin.CreateTopics(t.Context(), 4, 1, nil, topics...)
 	harness.Must(t, err)
 	harness.Must(t, created.Error())
-	harness.Eventually(t, "leaders", func() bool {
-		ends, err := admin.ListEndOffsets(t.Context(), topics...)
-		return err == nil && len(ends) == len(topics) && ends.Error() == nil
-	})
+	harness.AwaitLeaders(t, client, topics...)
 	listed, err := admin.ListBrokers(t.Context())
 	harness.Must(t, err)
 	for _, broker := range listed {
