@@ -8,7 +8,8 @@ import (
 )
 
 // evict drains accepted connections until the weights of the others add up to no more than keep. Those that have
-// been quiet for longest go first. It must not be called on a loop.
+// been quiet for longest go first. A refused one is about to go anyway, and displaces nobody.
+// It must not be called on a loop.
 func (r *Reactor) evict(keep int, weigh func(*Conn) int) {
 	type standing struct {
 		activeAt time.Duration
@@ -16,7 +17,7 @@ func (r *Reactor) evict(keep int, weigh func(*Conn) int) {
 	}
 	candidates := make(map[*Conn]standing)
 	r.eachConn(func(c *Conn) {
-		if weight := weigh(c); weight > 0 && c.accepted() && (c.phase == preparing || c.phase == serving) {
+		if weight := weigh(c); weight > 0 && c.accepted() && !c.refused() && (c.phase == preparing || c.phase == serving) {
 			candidates[c] = standing{c.watchdog.activeAt(), weight}
 		}
 	})

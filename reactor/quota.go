@@ -134,18 +134,24 @@ func (q *quotas) rateDelay(listener *quota) (delay time.Duration) {
 func (q *quotas) tryAcquire(listener *Listener) (changed <-chan struct{}, lacksDescriptors bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.server.full() || listener.quota.full() {
-		return q.watch(), false
+	if fits, lacksDescriptors := q.fitsAnother(listener); !fits {
+		return q.watch(), lacksDescriptors
 	}
-	next := q.descriptors
-	next.add(listener.connectionCost(), 1)
-	if limit := q.limits.MaxDescriptors; limit > 0 && next.own+max(next.promised, next.dialled) > limit && q.server.count > 0 {
-		return q.watch(), true
-	}
-	q.descriptors = next
+	q.descriptors.add(listener.connectionCost(), 1)
 	q.server.count++
 	listener.quota.count++
 	return nil, false
+}
+
+// fitsAnother reports whether a listener has a free slot. The caller holds the lock.
+func (q *quotas) fitsAnother(listener *Listener) (fits, lacksDescriptors bool) {
+	if q.server.full() || listener.quota.full() {
+		return false, false
+	}
+	next, limit := q.descriptors, q.limits.MaxDescriptors
+	next.add(listener.connectionCost(), 1)
+	lacksDescriptors = limit > 0 && next.own+max(next.promised, next.dialled) > limit && q.server.count > 0
+	return !lacksDescriptors, lacksDescriptors
 }
 
 func (l *Listener) connectionCost() descriptors {
@@ -197,7 +203,7 @@ func (q *quotas) admitAddress(peer *Peer) (hold time.Duration, err error) {
 func (q *quotas) tryAwaitHello(listener *Listener) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.awaitedHellos >= maxAwaitedHellos || q.server.full() || listener.quota.full() {
+	if fits, _ := q.fitsAnother(listener); !fits || q.awaitedHellos >= maxAwaitedHellos {
 		return false
 	}
 	q.awaitedHellos++

@@ -30,20 +30,26 @@ const (
 // refusal is the driver of a connection that its address's quota turns away. It belongs to the loop.
 type refusal struct {
 	passive
-	counted dropCause
-	cause   error
-	state   refusalState
+	cause error
+	state refusalState
 }
 
-// refuse resets a connection, after a hold if its address is too fast.
+func (c *Conn) refused() bool {
+	_, refused := c.driver.(*refusal)
+	return refused
+}
+
+// refuse resets a connection, after a hold if its address is too fast. It counts at once, since a drain or the client
+// may end it first.
 func refuse(c *Conn, hold time.Duration, cause error) {
-	r := &refusal{counted: dropAddressLimit, cause: cause}
+	r := &refusal{cause: cause}
 	c.driver = r
 	if hold <= 0 {
+		c.peer.countDrop(dropAddressLimit)
 		r.timeOut(c)
 		return
 	}
-	r.counted = dropAddressRate
+	c.peer.countDrop(dropAddressRate)
 	c.watchdog.setDeadline(clock() - c.loop.now + hold) // it counts from now, not from the start of the turn
 }
 
@@ -52,7 +58,7 @@ func (r *refusal) suspended() bool { return r.state == throttled }
 func (r *refusal) timeOut(c *Conn) {
 	patience := c.helloPatience()
 	if r.state == awaitingHello || patience <= 0 || !c.loop.reactor.quotas.tryAwaitHello(c.peer.listener) {
-		r.reset(c)
+		c.Reset(r.cause)
 		return
 	}
 	r.state = awaitingHello
@@ -62,18 +68,16 @@ func (r *refusal) timeOut(c *Conn) {
 
 func (r *refusal) Receive(c *Conn, _ []byte) int {
 	if r.state == awaitingHello {
-		r.reset(c)
+		c.Reset(r.cause)
 	}
 	return 0
 }
 
 func (r *refusal) Notify(c *Conn, event Event) {
 	if event == EndOfInput {
-		r.reset(c)
+		c.Reset(r.cause)
 	}
 }
-
-func (r *refusal) reset(c *Conn) { c.drop(r.counted, (*Conn).Reset, r.cause) }
 
 func (r *refusal) Closed(c *Conn, _ error) {
 	if r.state == awaitingHello {

@@ -92,9 +92,15 @@ func TestSilentRefusedClientsAreKeptWithinBounds(t *testing.T) {
 	for name, bound := range map[string]struct {
 		limits Limits
 		kept   int
-	}{"in number": {Limits{}, maxAwaitedHellos}, "by the last free slot": {Limits{MaxConnections: 3}, 2}} {
+	}{
+		"in number":                   {Limits{}, maxAwaitedHellos},
+		"by the last free slot":       {Limits{MaxConnections: 3}, 2},
+		"by the last free descriptor": {Limits{MaxDescriptors: loopDescriptors + portDescriptors + 3}, 2},
+	} {
 		t.Run(name, func(t *testing.T) {
-			s := serve(t, refusingAll(bound.limits, time.Hour), config)
+			oneLoop := refusingAll(bound.limits, time.Hour)
+			oneLoop.Loops = 1
+			s := serve(t, oneLoop, config)
 			var kept []*testClient
 			for len(kept) < bound.kept {
 				kept = append(kept, connect(s))
@@ -107,6 +113,30 @@ func TestSilentRefusedClientsAreKeptWithinBounds(t *testing.T) {
 			s.awaitHellos(0)
 			s.awaitConnections(0)
 		})
+	}
+}
+
+func TestRefusedClientsDisplaceNobodyAndMeetNoOtherTimer(t *testing.T) {
+	authority := newAuthority(t)
+	config := authority.secure(handle(echo))
+	config.LoginTimeout = time.Hour
+	s := serve(t, Config{Limits: Limits{MaxConnectionsPerAddress: 1}, helloPatience: time.Hour}, config)
+	served := authority.connect(t, s.address)
+	served.roundTrip("before")
+	refused := s.connect()
+	s.awaitHellos(1)
+	s.eachConn(func(c *Conn) {
+		if c.refused() && c.watchdog.loginDeadline() != never {
+			t.Error("a login timeout would close it, and not with a reset")
+		}
+	})
+	s.SetLimits(Limits{MaxConnections: 1})
+	served.roundTrip("after")
+	must(t, served.Close())
+	must(t, s.listener.Close(context.Background()))
+	refused.expectReset()
+	if dropped := s.counts().Dropped; dropped["address_limit"] != 1 || dropped["evicted"] != 0 {
+		t.Errorf("dropped %v, want one for its address and no other", dropped)
 	}
 }
 

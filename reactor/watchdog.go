@@ -128,7 +128,7 @@ func (w *watchdog) idleDeadline() time.Duration {
 
 func (w *watchdog) loginDeadline() time.Duration {
 	c := w.conn()
-	if !c.accepted() || c.phase >= closing || c.peer.listener.config.LoginTimeout <= 0 || c.peer.loggedIn.Load() {
+	if !c.accepted() || c.phase >= closing || c.peer.listener.config.LoginTimeout <= 0 || c.peer.loggedIn.Load() || c.refused() {
 		return never
 	}
 	return after(w.openedAt, c.peer.listener.config.LoginTimeout)

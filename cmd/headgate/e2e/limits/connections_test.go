@@ -57,6 +57,10 @@ var connectionTrials = map[string]func(*trial){
 		x.withinRate(served, began)
 		x.refused(refusal)
 	},
+	"Refused connections that are kept until their TLS hello": func(x *trial) { // From outside, only a race with a timer shows it.
+		x.definedIn("reactor/refusal.go", "maxAwaitedHellos")
+		x.triedIn("reactor/refusal_test.go", "TestSilentRefusedClientsAreKeptWithinBounds")
+	},
 	"TLS handshakes at once": func(x *trial) {
 		authority := harness.NewAuthority(x)
 		certificate := authority.Issue("server")
