@@ -47,8 +47,12 @@ func TestDumpLogSegmentsReadsRolledAndCompactedLogs(t *testing.T) {
 	total := produce(ctx, t, server, count)
 	server.Stop()
 
-	t.Run("as a kill left them", func(t *testing.T) { wantReadable(ctx, t, killed, count) })
-	t.Run("after a restart and a clean stop", func(t *testing.T) { wantReadable(ctx, t, copyOf(t, server.DataDir), total) })
+	t.Run("as a kill left them", func(t *testing.T) {
+		wantReadable(ctx, t, slices.DeleteFunc(segmentFiles(t, killed), isUnfinishedIndex), count)
+	})
+	t.Run("after a restart and a clean stop", func(t *testing.T) {
+		wantReadable(ctx, t, segmentFiles(t, copyOf(t, server.DataDir)), total)
+	})
 	t.Run("and would complain of a wrong index", func(t *testing.T) {
 		index := files(t, copyOf(t, server.DataDir), rolledTopic, ".index")[0]
 		entries, err := os.ReadFile(index)
@@ -120,6 +124,20 @@ func files(t *testing.T, root, topic string, suffixes ...string) (found []string
 	return found
 }
 
+func segmentFiles(t *testing.T, root string) []string {
+	suffixes := []string{".log", ".index", ".timeindex"}
+	return append(files(t, root, rolledTopic, suffixes...), files(t, root, compactedTopic, suffixes...)...)
+}
+
+// isUnfinishedIndex is for what a kill during compaction leaves until the next start: an index
+// that has outlived its log, or one that may have been replaced before its log.
+func isUnfinishedIndex(path string) bool {
+	log := strings.TrimSuffix(path, filepath.Ext(path)) + ".log"
+	_, logErr := os.Stat(log)
+	_, replacementErr := os.Stat(log + ".cleaned")
+	return path != log && (logErr != nil || replacementErr == nil)
+}
+
 // dump returns the tool's output, and its complaints. It exits with 0 whatever it finds.
 func dump(ctx context.Context, t *testing.T, paths []string, flags ...string) (output, complaints string) {
 	command, err := kafka.Command(ctx, kafka.DumpLogSegments, append(flags, "--files", strings.Join(paths, ","))...)
@@ -133,13 +151,7 @@ func dump(ctx context.Context, t *testing.T, paths []string, flags ...string) (o
 	return stdout.String(), stderr.String() + strings.Join(inOutput, "\n")
 }
 
-func wantReadable(ctx context.Context, t *testing.T, root string, count int) {
-	paths := files(t, root, rolledTopic, ".log", ".index", ".timeindex")
-	// A kill in the middle of a compaction can leave new indexes beside an old log until the next start.
-	if unfinished, _ := filepath.Glob(filepath.Join(root, compactedTopic+"-0", "*.cleaned")); len(unfinished) == 0 {
-		paths = append(paths, files(t, root, compactedTopic, ".index", ".timeindex")...)
-	}
-	paths = append(paths, files(t, root, compactedTopic, ".log")...)
+func wantReadable(ctx context.Context, t *testing.T, paths []string, count int) {
 	output, complaints := dump(ctx, t, paths, "--print-data-log")
 
 	// Kafka 4.4's tool says "-1 is followed by N" of any segment that starts after 0, Kafka's own

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/filesystem/simulated"
 	"github.com/headgate-kafka/headgate/handlers/broker/internal/storage"
 	"github.com/headgate-kafka/headgate/wire"
@@ -131,7 +134,7 @@ func (w *workload) audit(disk *simulated.Disk, known promises) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(auditCatalogue(store, known), auditCommits(store, known))
+	err = errors.Join(auditLeftovers(disk, store), auditCatalogue(store, known), auditCommits(store, known))
 	for name, h := range known.histories {
 		if topic := store.Topic(name); topic != nil {
 			err = errors.Join(err, auditLog(topic, h), auditEpochs(topic.Partition(0)))
@@ -145,6 +148,24 @@ func (w *workload) audit(disk *simulated.Disk, known promises) error {
 	}
 	if err = errors.Join(err, store.Close()); err != nil {
 		return fmt.Errorf("%w\n%s", err, output.String())
+	}
+	return nil
+}
+
+// auditLeftovers checks that the start removed the files of every change that the crash cut short.
+func auditLeftovers(disk *simulated.Disk, store *storage.Store) error {
+	for _, topic := range store.Topics() {
+		entries, err := disk.List(path.Join(directory, topic.Name+"-0"))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for _, entry := range entries {
+			base, kind, _ := strings.Cut(entry.Name, ".")
+			isItsLog := func(other filesystem.Entry) bool { return other.Name == base+".log" }
+			if strings.HasSuffix(kind, ".cleaned") || strings.HasSuffix(kind, "index") && !slices.ContainsFunc(entries, isItsLog) {
+				return fmt.Errorf("%s: the start left %s", topic.Name, entry.Name)
+			}
+		}
 	}
 	return nil
 }
