@@ -69,6 +69,7 @@ type broker struct {
 	declared   *Target // by the operator, or nil
 	advertised *Target // by the cluster, or nil
 	namedAt    time.Time
+	movedAt    time.Time // when advertised last changed
 }
 
 // targets lists the declared address first: behind a tunnel or address
@@ -181,7 +182,10 @@ func (c *Cluster) DemandsLogin() bool {
 
 // Learn records the address that the cluster advertises for a node. It must come
 // from a broker that [Cluster.CheckID] has accepted.
-func (c *Cluster) Learn(node int32, address string) {
+func (c *Cluster) Learn(node int32, address string) { c.learnAsOf(time.Now(), node, address) }
+
+// learnAsOf is Learn for an answer that may be as old as asOf. It does not undo a later move.
+func (c *Cluster) learnAsOf(asOf time.Time, node int32, address string) {
 	c.mu.Lock()
 	known := c.brokers[node]
 	if known == nil {
@@ -190,13 +194,14 @@ func (c *Cluster) Learn(node int32, address string) {
 	}
 	known.namedAt = time.Now()
 	previous := known.advertised
-	if previous == nil || previous.Address != address {
-		known.advertised = c.target(address)
+	changes := previous == nil || previous.Address != address && !asOf.Before(known.movedAt)
+	if changes {
+		known.advertised, known.movedAt = c.target(address), known.namedAt
 		c.moves.send()
 	}
 	c.mu.Unlock()
 
-	if previous != nil && previous.Address == address {
+	if !changes {
 		return
 	}
 	if previous != nil {

@@ -93,7 +93,7 @@ func (c *Cluster) probeOneSoon() {
 func (c *Cluster) watch(ctx context.Context, loop *reactor.Loop, target *Target) {
 	p := prober{cluster: c, loop: loop, target: target, mechanism: "PLAIN", expectsLogin: c.demandsLogin.Load()}
 	for setbacks := 0; ; {
-		c.beginProbe(target)
+		askedAt := c.beginProbe(target)
 		metadata, err := p.probe(ctx)
 		refused := err != nil && p.refuses(ctx)
 		if ctx.Err() != nil {
@@ -104,7 +104,7 @@ func (c *Cluster) watch(ctx context.Context, loop *reactor.Loop, target *Target)
 		case err != nil:
 			outcome, err = failing, c.explain(err)
 		case metadata != nil:
-			outcome, sound = answering, c.learnFrom(target, metadata)
+			outcome, sound = c.learnFrom(target, metadata, askedAt)
 		}
 		// Ports follow before the outcome is on record, so that they are open once the proxy is ready.
 		changed := c.setAbsent(target, refused, outcome)

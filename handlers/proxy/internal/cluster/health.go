@@ -18,6 +18,7 @@ type health uint8
 const (
 	unprobed      health = iota
 	answering            // it gave its metadata
+	unconfirmed          // it gave its metadata before the cluster's id was decided, so its brokers may have no ports
 	loginRequired        // it answers, but gives no metadata to Headgate, which has no credentials
 	failing
 )
@@ -48,7 +49,7 @@ func (c *Cluster) rank(target *Target) int {
 		return 4
 	case !target.failingSince.IsZero():
 		return 3
-	case target.health == unprobed:
+	case target.health == unprobed, target.health == unconfirmed:
 		return 2
 	case target.health == loginRequired:
 		return 1
@@ -109,10 +110,11 @@ func (c *Cluster) probeAllSoon() {
 	}
 }
 
-func (c *Cluster) beginProbe(target *Target) {
+func (c *Cluster) beginProbe(target *Target) (askedAt time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	target.askedAt = time.Now()
+	return target.askedAt
 }
 
 // record takes the outcome of a probe, and logs what it changes.
@@ -164,7 +166,7 @@ func (c *Cluster) recordAnswer(target *Target) {
 
 	demanded := target.health == loginRequired
 	for _, other := range c.targets {
-		demanded = demanded && (other.health != answering || c.foreign(other))
+		demanded = demanded && (other.health != answering && other.health != unconfirmed || c.foreign(other))
 	}
 	if demanded == c.demandsLogin.Load() || c.foreign(target) {
 		return
@@ -219,6 +221,9 @@ func (c *Cluster) diagnose() (certain bool, _ error) {
 		case target.health == unprobed:
 			certain = false
 			reasons = append(reasons, address+" has not answered yet")
+		case target.health == unconfirmed:
+			certain = false
+			reasons = append(reasons, address+" is being asked again for its brokers")
 		case len(needed) == 0:
 			return false, errors.New("its metadata names no broker")
 		default:

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -137,16 +138,21 @@ func (c *Cluster) CheckMetadata(target *Target, metadata *kmsg.MetadataResponse)
 	return c.CheckID(target, *metadata.ClusterID)
 }
 
-// learnFrom takes the brokers from a probe's answer, and reports whether it came from the right cluster.
-func (c *Cluster) learnFrom(target *Target, metadata *kmsg.MetadataResponse) bool {
+// learnFrom takes the brokers from a probe's answer, if that is known to come from the right cluster.
+func (c *Cluster) learnFrom(target *Target, metadata *kmsg.MetadataResponse, askedAt time.Time) (_ health, believed bool) {
 	if err := c.CheckMetadata(target, metadata); err != nil {
-		return false
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.foreign(target) {
+			return answering, false
+		}
+		return unconfirmed, false
 	}
 	for _, found := range metadata.Brokers {
 		if found.NodeID >= 0 && found.Host != "" {
-			c.Learn(found.NodeID, net.JoinHostPort(found.Host, strconv.Itoa(int(found.Port))))
+			c.learnAsOf(askedAt, found.NodeID, net.JoinHostPort(found.Host, strconv.Itoa(int(found.Port))))
 		}
 	}
 	c.forgetMissing()
-	return true
+	return answering, true
 }
