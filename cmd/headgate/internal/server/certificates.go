@@ -95,9 +95,7 @@ func (s *server) renewCertificates() {
 		}
 		l := now.listeners[options.Name]
 		next, err := loadListenerTLS(options)
-		if acceptRenewal(s.logger.With().Str("listener", options.Name).Logger(), l.tls.Load(), next, err) {
-			s.replaceTLS(l, next)
-		}
+		renew(s.logger.With().Str("listener", options.Name).Logger(), l.tls.Load(), next, err, func() { s.replaceTLS(l, next) })
 	}
 	if was := s.upstream.Load(); was.tls != nil {
 		next, err := loadUpstream(now.config.Upstream)
@@ -105,27 +103,24 @@ func (s *server) renewCertificates() {
 			next.credentials = was.credentials // A login changes only by a reload.
 			err = was.checkShape(next)
 		}
-		if acceptRenewal(s.logger.With().Str("upstream", now.config.UpstreamText()).Logger(), was.tls, next.tls, err) {
-			s.renewUpstream(next)
-		}
+		renew(s.logger.With().Str("upstream", now.config.UpstreamText()).Logger(), was.tls, next.tls, err, func() { s.renewUpstream(next) })
 	}
 }
 
-// acceptRenewal reports whether next, which was loaded with err, is new and fit for use, and logs that.
-func acceptRenewal(logger zerolog.Logger, was, next *tls.Config, err error) bool {
+// renew calls install if next, which was loaded with err, is new and fit for use. The log
+// follows, since whoever reads the line may retire the old certificate at once.
+func renew(logger zerolog.Logger, was, next *tls.Config, err error, install func()) {
 	if err == nil {
 		err = checkReplacement(was, next)
 	}
 	switch {
 	case err != nil:
 		logger.Warn().Err(err).Msg("keeping the old certificate")
-		return false
 	case ownCertificate(next) != nil && !slices.EqualFunc(was.Certificates[0].Certificate, next.Certificates[0].Certificate, slices.Equal):
+		install()
 		logger.Info().Time("expires", ownCertificate(next).NotAfter).Msg("certificate renewed")
-		return true
 	case !was.RootCAs.Equal(next.RootCAs) || !was.ClientCAs.Equal(next.ClientCAs):
+		install()
 		logger.Info().Msg("authorities renewed")
-		return true
 	}
-	return false
 }
