@@ -124,6 +124,11 @@ func (r *runner) measure(ctx context.Context, target Target, rate float64) (harn
 		return harness.Sample{}, err
 	}
 	defer own.Close()
+	if target.Upstream != "" {
+		if err := own.ReserveBrokerPorts(); err != nil {
+			return harness.Sample{}, err
+		}
+	}
 	flags := r.config.outageFlags(target)
 	if target.TLS {
 		var tlsFlags []string

@@ -22,21 +22,33 @@ const (
 var issuedPorts sync.Map // port → struct{}; never issued twice, since its server may not have bound it yet
 
 // FreeAddress returns a loopback host:port that nothing listens on, for a program that cannot be given port 0.
-func FreeAddress() (string, error) {
+func FreeAddress() (string, error) { return FreeAddresses(1) }
+
+// FreeAddresses is [FreeAddress] for count ports in a row, and returns the first.
+func FreeAddresses(count int) (string, error) {
 	var err error
 	for range portAttempts {
-		port := firstPort + rand.IntN(portCount)
-		_, issued := issuedPorts.LoadOrStore(port, struct{}{})
-		if issued {
-			continue
-		}
-		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
-		if err = reserve(address); err == nil {
-			return address, nil
+		first := firstPort + rand.IntN(portCount-count+1)
+		if err = issue(first, count); err == nil {
+			return loopback(first), nil
 		}
 	}
 	return "", fmt.Errorf("no free port from %d to %d: %w", firstPort, firstPort+portCount-1, err)
 }
+
+func issue(first, count int) error {
+	for port := first; port < first+count; port++ {
+		if _, issued := issuedPorts.LoadOrStore(port, struct{}{}); issued {
+			return syscall.EADDRINUSE
+		}
+		if err := reserve(loopback(port)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
 
 // reserve keeps other processes from choosing the address while its server starts, by leaving a connection in TIME_WAIT
 // there. That fails their own call, which binds without SO_REUSEADDR, and lets in a server, which binds with it.

@@ -25,6 +25,8 @@ const (
 	startTimeout  = time.Minute
 	pageTimeout   = 20 * time.Second
 	probeInterval = 2 * time.Millisecond // fine enough to time a start
+
+	reservedNodes = 8 // ids from 0; a broker with a higher one gets a port that is merely likely to be free
 )
 
 // Counts of allocations, as expvar and Prometheus show them.
@@ -56,6 +58,12 @@ func New(cpus []int) (s *Server, err error) {
 	}
 	s.Directory, err = os.MkdirTemp("", "headgate-bench-")
 	return s, err
+}
+
+// ReserveBrokerPorts moves Address to where the next ports, on which a proxy serves the brokers, are free too.
+func (s *Server) ReserveBrokerPorts() (err error) {
+	s.Address, err = process.FreeAddresses(1 + reservedNodes)
+	return err
 }
 
 // Close kills the server and removes its directory.
