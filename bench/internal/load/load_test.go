@@ -17,7 +17,8 @@ import (
 
 const responseBytes = 20
 
-// serve answers each request properly, and then lets tamper change the answer to a connection's second one.
+// serve answers each request properly, and then lets tamper change the answer to a connection's third one. The first
+// opens it, and the second lets something complete before a stall.
 func serve(t *testing.T, tamper func(response []byte) []byte) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -32,7 +33,7 @@ func serve(t *testing.T, tamper func(response []byte) []byte) string {
 				_, err = io.CopyN(io.Discard, connection, int64(binary.BigEndian.Uint32(start))-8)
 			}
 			response := append([]byte{0, 0, 0, responseBytes}, start[8:]...)
-			if response = append(response, make([]byte, responseBytes-4)...); count == 2 {
+			if response = append(response, make([]byte, responseBytes-4)...); count == 3 {
 				response = tamper(response)
 			}
 			if err != nil || response == nil {

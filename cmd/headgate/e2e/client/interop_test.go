@@ -168,9 +168,9 @@ func checkLogins(t *testing.T, seeds []string, authority *harness.Authority) {
 	c, err := client.New(client.Config{Seeds: seeds, ConnConfig: client.ConnConfig{TLS: authority.ClientConfig(), Credentials: credentials}})
 	harness.Must(t, err)
 	defer func() { harness.Must(t, c.Close()) }()
-	pace := time.NewTicker(20 * time.Millisecond)
-	defer pace.Stop()
-	for began := time.Now(); time.Since(began) < 5*sessionLifetime/2; <-pace.C {
+	// Steady requests would race with the expiry, which comes soon after a renewal is due.
+	for _, pause := range []time.Duration{0, sessionLifetime, sessionLifetime} {
+		time.Sleep(pause)
 		_, err := c.Do(patient(t), 1, kmsg.NewPtrListGroupsRequest())
 		harness.Must(t, err)
 	}

@@ -10,6 +10,7 @@ import (
 func TestIdleConnectionsCostNoGoroutineAndUnderAKibibyte(t *testing.T) {
 	const connections, atOnce = 10_000, 100
 	server := harness.Start(t, harness.Options{WithoutRace: true})
+	harness.Must(t, server.Reload("")) // The last goroutines start after "serving" is logged, and before a reload is.
 	goroutines, before := server.Goroutines(), server.ResidentBytes()
 
 	// Each connection has made a request, as real ones have, before it falls idle.

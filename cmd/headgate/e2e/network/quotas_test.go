@@ -184,8 +184,9 @@ func TestLoweringTheLimitEvictsTheQuietest(t *testing.T) {
 func TestTimersCloseWithTheirOwnCause(t *testing.T) {
 	t.Parallel()
 	for cause, setting := range map[string]string{"age": "connections.max.age.ms=50", "stalled": "socket.request.stall.ms=50"} {
-		server := harness.Start(t, harness.Options{Config: setting})
-		c := dial(t, server.Address())
+		// No timer starts before the PROXY header, so the reset cannot fail the dial.
+		server := harness.Start(t, harness.Options{Config: behindBalancer + setting})
+		c := dialAs(t, server.Address(), "127.0.0.2")
 		if cause == "stalled" {
 			harness.Must(t, c.write(c.frame(pingRequest())[:6]))
 		}

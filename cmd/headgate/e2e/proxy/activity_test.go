@@ -163,29 +163,34 @@ type loggedRequest struct {
 func TestTheSlowLogBlamesWhoeverHeldTheRequestUp(t *testing.T) {
 	t.Parallel()
 	const held = 600 * time.Millisecond
-	upload := func(size int) func(*mockCluster, *connection) {
-		return func(_ *mockCluster, c *connection) {
+	upload := func(size int) func(*harness.Server, *mockCluster, *connection) {
+		return func(server *harness.Server, _ *mockCluster, c *connection) {
 			frame := c.encode(produceTo("t", 0, batchOf(c.t, strings.Repeat("secret", size))))
+			goal := server.Metric("headgate_received_bytes_total") + float64(len(frame)-5)
 			c.write(frame[:len(frame)-5])
+			harness.Eventually(c.t, "the upload to begin", func() bool { return server.Metric("headgate_received_bytes_total") >= goal })
 			time.Sleep(held)
 			c.write(frame[len(frame)-5:])
 			c.frame()
 		}
 	}
-	slowBroker := func(cluster *mockCluster, c *connection) {
+	slowBroker := func(_ *harness.Server, cluster *mockCluster, c *connection) {
 		acknowledgeAll(cluster, held)
 		ask[*kmsg.ProduceResponse](c, produceTo("t", 0, batchOf(c.t, "secret")))
 	}
 	for name, test := range map[string]struct {
 		flag   string
-		hold   func(*mockCluster, *connection)
+		hold   func(*harness.Server, *mockCluster, *connection)
 		blamed func(loggedRequest) float64
 	}{
-		"a slow upload":            {"--fan-in=false", upload(50_000), func(r loggedRequest) float64 { return r.Upload }},
-		"a slow upload, gathered":  {"--fan-in", func(cluster *mockCluster, c *connection) { acknowledgeAll(cluster, 0); upload(1)(cluster, c) }, func(r loggedRequest) float64 { return r.Upload }},
+		"a slow upload": {"--fan-in=false", upload(50_000), func(r loggedRequest) float64 { return r.Upload }},
+		"a slow upload, gathered": {"--fan-in", func(server *harness.Server, cluster *mockCluster, c *connection) {
+			acknowledgeAll(cluster, 0)
+			upload(1)(server, cluster, c)
+		}, func(r loggedRequest) float64 { return r.Upload }},
 		"a slow broker":            {"--fan-in=false", slowBroker, func(r loggedRequest) float64 { return r.Upstream }},
 		"a slow broker, by fan-in": {"--fan-in", slowBroker, func(r loggedRequest) float64 { return r.Upstream }},
-		"a slow download": {"--fan-in=false", func(cluster *mockCluster, c *connection) {
+		"a slow download": {"--fan-in=false", func(_ *harness.Server, cluster *mockCluster, c *connection) {
 			cluster.handle(func(e *exchange) bool { e.reply(fetchResponse(make([]byte, 32<<20))); return true })
 			c.send(fetchRequest())
 			_, err := c.Read(make([]byte, 1))
@@ -193,7 +198,7 @@ func TestTheSlowLogBlamesWhoeverHeldTheRequestUp(t *testing.T) {
 			time.Sleep(held)
 			go func() { _, _ = io.Copy(io.Discard, c) }()
 		}, func(r loggedRequest) float64 { return r.Download }},
-		"a quota": {"--policy-file=" + harness.WriteFile(t, "policy.yaml", "principals:\n  \"User:ANONYMOUS\":\n    quotas: {request_rate: 1}\n"), func(_ *mockCluster, c *connection) {
+		"a quota": {"--policy-file=" + harness.WriteFile(t, "policy.yaml", "principals:\n  \"User:ANONYMOUS\":\n    quotas: {request_rate: 1}\n"), func(_ *harness.Server, _ *mockCluster, c *connection) {
 			for range 4 {
 				c.metadata()
 			}
@@ -205,7 +210,7 @@ func TestTheSlowLogBlamesWhoeverHeldTheRequestUp(t *testing.T) {
 			server := startProxy(t, cluster.address(1), test.flag, "--slow-request-threshold", (held / 2).String())
 			c := dial(t, nodeAddress(server, 1))
 			c.metadata()
-			test.hold(cluster, c)
+			test.hold(server, cluster, c)
 			harness.Eventually(t, "a line that blames it", func() bool {
 				return slices.ContainsFunc(server.LogLines(`"message":"slow request"`, `"client_id":"`+clientID, `"broker":1`), func(line string) bool {
 					var logged loggedRequest

@@ -26,14 +26,14 @@ type sentRecord struct {
 	key, value []byte
 }
 
-// The broker is the embedded log, with TLS and a login that expires. The topic refuses records without a key and large batches.
+// The broker is the embedded log, with TLS and a login. The topic refuses records without a key and large batches.
 func TestRandomProducersFindTheirRecordsWhereTheyWereTold(t *testing.T) {
 	t.Parallel()
 	const producers, rounds, partitions = 40, 25, 3
 	authority := harness.NewAuthority(t)
 	certificate := authority.Issue("server")
 	secured := []string{"--ssl-cert-file", certificate.CertFile, "--ssl-key-file", certificate.KeyFile, "--sasl-users-file", usersFile(t, user, password)}
-	broker := harness.Serve(t, append(secured, listenOn(t, "SASL_SSL"), "--fsync=never", "--connections-max-reauth-ms", sessionLifetime.String())...)
+	broker := harness.Serve(t, append(secured, listenOn(t, "SASL_SSL"), "--fsync=never")...)
 	server := harness.Start(t, harness.Options{Config: "num.network.threads=3", Arguments: append(secured, listenOn(t, "SASL_SSL"),
 		"--upstream", broker.Address(), "--upstream-ssl-ca-file", authority.File, "--upstream-auth=own", credentialsFlag(t, password),
 		"--fan-in", "--fan-in-linger=2ms", "--memory-limit=128MiB")})

@@ -151,9 +151,9 @@ func checkQuotas(t *testing.T, upstream string, direct *kgo.Client) {
 	neighbour, err := kgo.NewClient(kgo.SeedBrokers(g.Address()), kgo.SASL(plain.Auth{User: "bob", Pass: password}.AsMechanism()))
 	harness.Must(t, err)
 	defer neighbour.Close()
-	before, began := map[string]int64{}, time.Now()
+	before, began := map[string]int64{}, map[string]time.Time{}
 	for name, read := range used {
-		before[name] = read()
+		before[name], began[name] = read(), time.Now()
 	}
 	var acknowledged atomic.Int64
 	var sending sync.WaitGroup
@@ -167,9 +167,9 @@ func checkQuotas(t *testing.T, upstream string, direct *kgo.Client) {
 		})
 		time.Sleep(neighbourInterval)
 	}
-	kept, seconds := acknowledged.Load(), time.Since(began).Seconds()
+	kept := acknowledged.Load()
 	for name, read := range used {
-		share := float64(read()-before[name]) / seconds / quota
+		share := float64(read()-before[name]) / time.Since(began[name]).Seconds() / quota
 		if t.Logf("%s: %.3f of its quota", name, share); share < 0.9 || share > 1.1 {
 			t.Errorf("%s is not within a tenth of its quota", name)
 		}

@@ -93,12 +93,12 @@ func checkSessionsAreRenewed(t *testing.T, broker string) {
 	own := dial(t, startProxy(t, broker, "--upstream-auth=own", credentialsFlag(t, password)).Address())
 	unrenewed := dial(t, broker)
 	equal(t, "accepted", unrenewed.logIn(1, "PLAIN", user, password), true)
-	var renewed time.Time
-	for end := time.Now().Add(sessionLifetime * 3 / 2); time.Now().Before(end); {
-		if time.Since(renewed) > time.Second { // Kafka allows no more than one a second
-			equal(t, "renewed", passthrough.logIn(1, "PLAIN", user, password), true)
-			renewed = time.Now()
-		}
+	equal(t, "accepted", passthrough.logIn(1, "PLAIN", user, password), true)
+	own.metadata()
+	for range 2 {
+		// Steady requests would race with the expiry: a renewal is due only 100 to 300 ms before it.
+		time.Sleep(sessionLifetime)
+		equal(t, "renewed", passthrough.logIn(1, "PLAIN", user, password), true)
 		passthrough.metadata()
 		own.send(metadataRequest(), metadataRequest(), metadataRequest())
 		for range 3 {
@@ -117,6 +117,28 @@ func TestLoginsPassThrough(t *testing.T) {
 func TestSessionsAreRenewed(t *testing.T) {
 	t.Parallel()
 	checkSessionsAreRenewed(t, startGuardedBroker(t, fmt.Sprint("--connections-max-reauth-ms=", sessionLifetime.Milliseconds())))
+}
+
+func TestSessionsAreRenewedBehindALongPollAndOnSharedConnections(t *testing.T) {
+	t.Parallel()
+	broker := startGuardedBroker(t, "--connections-max-reauth-ms", sessionLifetime.String())
+	server := startProxy(t, broker, "--upstream-auth=own", credentialsFlag(t, password), "--fan-in")
+	consumer, producer := dial(t, nodeAddress(server, 1)), dial(t, nodeAddress(server, 1))
+	producer.topics(true, "t")
+	producer.send(produceTo("t", 0, batchOf(t, "before")))
+	producer.expectResult(0, wire.None)
+	consumer.send(&kmsg.FetchRequest{Version: 4, ReplicaID: -1, MaxWaitMillis: 60_000, MinBytes: 1, MaxBytes: 1 << 20,
+		Topics: []kmsg.FetchRequestTopic{{Topic: "t", Partitions: []kmsg.FetchRequestTopicPartition{{FetchOffset: 1, PartitionMaxBytes: 1 << 20}}}}})
+
+	time.Sleep(sessionLifetime * 5 / 4)
+	consumer.send(&kmsg.ListGroupsRequest{}, &kmsg.ListGroupsRequest{})
+	producer.send(produceTo("t", 0, batchOf(t, "after")))
+	producer.expectResult(1, wire.None)
+	equal(t, "the long poll got the record", len(receive[*kmsg.FetchResponse](consumer).Topics[0].Partitions[0].RecordBatches) > 0, true)
+	for range 2 {
+		receive[*kmsg.ListGroupsResponse](consumer)
+	}
+	equal(t, "requests through fan-in", server.Metric("headgate_fan_in_requests_total"), 2)
 }
 
 func TestWithoutCredentialsBrokersAreLearntFromClients(t *testing.T) {

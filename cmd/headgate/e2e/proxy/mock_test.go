@@ -84,8 +84,7 @@ func newMockClusterWithTLS(t *testing.T, config *tls.Config, nodes ...int32) *mo
 func reservedAddress(t *testing.T) string { return harness.Loopback(harness.FreePorts(t, 1)) }
 
 func (c *mockCluster) add(node int32, address string) {
-	listener, err := net.Listen("tcp", address)
-	harness.Must(c.t, err)
+	listener := harness.Listen(c.t, address)
 	broker := &mockBroker{node, netip.MustParseAddrPort(listener.Addr().String()), listener, make(chan struct{})}
 	c.mutex.Lock()
 	c.brokers = append(c.brokers, broker)

@@ -129,7 +129,8 @@ func TestSeedThatAcceptsAndHangsUpIsAvoided(t *testing.T) {
 		c.send(&kmsg.ApiVersionsRequest{})
 		_, _ = readFrame(c) // an answer or the end
 	}
-	equal(t, "more than one client was sent to it", tried.Load() > 1, false)
+	// A probe from before the fault may end after the first client, and clear its failure once.
+	equal(t, "more than two clients were sent to it", tried.Load() > 2, false)
 	server.WaitForLog("cannot reach a broker", mock.address(1))
 }
 

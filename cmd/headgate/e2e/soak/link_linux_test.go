@@ -121,8 +121,7 @@ func startRelay(t *testing.T, upstream *side, address, broker string) *relay {
 }
 
 func (r *relay) open() {
-	listener, err := net.Listen("tcp", r.address)
-	harness.Must(r.t, err)
+	listener := harness.Listen(r.t, r.address)
 	ctx, cancel := context.WithCancel(r.t.Context())
 	var running sync.WaitGroup
 	r.close = func() {

@@ -57,8 +57,10 @@ func (r *run) restingHoldings() holdings {
 }
 
 func (r *run) expectHoldings(before holdings) {
+	// A proxy keeps a consumer's last Fetch for its 5 s. Only a fault leaves a connection to the timer of 30 s.
+	const patience = 20 * time.Second
 	now := r.holdings()
-	for deadline := time.Now().Add(harness.Patience / 12); !now.within(before); now = r.holdings() {
+	for deadline := time.Now().Add(patience); !now.within(before); now = r.holdings() {
 		if time.Now().After(deadline) {
 			_, stacks := r.server.Get("/debug/pprof/goroutine?debug=1")
 			r.t.Fatalf("the server began with %+v and is left with %+v\n%v\n%s", before, now, r.descriptors(), stacks)

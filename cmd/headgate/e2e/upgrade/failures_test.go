@@ -64,6 +64,8 @@ func TestAFailedSuccessorLeavesTheOldProcessUntouched(t *testing.T) {
 		s.install("exec sleep 600")
 		fails("had not started within upgrade.timeout (2s)")
 		if proxied {
+			// The successor has the last quarter of this to give its reason.
+			harness.Must(t, s.Reload(s.config+"upgrade.timeout=8s"))
 			s.configure("upstream=" + harness.Loopback(port+15))
 			fails("cannot reach the Kafka cluster")
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -91,7 +92,9 @@ func scrape(t *testing.T, interval time.Duration, address string) (stop func()) 
 func TestSettingsAreReadAfreshAndTheControlPlanesCarryOver(t *testing.T) {
 	t.Parallel()
 	onBothBackends(t, func(t *testing.T, proxied bool) {
-		s := newSite(t, proxied, harness.Options{Config: withControlPlane})
+		// A port that the kernel picked could be another test's as soon as it is closed.
+		reserved := harness.Loopback(harness.FreePorts(t, 8))
+		s := newSite(t, proxied, harness.Options{Config: strings.Replace(withControlPlane, "127.0.0.1:0", reserved, 1)})
 		altered := ask[*kmsg.IncrementalAlterConfigsResponse](t, dial(t, s.Listeners["CONTROL"]), &kmsg.IncrementalAlterConfigsRequest{
 			Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
 				ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "1",

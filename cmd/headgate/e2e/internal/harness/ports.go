@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -69,6 +70,18 @@ func allFree(first, count int) bool {
 		}
 	}
 	return true
+}
+
+// Listen opens a port that the test may just have closed. A child that was forked meanwhile holds it until it execs.
+func Listen(t testing.TB, address string) (listener net.Listener) {
+	t.Helper()
+	var err error
+	Eventually(t, address+" to be free", func() bool {
+		listener, err = net.Listen("tcp", address)
+		return !errors.Is(err, unix.EADDRINUSE)
+	})
+	Must(t, err)
+	return listener
 }
 
 // Dial connects to address, and closes the connection when the test ends.
