@@ -99,7 +99,12 @@ func (r replacing) contender(name string, replace func(ctx context.Context, targ
 			}
 			upstream = backEnd.Address
 		}
-		target, err := r.launch(ctx, func(ctx context.Context, target *server.Server) error { return r.start(ctx, target, upstream) })
+		target, err := r.launch(ctx, func(ctx context.Context, target *server.Server) error {
+			if err := target.ReserveBrokerPorts(); err != nil {
+				return err
+			}
+			return r.start(ctx, target, upstream)
+		})
 		if err != nil {
 			return harness.Sample{}, err
 		}

@@ -121,6 +121,15 @@ func TestSessionIsRenewedBetweenRequests(t *testing.T) {
 	}
 }
 
+func TestARenewalFallsDueBeforeTheSessionEnds(t *testing.T) {
+	login := Login{lifetime: 100 * time.Second}
+	for range 1000 {
+		if after := login.RenewAfter(); after < 85*time.Second || after > 95*time.Second {
+			t.Fatalf("a session of %v is renewed after %v", login.lifetime, after)
+		}
+	}
+}
+
 func loginResponse(response kmsg.Response) []byte {
 	response.SetVersion(loginVersion)
 	return wire.AppendResponse(nil, loginCorrelationID, response)

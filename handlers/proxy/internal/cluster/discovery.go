@@ -82,7 +82,7 @@ func (c *Cluster) probeOneSoon() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, target := range c.targets {
-		if c.usable(target) && target.failingSince.IsZero() {
+		if (c.usable(target) || target.health == unconfirmed) && target.failingSince.IsZero() {
 			target.probeSoon.send()
 			return
 		}

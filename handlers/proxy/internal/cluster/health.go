@@ -49,7 +49,7 @@ func (c *Cluster) rank(target *Target) int {
 		return 4
 	case !target.failingSince.IsZero():
 		return 3
-	case target.health == unprobed, target.health == unconfirmed:
+	case target.health == unprobed:
 		return 2
 	case target.health == loginRequired:
 		return 1

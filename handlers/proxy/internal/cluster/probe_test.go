@@ -40,6 +40,19 @@ func TestTheClusterIsNotReachableBeforeAllItsBrokersAreKnown(t *testing.T) {
 	}
 }
 
+func TestASeedThatAnsweredIsPreferredToASilentOneBeforeTheIDIsPinned(t *testing.T) {
+	c := newCluster("silent:9092", "a:9092")
+	answer(c, c.seeds[1], time.Now(), "a")
+	c.probeOneSoon()
+	if len(c.seeds[1].probeSoon) == 0 {
+		t.Error("a waiting client does not have it asked again")
+	}
+	c.firstAnswer = c.firstAnswer.Add(-c.config.ConnectTimeout) // the silent one has had its chance
+	if got := c.Targets(AnyNode)[0].Address; got != "a:9092" {
+		t.Errorf("clients go to %s first", got)
+	}
+}
+
 func TestASlowProbeDoesNotUndoAMove(t *testing.T) {
 	c := newCluster("seed:9092")
 	seed := c.seeds[0]
