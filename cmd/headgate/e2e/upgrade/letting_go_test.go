@@ -129,7 +129,7 @@ func TestAProducerThatNeverReadsLosesNothing(t *testing.T) {
 		expectEachOnce(t, topic, int(sent.Load()), kgo.SeedBrokers(s.Address()))
 	}
 	withAndWithoutFanIn(t, test)
-	t.Run("embedded, while it pauses", func(t *testing.T) { test(t, newSite(t, false, harness.Options{})) })
+	t.Run("embedded while it pauses", func(t *testing.T) { test(t, newSite(t, false, harness.Options{})) })
 }
 
 func TestAcks0BehindABlockedBrokerOutlastsTheLastCall(t *testing.T) {
