@@ -166,9 +166,7 @@ func TestTheSlowLogBlamesWhoeverHeldTheRequestUp(t *testing.T) {
 	upload := func(size int) func(*harness.Server, *mockCluster, *connection) {
 		return func(server *harness.Server, _ *mockCluster, c *connection) {
 			frame := c.encode(produceTo("t", 0, batchOf(c.t, strings.Repeat("secret", size))))
-			goal := server.Metric("headgate_received_bytes_total") + float64(len(frame)-5)
-			c.write(frame[:len(frame)-5])
-			harness.Eventually(c.t, "the upload to begin", func() bool { return server.Metric("headgate_received_bytes_total") >= goal })
+			c.deliver(server, frame[:len(frame)-5])
 			time.Sleep(held)
 			c.write(frame[len(frame)-5:])
 			c.frame()

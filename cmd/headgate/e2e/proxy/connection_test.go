@@ -102,6 +102,14 @@ func (c *connection) write(data []byte) {
 }
 
 // send sends the requests in one write.
+// deliver writes, and waits until the server has read that much.
+func (c *connection) deliver(server *harness.Server, data []byte) {
+	c.t.Helper()
+	goal := server.Metric("headgate_received_bytes_total") + float64(len(data))
+	c.write(data)
+	harness.Eventually(c.t, "the bytes to be read", func() bool { return server.Metric("headgate_received_bytes_total") >= goal })
+}
+
 func (c *connection) send(requests ...kmsg.Request) {
 	c.t.Helper()
 	var data []byte

@@ -77,9 +77,7 @@ func (b *scriptedBroker) queue(c *connection, requests ...kmsg.Request) {
 	for _, request := range requests {
 		data = append(data, c.encode(request)...)
 	}
-	goal := b.server.Metric("headgate_received_bytes_total") + float64(len(data))
-	c.write(data)
-	harness.Eventually(b.t, "the requests to be read", func() bool { return b.server.Metric("headgate_received_bytes_total") >= goal })
+	c.deliver(b.server, data)
 }
 
 // holdAll makes the pool gather whatever arrives, until release is called. It then has one link.
