@@ -101,7 +101,6 @@ func (c *connection) write(data []byte) {
 	harness.Must(c.t, err)
 }
 
-// send sends the requests in one write.
 // deliver writes, and waits until the server has read that much.
 func (c *connection) deliver(server *harness.Server, data []byte) {
 	c.t.Helper()
@@ -110,6 +109,7 @@ func (c *connection) deliver(server *harness.Server, data []byte) {
 	harness.Eventually(c.t, "the bytes to be read", func() bool { return server.Metric("headgate_received_bytes_total") >= goal })
 }
 
+// send sends the requests in one write.
 func (c *connection) send(requests ...kmsg.Request) {
 	c.t.Helper()
 	var data []byte
