@@ -85,23 +85,15 @@ func (l *Listener) Quiesce(ctx context.Context, patience time.Duration) error {
 	defer cancel()
 	l.awaitHandlers(hurried)
 	l.quiesced.Store(true)
-	l.advancePipelines()
-	if !l.awaitHandlers(ctx) {
-		err = errors.Join(err, ctx.Err())
-	}
-	return err
-}
-
-// CloseLast keeps the request's connection open through a Quiesce, though it is served no more, until the Close that follows.
-// It is for clients to which the order matters in which their connections end. Call it during Handle.
-func (r *Request) CloseLast() { r.closesLast = true }
-
-func (l *Listener) advancePipelines() {
 	l.eachConn(func(c *Conn) {
 		if p, is := c.driver.(*pipeline); is {
 			p.advance()
 		}
 	})
+	if !l.awaitHandlers(ctx) {
+		err = errors.Join(err, ctx.Err())
+	}
+	return err
 }
 
 func (l *Listener) awaitHandlers(ctx context.Context) (ended bool) {

@@ -71,28 +71,3 @@ func TestQuiesceAnswersWhatHasStartedAndStartsNoMore(t *testing.T) {
 		t.Errorf("%d requests were started", started.Load())
 	}
 }
-
-func TestAConnectionThatClosesLastOutlastsQuiesce(t *testing.T) {
-	s := serve(t, Config{}, handle(func(r *Request) {
-		if string(r.Frame()) == "last" {
-			r.CloseLast()
-		}
-		echo(r)
-	}))
-	first, last := s.connect(), s.connect()
-	first.roundTrip("first")
-	last.roundTrip("last")
-	must(t, s.listener.Quiesce(context.Background(), patience))
-	first.expectEnd()
-	last.send("too late")
-	s.awaitConnections(1)
-	s.eachConn(func(c *Conn) {
-		if !c.AcceptsOutput() {
-			t.Error("it was closed before the listener")
-		}
-	})
-	closed := make(chan error)
-	go func() { closed <- s.listener.Close(context.Background()) }()
-	last.expectEnd()
-	must(t, receive(t, closed))
-}

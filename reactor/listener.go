@@ -72,7 +72,7 @@ type Listener struct {
 	closing, aborting atomic.Bool
 	acceptors         sync.WaitGroup
 	retiredBy         atomic.Int64 // by clock, when Retire will have drained every connection; zero before Retire
-	quiescing         atomic.Bool  // from Quiesce until Close
+	quiescing         atomic.Bool  // Quiesce has begun
 	quiesced          atomic.Bool  // no more requests start
 	handling          atomic.Int64 // pipelines whose handlers may yet run
 
@@ -165,9 +165,6 @@ func (l *Listener) SetLimits(limits ListenerLimits) {
 // context's error is returned. It must not be called on a loop.
 func (l *Listener) Close(ctx context.Context) error {
 	r, err := l.reactor, l.beginClosing()
-	if l.quiescing.Swap(false) {
-		l.advancePipelines()
-	}
 	if left := r.quotas.awaitEmpty(ctx, &l.quota); left > 0 {
 		err = errors.Join(err, fmt.Errorf("reactor: listener %s still had %d connections: %w", l.config.Name, left, ctx.Err()))
 		l.aborting.Store(true)

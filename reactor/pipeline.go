@@ -42,9 +42,9 @@ type pipeline struct {
 	ending        bool // no more frames are cut
 	answered      bool // it has had a reply, other than a greeting
 	oneWay        bool // a request has ended with no reply
-	closesLast    bool // see Request.CloseLast
 	gone          bool // the connection has closed
 	spent         bool // no handler will run again
+	cue           cueState
 	interruptions WakeReason
 }
 
@@ -57,7 +57,12 @@ func newPipeline(c *Conn, session Session) *pipeline {
 
 // Receive starts a run with all the whole frames in data.
 func (p *pipeline) Receive(c *Conn, data []byte) int {
-	if c.peer.listener.quiesced.Load() {
+	switch listener := c.peer.listener; {
+	case !listener.quiescing.Load():
+	case p.endsOnCue():
+		defer p.advance()
+		return p.seekCue(data)
+	case listener.quiesced.Load():
 		p.advance()
 		return len(data)
 	}
@@ -223,9 +228,13 @@ func (p *pipeline) advance() {
 	if p.running || p.session == nil {
 		return
 	}
-	last := p.newest // only it can hold back the next, or have stopped the run by closing
+	last := p.newest // only it can have stopped the run by closing
 	stopped := p.refusal != nil || c.phase >= closing || last != nil && last.ended && last.closes
 	quiesced := c.peer.listener.quiesced.Load()
+	if c.peer.listener.quiescing.Load() && !stopped && p.endsOnCue() {
+		p.seekCue(p.frames)
+		quiesced = true
+	}
 	p.ending = p.ending || quiesced
 	if stopped || quiesced || len(p.frames) == 0 {
 		p.dropFrames()
@@ -241,17 +250,19 @@ func (p *pipeline) advance() {
 		p.closeSession()
 	case !stopped && p.resetIsDue():
 		c.Reset(nil)
+	case !stopped && p.cue == cueAwaited && !c.told.has(EndOfInput):
+		c.Resume()
 	case stopped || p.ending && len(p.frames) == 0:
 		c.Pause()
 		switch {
-		case p.unqueued != nil, !stopped && p.closesLast && c.peer.listener.quiescing.Load():
+		case p.unqueued != nil:
 		case !stopped && (c.phase == drained || quiesced) && !p.answered:
 			c.Flush()
 			c.Reset(nil)
 		default:
 			c.Close(p.refusal)
 		}
-	case last != nil && !last.ended && !last.allowsNext, int(p.inFlight) >= c.loop.config.MaxInFlight, c.outputFull(), c.moving, muted:
+	case p.heldBack(), int(p.inFlight) >= c.loop.config.MaxInFlight, c.outputFull(), c.moving, muted:
 		if !c.in.Exempt() { // others wait for it to finish its frame
 			c.Pause()
 		}
@@ -263,6 +274,9 @@ func (p *pipeline) advance() {
 		c.Resume()
 	}
 }
+
+// heldBack reports whether the next request must wait for the one before.
+func (p *pipeline) heldBack() bool { return p.newest != nil && !p.newest.ended && !p.newest.allowsNext }
 
 // followMute sets the connection's timer for the end of a pause, and reports whether there is one.
 func (p *pipeline) followMute() (muted bool) {
@@ -284,7 +298,7 @@ func (p *pipeline) queueReplies() {
 	for r := p.unqueued; r != nil && r.ended; r = r.next {
 		p.unqueued = r.next
 		p.answered = p.answered || r.size > 0 && !r.greeting
-		p.oneWay, p.closesLast = p.oneWay || r.size == 0, p.closesLast || r.closesLast
+		p.oneWay = p.oneWay || r.size == 0
 		if c.AcceptsOutput() {
 			c.out.Add(r.segments...)
 			clear(r.segments)

@@ -78,15 +78,14 @@ type Request struct {
 	borrowed   *replyBuffer
 
 	// Written by whoever ends it.
-	kind       int
-	observer   Observer
-	segments   []output.Segment
-	size       int
-	greeting   bool
-	closesLast bool
-	closes     bool
-	cause      error
-	endedAt    time.Duration
+	kind     int
+	observer Observer
+	segments []output.Segment
+	size     int
+	greeting bool
+	closes   bool
+	cause    error
+	endedAt  time.Duration
 
 	// The loop's own, once the worker has handed it over.
 	next    *Request

@@ -108,8 +108,6 @@ func (b *Broker) fetch(call *dispatch.Call) {
 		call.Malformed(err)
 		return
 	}
-	// A Java consumer that loses its only broker, while its coordinator seems well, forgets its metadata and starts a rebalance.
-	call.CloseLast()
 	f, reused := fetches.Get().(*fetch)
 	if !reused {
 		f = new(fetch)

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/headgate-kafka/headgate/wire"
 )
@@ -20,6 +21,8 @@ type Table struct {
 	metadata func(*Call)
 	decoding decodingBudget
 	offers   func() [][]byte // encodeOffers, run once
+	// spared is nil before SpareMembers. A stored map never changes.
+	spared atomic.Pointer[map[string]bool]
 }
 
 // NewTable returns a table that answers ApiVersions and the SASL APIs.

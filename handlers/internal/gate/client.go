@@ -38,6 +38,7 @@ type Client struct {
 	// Interned, since an idle connection must be small and a fleet shares its names.
 	id, software unique.Handle[string]
 	greetings    uint8 // the requests that it made without a standing
+	purpose      purpose
 
 	listed metrics.Connection // unused without metrics
 	peer   Peer

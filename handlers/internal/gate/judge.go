@@ -59,6 +59,7 @@ func (c *Client) Judge(request *Request) Verdict {
 	c.noteID(request.Header.ClientID)
 
 	key := request.Header.Key
+	c.notePurpose(key)
 	if (key == wire.APIVersions || IsSASL(key)) && c.gate.policy != nil && c.hasGreeted() {
 		verdict, decided := c.followQuotas(key)
 		if decided {

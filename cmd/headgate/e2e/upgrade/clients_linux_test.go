@@ -37,10 +37,12 @@ type program struct {
 	name   string
 	topics []string
 	input  io.Writer
+	log    strings.Builder // to be read only once it has stopped
 
 	mutex    sync.Mutex
 	received []int
 	highest  int
+	open     int      // its consumer's connections, if it tells
 	sent     int      // once it has finished
 	events   []string // all other lines
 }
@@ -48,8 +50,7 @@ type program struct {
 func (p *program) start(t *testing.T, words, environment []string, address string) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	command := &kafka.Cmd{Cmd: exec.CommandContext(ctx, words[0], slices.Concat(words[1:], []string{address}, p.topics)...)}
-	var log strings.Builder
-	command.Env, command.Stderr = append(os.Environ(), environment...), &log
+	command.Env, command.Stderr = append(os.Environ(), environment...), &p.log
 	var err error
 	p.input, err = command.StdinPipe()
 	harness.Must(t, err)
@@ -66,7 +67,7 @@ func (p *program) start(t *testing.T, words, environment []string, address strin
 	stop = func() { cancel(); reading.Wait() }
 	t.Cleanup(func() {
 		if stop(); t.Failed() {
-			t.Logf("%s said %q, and its log ends with:\n%s", p.name, p.events, log.String()[max(0, log.Len()-16<<10):])
+			t.Logf("%s said %q, and its log ends with:\n%s", p.name, p.events, p.log.String()[max(0, p.log.Len()-16<<10):])
 		}
 	})
 	return stop
@@ -79,11 +80,26 @@ func (p *program) note(line string) {
 	switch number, _ := strconv.Atoi(rest); event {
 	case "received":
 		p.received, p.highest = append(p.received, number), max(p.highest, number)
+	case "connections":
+		p.open = number
 	case "sent":
 		p.sent = number
 	default:
 		p.events = append(p.events, line)
 	}
+}
+
+// reasons returns the lines that led up to each rebalance that Java began, which the end of a long log would miss.
+func (p *program) reasons() string {
+	const leadingLines = 8
+	var found []string
+	lines := slices.Collect(strings.Lines(p.log.String()))
+	for i, line := range lines {
+		if strings.Contains(line, "Request joining group") && !strings.Contains(line, "with the given member-id") {
+			found = append(found, lines[max(0, i-leadingLines):i+1]...)
+		}
+	}
+	return strings.Join(found, "")
 }
 
 func (p *program) await(t *testing.T, what string, condition func() bool) {
@@ -105,6 +121,8 @@ func awaitFlow(t *testing.T, programs []*program) {
 	}
 	for i, p := range programs {
 		p.await(t, "to receive new records", func() bool { return p.highest >= goals[i] })
+		// Java may return to its coordinator only with its next heartbeat. Until then nothing can warn it of an upgrade.
+		p.await(t, "to reach its coordinator", func() bool { return p.name != "java" || p.open >= 2 })
 	}
 }
 
@@ -237,7 +255,7 @@ func liveThroughUpgrades(t *testing.T, name string, server *harness.Server, libr
 		stops[i]()
 		expectNumbers(t, p.name+"'s consumer", p.received, p.sent)
 		if !slices.Equal(p.events, []string{"assigned"}) {
-			t.Errorf("%s should have been assigned its partitions once, and said no more", p.name)
+			t.Errorf("%s said %q, and should only have been assigned its partitions once:\n%s", p.name, p.events, p.reasons())
 		}
 		t.Logf("%s sent %d records to each of %v", p.name, p.sent, p.topics)
 	}

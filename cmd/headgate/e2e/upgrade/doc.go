@@ -7,6 +7,7 @@
 //
 //	assigned, revoked   the group gave it partitions, or took some
 //	received NUMBER     the consumer returned a record
+//	connections COUNT   Java's consumer has so many open, as a poll returns
 //	failed REASON       the library gave up on a record, was refused a connection, or returned an error from a poll
 //	sent COUNT          the line has come, and both producers have been flushed
 //

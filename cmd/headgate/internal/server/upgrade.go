@@ -193,6 +193,7 @@ func (s *server) releaseDirectory(ctx context.Context, embedded embeddedBackend)
 
 	ctx, cancel := context.WithTimeout(ctx, now.config.ShutdownTimeout)
 	defer cancel()
+	embedded.broker.AnnounceRelease()
 	var quiescing sync.WaitGroup
 	for _, l := range now.dataListeners() {
 		quiescing.Go(func() { _ = l.network.Quiesce(ctx, quiescePatience) }) // The log refuses a request that outlasts this.
@@ -200,7 +201,7 @@ func (s *server) releaseDirectory(ctx context.Context, embedded embeddedBackend)
 	quiescing.Wait()
 	s.metrics.keepCounts()
 	err := embedded.broker.Release()
-	for _, l := range now.dataListeners() { // Only now, so that consumers have seen their other connections end.
+	for _, l := range now.dataListeners() {
 		s.removals.Go(func() { s.closeListener(l, now.config) })
 	}
 	if err != nil {

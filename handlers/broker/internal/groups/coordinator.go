@@ -144,6 +144,23 @@ func (c *Coordinator) Stats() Stats {
 	return stats
 }
 
+// ClientIDs returns the client id of each member of each group.
+func (c *Coordinator) ClientIDs() (ids []string) {
+	c.mu.Lock()
+	defer c.unlock()
+	for _, g := range c.groups {
+		for _, m := range g.members {
+			ids = append(ids, m.client.ID)
+		}
+	}
+	for _, g := range c.consumerGroups {
+		for _, m := range g.members {
+			ids = append(ids, m.client.ID)
+		}
+	}
+	return ids
+}
+
 func (c *Coordinator) unlock() {
 	outbox := c.outbox
 	c.outbox = nil

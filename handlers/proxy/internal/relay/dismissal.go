@@ -52,9 +52,8 @@ func (d *downstream) established() bool {
 	return d.history != 0 || d.input != examining && d.client.LoggedIn()
 }
 
-// isLoneConsumer reports whether a retiring connection fetches from a cluster's only broker. A Java consumer that loses it has no
-// broker left to ask, so it forgets its metadata, and if it leads its group it starts a rebalance. It does not if a Metadata request
-// fails with the connection, and it sends one when its coordinator's connection ends. So that request is the moment to end this one.
+// isLoneConsumer reports whether a retiring connection may be a Java consumer's to a cluster's only broker. It must end at a
+// Metadata request, for the reason that [gate.Client.MayBeJavaConsumer] gives.
 func (d *downstream) isLoneConsumer() bool {
-	return d.history&fetched != 0 && d.conn.Retiring() && len(d.config.Cluster.Nodes()) == 1
+	return d.conn.Retiring() && d.history&served != 0 && d.client.MayBeJavaConsumer() && len(d.config.Cluster.Nodes()) == 1
 }

@@ -145,9 +145,6 @@ func (d *downstream) responded() {
 	if !isGreeting(e.key) && e.asker == theClient {
 		d.history |= served
 	}
-	if e.key == wire.Fetch {
-		d.history |= fetched
-	}
 	e.reply, e.rest = nil, nil
 	d.leaving.push(e)
 }

@@ -41,7 +41,6 @@ type history uint8
 const (
 	served             history = 1 << iota // the client has had a response to more than greetings
 	sentUnacknowledged                     // a request with acks=0 has been relayed
-	fetched                                // the client has had a response to a Fetch
 	refused                                // it is at fault, and a retry would not help
 )
 

@@ -57,9 +57,13 @@ public class Numbers {
                 report("revoked");
             }
         });
+        var connections = consumer.metrics().values().stream()
+            .filter(metric -> metric.metricName().name().equals("connection-count")).findAny().orElseThrow();
         while (true) {
             try {
-                consumer.poll(Duration.ofSeconds(1)).forEach(record -> report("received " + record.value()));
+                var records = consumer.poll(Duration.ofSeconds(1));
+                report("connections " + ((Double) connections.metricValue()).intValue());
+                records.forEach(record -> report("received " + record.value()));
             } catch (KafkaException error) {
                 report("failed " + error);
             }
