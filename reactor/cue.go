@@ -2,8 +2,8 @@ package reactor
 
 import "time"
 
-// CuedSession is a Session whose client minds at which moment a Quiesce ends its connection. Such a connection starts no
-// request once the Quiesce has begun. It stays open, also into the Close that follows, until the client sends its cue.
+// CuedSession is a Session whose client minds at which moment a Quiesce ends its connection. Such a connection gives no
+// more requests to a worker once the Quiesce has begun. It stays open, also into the Close that follows, until the client sends its cue.
 // Both methods are called on the loop, at times when Admit could be.
 type CuedSession interface {
 	Session

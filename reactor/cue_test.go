@@ -76,6 +76,13 @@ func TestACueBehindAStartedRequestEndsTheConnectionAfterItsReply(t *testing.T) {
 	cued.roundTrip("1h")
 	cued.send("slow", "cue")
 	slow := receive(t, started)
+	eventually(t, "the worker to give the connection back", func() (back bool) {
+		s.eachConn(func(c *Conn) {
+			p, is := c.driver.(*pipeline)
+			back = is && !p.running
+		})
+		return back
+	})
 	quiesced := make(chan error, 1)
 	go func() { quiesced <- s.listener.Quiesce(context.Background(), time.Hour) }()
 	eventually(t, "the Quiesce to begin", s.listener.quiescing.Load)

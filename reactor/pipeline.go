@@ -212,6 +212,7 @@ func (p *pipeline) finish() {
 	for r := p.started; r != nil; r = r.next {
 		p.newest = r
 		p.inFlight++
+		r.letsPass = r.allowsNext
 		if !r.ended && r.frame != nil {
 			r.source = p.source.Retain()
 		}
@@ -276,7 +277,7 @@ func (p *pipeline) advance() {
 }
 
 // heldBack reports whether the next request must wait for the one before.
-func (p *pipeline) heldBack() bool { return p.newest != nil && !p.newest.ended && !p.newest.allowsNext }
+func (p *pipeline) heldBack() bool { return p.newest != nil && !p.newest.ended && !p.newest.letsPass }
 
 // followMute sets the connection's timer for the end of a pause, and reports whether there is one.
 func (p *pipeline) followMute() (muted bool) {

@@ -88,12 +88,13 @@ type Request struct {
 	endedAt  time.Duration
 
 	// The loop's own, once the worker has handed it over.
-	next    *Request
-	ended   bool
-	source  *memory.Buffer // that a kept frame lies in
-	waker   *Waker         // that it waits on
-	told    WakeReason     // interruptions that it has been given, as a set
-	sentEnd int64          // output.Taken when its reply is out
+	next     *Request
+	ended    bool
+	letsPass bool           // allowsNext as Handle left it, since a resume may be writing that
+	source   *memory.Buffer // that a kept frame lies in
+	waker    *Waker         // that it waits on
+	told     WakeReason     // interruptions that it has been given, as a set
+	sentEnd  int64          // output.Taken when its reply is out
 }
 
 var spareRequests = sync.Pool{New: func() any { return newRequest() }}
@@ -149,7 +150,7 @@ type Observer interface{ Observe(Timing) }
 // SetObserver, called before the request ends, names one more to be told whenever ListenerConfig.Observe is.
 func (r *Request) SetObserver(observer Observer) { r.observer = observer }
 
-// AllowNext, called during Handle, lets the connection's next request start before this one has ended.
+// AllowNext, called during Handle, lets the connection's next request start before this one has ended. After a Wait it does nothing.
 func (r *Request) AllowNext() { r.allowsNext = true }
 
 // Mute, called before the request ends, keeps the connection from being read, and its next request from starting,

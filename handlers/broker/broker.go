@@ -172,7 +172,7 @@ func (b *Broker) Close() error {
 func (b *Broker) Checkpoint() error { return b.store.Checkpoint() }
 
 // AnnounceRelease keeps Java's consumers from rebalancing when their connections end. Call it just before reactor.Listener.Quiesce.
-func (b *Broker) AnnounceRelease() { b.table.SpareMembers(b.groups.ClientIDs()) }
+func (b *Broker) AnnounceRelease() { b.table.SpareMembers(b.groups.Members) }
 
 // Release is a quick Close, for a directory that is opened again at once on this machine. Records
 // that no client was promised to be on disk stay in the page cache, and the next Open finds them there.

@@ -1,13 +1,16 @@
 package dispatch_test
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/headgate-kafka/headgate/handlers"
+	"github.com/headgate-kafka/headgate/handlers/internal/dispatch"
 	"github.com/headgate-kafka/headgate/handlers/internal/testserver"
 	"github.com/headgate-kafka/headgate/reactor"
+	"github.com/headgate-kafka/headgate/wire"
 )
 
 // askedSession tells after each request whether it would wait for a cue.
@@ -22,31 +25,36 @@ func (s askedSession) Handle(request *reactor.Request) {
 }
 
 func TestOnlyAJavaMembersConnectionToItsBrokerWaitsForACue(t *testing.T) {
-	const java, member = "apache-kafka-java", "tester"
-	metadata, produce := &kmsg.MetadataRequest{Version: 12}, &kmsg.ProduceRequest{Version: 12}
+	const java, generated, chosen = "apache-kafka-java", "consumer-orders-1", "consumer-service"
+	metadata, produce, find := &kmsg.MetadataRequest{Version: 12}, &kmsg.ProduceRequest{Version: 12}, &kmsg.FindCoordinatorRequest{Version: 4}
 	for name, test := range map[string]struct {
-		software, member string
-		requests         []kmsg.Request
-		waits            bool
+		software, id string
+		requests     []kmsg.Request
+		waits        bool
 	}{
-		"a member":               {java, member, []kmsg.Request{metadata}, true},
-		"its coordinator":        {java, member, nil, false},
-		"a producer with its id": {java, member, []kmsg.Request{produce, metadata}, false},
-		"no member":              {java, "another", []kmsg.Request{metadata}, false},
-		"another library":        {"librdkafka", member, []kmsg.Request{metadata}, false},
+		"a member with no partitions":      {java, generated, []kmsg.Request{metadata}, true},
+		"a member with an id of its own":   {java, chosen, []kmsg.Request{find, metadata}, true},
+		"a member's coordinator":           {java, generated, nil, false},
+		"a producer with a member's id":    {java, chosen, []kmsg.Request{find, produce, metadata}, false},
+		"the same before its first record": {java, chosen, []kmsg.Request{metadata}, false},
+		"no member":                        {java, "consumer-orders-2", []kmsg.Request{find}, false},
+		"another library":                  {"librdkafka", chosen, []kmsg.Request{find}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			table, waits := newTable(), make(chan bool, 1)
-			table.SpareMembers([]string{test.member})
+			dispatch.Handle(table, func(*dispatch.Call, *kmsg.FindCoordinatorRequest) kmsg.Response {
+				return new(kmsg.FindCoordinatorResponse)
+			})
+			table.SpareMembers(maps.All(map[string]string{"orders": generated, "audit": chosen}))
 			open := table.Sessions(&handlers.Listener{})
 			client := testserver.Start(t, reactor.ListenerConfig{NewSession: func(peer *reactor.Peer) reactor.Session {
 				session, _ := open(peer).(reactor.CuedSession)
 				return askedSession{session, waits}
 			}}).Dial(t)
-			client.Send(&kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: test.software, ClientSoftwareVersion: "1"})
-			got := <-waits
-			for _, request := range test.requests {
-				client.Send(request)
+			greeting := &kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: test.software, ClientSoftwareVersion: "1"}
+			var got bool
+			for _, request := range append([]kmsg.Request{greeting}, test.requests...) {
+				client.SendFrame(wire.AppendRequest(nil, 1, test.id, request))
 				got = <-waits
 			}
 			if got != test.waits {

@@ -22,7 +22,7 @@ type Table struct {
 	decoding decodingBudget
 	offers   func() [][]byte // encodeOffers, run once
 	// spared is nil before SpareMembers. A stored map never changes.
-	spared atomic.Pointer[map[string]bool]
+	spared atomic.Pointer[map[string]idOrigin]
 }
 
 // NewTable returns a table that answers ApiVersions and the SASL APIs.

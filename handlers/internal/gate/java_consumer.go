@@ -14,7 +14,8 @@ type purpose uint8
 
 const (
 	unknownPurpose purpose = iota // or a consumer's connection to its coordinator
-	reading
+	asking                        // for what a producer needs too
+	consuming
 	producing
 )
 
@@ -22,8 +23,10 @@ func (c *Client) notePurpose(key wire.APIKey) {
 	switch key {
 	case wire.Produce, wire.InitProducerID:
 		c.purpose = producing
-	case wire.Metadata, wire.Fetch, wire.ListOffsets, wire.OffsetForLeaderEpoch, wire.FindCoordinator, wire.GetTelemetrySubscriptions:
-		c.purpose = max(c.purpose, reading)
+	case wire.Fetch, wire.ListOffsets, wire.OffsetForLeaderEpoch, wire.FindCoordinator:
+		c.purpose = max(c.purpose, consuming)
+	case wire.Metadata, wire.GetTelemetrySubscriptions:
+		c.purpose = max(c.purpose, asking)
 	default:
 	}
 }
@@ -34,5 +37,8 @@ func (c *Client) notePurpose(key wire.APIKey) {
 // It does not if a Metadata request fails with the connection, since it then waits until it may connect again. It sends one
 // when its coordinator's connection ends. So that request, left unanswered, is the moment to end this connection.
 func (c *Client) MayBeJavaConsumer() bool {
-	return c.purpose == reading && strings.HasPrefix(c.Software(), javaSoftware)
+	return (c.purpose == asking || c.purpose == consuming) && strings.HasPrefix(c.Software(), javaSoftware)
 }
+
+// Consumes reports whether the connection has made a request that Java's producer never makes with acks=0.
+func (c *Client) Consumes() bool { return c.purpose == consuming }

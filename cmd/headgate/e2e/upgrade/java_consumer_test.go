@@ -27,7 +27,7 @@ func TestAJavaMemberHasTimeToMissItsCoordinator(t *testing.T) {
 		broker, coordinator := dialAsJava(t, s), dialAsJava(t, s)
 		ask[*kmsg.ListOffsetsResponse](t, broker, &kmsg.ListOffsetsRequest{Version: 2})
 		joined := ask[*kmsg.JoinGroupResponse](t, coordinator, &kmsg.JoinGroupRequest{
-			Version: 2, Group: "group", SessionTimeoutMillis: 60_000, RebalanceTimeoutMillis: 100,
+			Version: 2, Group: "group", SessionTimeoutMillis: 60_000, RebalanceTimeoutMillis: 60_000,
 			ProtocolType: "consumer", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range"}},
 		})
 		harness.Must(t, wire.ErrorCode(joined.ErrorCode).Err())

@@ -144,21 +144,24 @@ func (c *Coordinator) Stats() Stats {
 	return stats
 }
 
-// ClientIDs returns the client id of each member of each group.
-func (c *Coordinator) ClientIDs() (ids []string) {
+// Members yields the group and the client id of each member, under the coordinator's lock.
+func (c *Coordinator) Members(yield func(group, clientID string) bool) {
 	c.mu.Lock()
 	defer c.unlock()
 	for _, g := range c.groups {
 		for _, m := range g.members {
-			ids = append(ids, m.client.ID)
+			if !yield(g.id, m.client.ID) {
+				return
+			}
 		}
 	}
 	for _, g := range c.consumerGroups {
 		for _, m := range g.members {
-			ids = append(ids, m.client.ID)
+			if !yield(g.id, m.client.ID) {
+				return
+			}
 		}
 	}
-	return ids
 }
 
 func (c *Coordinator) unlock() {
