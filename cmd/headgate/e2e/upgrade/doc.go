@@ -3,7 +3,8 @@
 //
 // Those clients are the programs under testdata, whose arguments are ADDRESS, TOPIC and optionally UNACKNOWLEDGED_TOPIC.
 // Until it gets a line of input, a program produces the numbers from 0 up to each topic, the second with acks=0, and consumes
-// the first in a group of the same name. It prints these lines:
+// the first in a group of the same name. It stays at most 200 numbers ahead of its consumer. On a busy machine it would
+// otherwise outrun Kafka, and an old process would take minutes to relay the backlog. It prints these lines:
 //
 //	assigned, revoked   the group gave it partitions, or took some
 //	received NUMBER     the consumer returned a record

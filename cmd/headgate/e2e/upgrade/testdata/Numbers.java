@@ -4,6 +4,7 @@ import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Properties;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -15,6 +16,9 @@ import org.apache.kafka.common.serialization.StringSerializer;
 
 /** Drives Kafka's own client. The package's doc.go gives the arguments and the output. */
 public class Numbers {
+    static final int MAX_LEAD = 200;
+    static final AtomicInteger received = new AtomicInteger();
+
     public static void main(String[] arguments) throws IOException, InterruptedException {
         // The log should say why a rebalance began, and not repeat every retry.
         System.setProperty("org.slf4j.simpleLogger.log.org.apache.kafka.clients.consumer.internals.ConsumerCoordinator", "info");
@@ -32,6 +36,9 @@ public class Numbers {
         }
         int count = 0;
         for (; System.in.available() == 0; Thread.sleep(5)) {
+            if (count - received.get() >= MAX_LEAD) {
+                continue;
+            }
             String number = String.valueOf(count++);
             producers.forEach((topic, producer) -> producer.send(new ProducerRecord<>(topic, number, number), (metadata, error) -> {
                 if (error != null) {
@@ -64,6 +71,7 @@ public class Numbers {
                 var records = consumer.poll(Duration.ofSeconds(1));
                 report("connections " + ((Double) connections.metricValue()).intValue());
                 records.forEach(record -> report("received " + record.value()));
+                received.addAndGet(records.count());
             } catch (KafkaException error) {
                 report("failed " + error);
             }

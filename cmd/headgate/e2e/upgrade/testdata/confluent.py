@@ -7,6 +7,9 @@ import threading
 
 from confluent_kafka import Consumer, KafkaError, Message, Producer
 
+MAX_LEAD = 200
+received = 0
+
 
 def report(line: str) -> None:
     os.write(1, line.replace("\n", " ").encode() + b"\n")
@@ -24,12 +27,14 @@ def report_trouble(error: KafkaError) -> None:
 
 
 def consume(settings: dict, topic: str) -> None:
+    global received
     consumer = Consumer(settings | {"group.id": topic, "auto.offset.reset": "earliest"})
     consumer.subscribe([topic], on_assign=lambda *_: report("assigned"), on_revoke=lambda *_: report("revoked"))
     while True:
         message = consumer.poll(1)
         if message is not None:
             report(f"failed {message.error()}" if message.error() else f"received {message.value().decode()}")
+            received += 1
 
 
 def main(address: str, *topics: str) -> None:
@@ -46,6 +51,8 @@ def main(address: str, *topics: str) -> None:
     producers = {topic: Producer(settings | more) for topic, more in zip(topics, ({}, {"acks": 0}))}
     count = 0
     while not select.select([sys.stdin], [], [], 0.005)[0]:
+        if count - received >= MAX_LEAD:
+            continue
         for topic, producer in producers.items():
             producer.produce(topic, str(count), str(count), on_delivery=report_delivery)
             producer.poll(0)

@@ -12,12 +12,17 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 )
+
+const maxLead = 200
+
+var received atomic.Int64
 
 type dials struct{}
 
@@ -53,6 +58,7 @@ func consume(topic string) {
 		fetches := consumer.PollFetches(context.Background())
 		fetches.EachError(func(_ string, _ int32, err error) { fmt.Println("failed", err) })
 		fetches.EachRecord(func(record *kgo.Record) { fmt.Println("received", string(record.Value)) })
+		received.Add(int64(fetches.NumRecords()))
 	}
 }
 
@@ -69,6 +75,9 @@ func main() {
 	}()
 	count := 0
 	for ; running.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		if count-int(received.Load()) >= maxLead {
+			continue
+		}
 		for _, producer := range producers {
 			producer.Produce(context.Background(), kgo.KeyStringRecord(strconv.Itoa(count), strconv.Itoa(count)), func(record *kgo.Record, err error) {
 				if err != nil {
